@@ -1,0 +1,1 @@
+# Programs that show the library in use. The tests run them.

@@ -1,0 +1,46 @@
+pkg_check_modules(CUNIT REQUIRED IMPORTED_TARGET cunit)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support})
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(test_support PUBLIC TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+target_link_libraries(test_support PUBLIC PkgConfig::CUNIT ckpt_static Threads::Threads m)
+
+# Builds the C files of the current folder into the program test-NAME, which may include the
+# private headers of LAYER. Each test_SUITE.c is one CUnit suite and one CTest test.
+function(ckpt_suites name label layer)
+  file(GLOB sources CONFIGURE_DEPENDS *.c)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(test-${name} ${sources})
+  target_link_libraries(test-${name} PRIVATE test_support)
+  target_include_directories(test-${name} PRIVATE
+    $<TARGET_PROPERTY:${layer},INTERFACE_INCLUDE_DIRECTORIES>)
+  set_target_properties(test-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  foreach(source ${sources})
+    if(source MATCHES "/test_([a-z0-9_]+)\\.c$")
+      add_test(NAME ${name}.${CMAKE_MATCH_1} COMMAND test-${name} ${CMAKE_MATCH_1})
+      set_tests_properties(${name}.${CMAKE_MATCH_1} PROPERTIES LABELS ${label} TIMEOUT 600)
+    endif()
+  endforeach()
+endfunction()
+
+# Tests that check our files and commands against other people's packages are written in Python.
+set(CKPT_TEST_PYTHON "" CACHE FILEPATH "A Python that has tests/requirements.txt; empty: C tests only")
+
+function(ckpt_pytest name label)
+  if(NOT CKPT_TEST_PYTHON)
+    return()
+  endif()
+  add_test(NAME ${name} COMMAND ${CKPT_TEST_PYTHON} -B -m pytest -q -p no:cacheprovider ${ARGN}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 900
+    ENVIRONMENT "CKPT_BIN=${PROJECT_BINARY_DIR}/bin;CKPT_BUILD=${PROJECT_BINARY_DIR}")
+endfunction()
+
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(file ${folders})
+  get_filename_component(folder ${file} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()

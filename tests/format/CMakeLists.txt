@@ -1,0 +1,1 @@
+ckpt_suites(format format ckpt_format)

@@ -1,0 +1,1 @@
+ckpt_suites(libckpt libckpt ckpt_libckpt)

@@ -1,0 +1,1 @@
+ckpt_suites(variables variables ckpt_variables)

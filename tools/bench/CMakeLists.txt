@@ -1,0 +1,8 @@
+# Each bench_NAME.c is the program bench-NAME.
+file(GLOB benchmarks CONFIGURE_DEPENDS bench_*.c)
+foreach(source ${benchmarks})
+  get_filename_component(name ${source} NAME_WE)
+  string(REPLACE "_" "-" name ${name})
+  add_executable(${name} ${source} measure.c)
+  target_link_libraries(${name} PRIVATE ckpt m Threads::Threads)
+endforeach()

@@ -1,0 +1,4 @@
+add_subdirectory(base)
+
+ckpt_layer(variables)
+target_link_libraries(ckpt_variables PUBLIC ckpt_base)

@@ -1,0 +1,63 @@
+/* How calls fail.
+ *
+ * A function that returns `int` returns CKPT_OK or one of the codes below, and on failure leaves a
+ * message for ckpt_last_error(). What comes back through `T **out` is the caller's to free; a
+ * returned pointer is borrowed. The library never prints, exits or aborts.
+ *
+ * A struct that starts with `struct_size` may grow at its end in later versions. Make one with its
+ * macro, which sets the size. Zero is every field's default, and NULL means all defaults. */
+#ifndef CKPT_STATUS_H
+#define CKPT_STATUS_H
+
+#ifdef __cplusplus
+#define CKPT_BEGIN_DECLS extern "C" {
+#define CKPT_END_DECLS }
+#else
+#define CKPT_BEGIN_DECLS
+#define CKPT_END_DECLS
+#endif
+
+#define CKPT_API __attribute__((visibility("default")))
+#define CKPT_PRINTF(text, first) __attribute__((format(printf, text, first)))
+
+CKPT_BEGIN_DECLS
+
+typedef enum ckpt_status {
+    CKPT_OK = 0,
+    CKPT_ERR_ARGUMENT = 1,        /* the call itself is wrong */
+    CKPT_ERR_MEMORY = 2,          /* memory or threads ran out */
+    CKPT_ERR_IO = 3,              /* the system refused; see ckpt_last_errno() */
+    CKPT_ERR_NOT_FOUND = 4,       /* no such checkpoint, file or name */
+    CKPT_ERR_EXISTS = 5,          /* the destination or the name is taken */
+    CKPT_ERR_DAMAGED = 6,         /* a bad checksum, an invalid header, a missing or short file */
+    CKPT_ERR_FORMAT = 7,          /* not a format that the library reads */
+    CKPT_ERR_UNSUPPORTED = 8,     /* a newer version, or a feature that this build lacks */
+    CKPT_ERR_SHAPE = 9,           /* shapes or boxes do not fit */
+    CKPT_ERR_DTYPE = 10,          /* dtypes do not fit */
+    CKPT_ERR_LIMIT = 11,          /* one of the CKPT_MAX_ limits */
+    CKPT_ERR_CANCELLED = 12,      /* a progress callback asked to stop */
+    CKPT_ERR_NOT_DURABLE = 13,    /* committed and visible, but the last sync failed */
+    CKPT_ERR_UNMATCHED = 14,      /* a restore left something out */
+    CKPT_ERR_STATE = 15,          /* not allowed at this time or on this thread */
+    CKPT_ERR_CONFLICT = 16,       /* replicas or ranks disagree */
+    CKPT_ERR_OUTCOME_UNKNOWN = 17 /* communication failed or timed out; the group is unusable */
+} ckpt_status;
+
+/* The message of this thread's last failure. It lasts until the thread's next failure. */
+CKPT_API const char *ckpt_last_error(void);
+
+/* The `errno` behind this thread's last failure, or 0 if it did not come from the system. */
+CKPT_API int ckpt_last_errno(void);
+
+/* Sets this thread's message and returns `status`. A callback fails by returning its result. */
+CKPT_API int ckpt_set_error(int status, const char *format, ...) CKPT_PRINTF(2, 3);
+
+/* The enumerator's name, such as "CKPT_ERR_SHAPE". */
+CKPT_API const char *ckpt_status_name(int status);
+
+/* The library's version, as "MAJOR.MINOR.PATCH". */
+CKPT_API const char *ckpt_version(void);
+
+CKPT_END_DECLS
+
+#endif

@@ -1,0 +1,144 @@
+#include "base/index.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+struct ckpt__index_slot {
+    const void *key;
+    size_t size, value;
+    uint64_t hash;
+};
+
+static uint64_t hash_key(const unsigned char *key, size_t size)
+{
+    uint64_t hash = size;
+    for (size_t at = 0; at < size; at += sizeof hash) {
+        uint64_t word = 0;
+        memcpy(&word, key + at, CKPT_MIN(sizeof word, size - at));
+        hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+        hash ^= hash >> 32;
+    }
+    hash *= 0xbf58476d1ce4e5b9U;
+    return hash ^ hash >> 29;
+}
+
+/* The slot that holds the key, or the empty one where it belongs. */
+static struct ckpt__index_slot *probe(const ckpt__index *index, const void *key, size_t size,
+                                      uint64_t hash)
+{
+    for (size_t at = hash;; at++) {
+        struct ckpt__index_slot *slot = &index->slots[at & (index->capacity - 1)];
+        if (!slot->key ||
+            (slot->hash == hash && slot->size == size && memcmp(slot->key, key, size) == 0))
+            return slot;
+    }
+}
+
+static int enlarge(ckpt__index *index)
+{
+    ckpt__index larger = {.count = index->count, .capacity = CKPT_MAX(2 * index->capacity, 16)};
+    CKPT_TRY(CKPT_ALLOC(larger.slots, larger.capacity));
+    for (size_t i = 0; i < index->capacity; i++) {
+        const struct ckpt__index_slot *slot = &index->slots[i];
+        if (slot->key)
+            *probe(&larger, slot->key, slot->size, slot->hash) = *slot;
+    }
+    free(index->slots);
+    *index = larger;
+    return CKPT_OK;
+}
+
+size_t ckpt__index_find_bytes(const ckpt__index *index, const void *key, size_t size)
+{
+    if (index->count == 0)
+        return CKPT__NONE;
+    const struct ckpt__index_slot *slot = probe(index, key, size, hash_key(key, size));
+    return slot->key ? slot->value : CKPT__NONE;
+}
+
+size_t ckpt__index_find(const ckpt__index *index, const char *name)
+{
+    return ckpt__index_find_bytes(index, name, strlen(name));
+}
+
+int ckpt__index_put_bytes(ckpt__index *index, const void *key, size_t size, size_t value)
+{
+    uint64_t hash = hash_key(key, size);
+    struct ckpt__index_slot *slot = index->count ? probe(index, key, size, hash) : NULL;
+    if (!slot || !slot->key) {
+        if (3 * index->count >= 2 * index->capacity)
+            CKPT_TRY(enlarge(index));
+        slot = probe(index, key, size, hash);
+        *slot = (struct ckpt__index_slot){.key = key, .size = size, .hash = hash};
+        index->count++;
+    }
+    slot->value = value;
+    return CKPT_OK;
+}
+
+int ckpt__index_put(ckpt__index *index, const char *name, size_t value)
+{
+    return ckpt__index_put_bytes(index, name, strlen(name), value);
+}
+
+void ckpt__index_clear(ckpt__index *index)
+{
+    free(index->slots);
+    *index = (ckpt__index){0};
+}
+
+static int find_or_add_pair(ckpt__dictionary *dictionary, const char *key, size_t *at)
+{
+    if ((*at = ckpt__index_find(&dictionary->index, key)) != CKPT__NONE)
+        return CKPT_OK;
+    CKPT_TRY(CKPT_RESERVE(&dictionary->pairs, 1));
+    CKPT_TRY(ckpt__arena_text(&dictionary->keys, key, &key));
+    CKPT_TRY(ckpt__index_put(&dictionary->index, key, dictionary->pairs.count));
+    *at = dictionary->pairs.count++;
+    dictionary->pairs.items[*at] = (ckpt__pair){.key = key};
+    return CKPT_OK;
+}
+
+int ckpt__dictionary_set(ckpt__dictionary *dictionary, const char *key, const char *value)
+{
+    if (!ckpt__utf8_valid(key, strlen(key)) || !ckpt__utf8_valid(value, strlen(value)))
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "the key '%.200s' or its value is not valid UTF-8",
+                          key);
+    char *copy;
+    size_t at;
+    CKPT_TRY(ckpt__format(&copy, "%s", value));
+    int status = find_or_add_pair(dictionary, key, &at);
+    if (status != CKPT_OK) {
+        free(copy);
+        return status;
+    }
+    free(dictionary->pairs.items[at].value);
+    dictionary->pairs.items[at].value = copy;
+    return CKPT_OK;
+}
+
+const char *ckpt__dictionary_get(const ckpt__dictionary *dictionary, const char *key)
+{
+    size_t at = ckpt__index_find(&dictionary->index, key);
+    return at == CKPT__NONE ? NULL : dictionary->pairs.items[at].value;
+}
+
+int ckpt__dictionary_merge(ckpt__dictionary *to, const ckpt__dictionary *from)
+{
+    for (size_t i = 0; i < from->pairs.count; i++) {
+        const ckpt__pair *pair = &from->pairs.items[i];
+        if (!ckpt__dictionary_get(to, pair->key))
+            CKPT_TRY(ckpt__dictionary_set(to, pair->key, pair->value));
+    }
+    return CKPT_OK;
+}
+
+void ckpt__dictionary_clear(ckpt__dictionary *dictionary)
+{
+    for (size_t i = 0; i < dictionary->pairs.count; i++)
+        free(dictionary->pairs.items[i].value);
+    CKPT_CLEAR(&dictionary->pairs);
+    ckpt__index_clear(&dictionary->index);
+    ckpt__arena_clear(&dictionary->keys);
+}

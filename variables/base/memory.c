@@ -1,0 +1,141 @@
+#include "base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum {
+    PAGE = 4096,
+    HUGE_PAGE = 2 << 20,
+    FIRST_BLOCK = 1 << 10,
+    LARGEST_BLOCK = 1 << 20
+};
+
+struct ckpt__arena_block {
+    struct ckpt__arena_block *next;
+    size_t used, size;
+    max_align_t bytes[];
+};
+
+static void *out_of_memory(size_t count, size_t size)
+{
+    ckpt_set_error(CKPT_ERR_MEMORY, "out of memory: cannot allocate %.0f bytes",
+                   (double)count * (double)size);
+    return NULL;
+}
+
+static int is_too_large(size_t count, size_t size)
+{
+    return size != 0 && count > PTRDIFF_MAX / 4 / size;
+}
+
+void *ckpt__calloc(size_t count, size_t size)
+{
+    void *memory = is_too_large(count, size) ? NULL : calloc(CKPT_MAX(count * size, 1), 1);
+    return memory ? memory : out_of_memory(count, size);
+}
+
+void *ckpt__grow(void *items, size_t *capacity, size_t count, size_t more, size_t size)
+{
+    if (items && *capacity - count >= more)
+        return items;
+    size_t wanted = CKPT_MAX(CKPT_MAX(count + more, 2 * *capacity), 4);
+    void *grown = NULL;
+    if (!is_too_large(more, size) && !is_too_large(wanted, size))
+        grown = realloc(items, wanted * size);
+    if (!grown) {
+        out_of_memory(wanted, size);
+        return items;
+    }
+    *capacity = wanted;
+    return grown;
+}
+
+void ckpt__sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *))
+{
+    if (count > 1)
+        qsort(items, count, size, compare);
+}
+
+int ckpt__scratch_reserve(ckpt__scratch *scratch, size_t size)
+{
+    if (scratch->bytes && scratch->size >= size)
+        return CKPT_OK;
+    ckpt__scratch_clear(scratch);
+    size_t unit = size >= HUGE_PAGE ? HUGE_PAGE : PAGE;
+    size_t rounded = ckpt__round_up(CKPT_MAX(size, 1), unit);
+    void *memory = NULL;
+    if (is_too_large(size, 1) || posix_memalign(&memory, unit, rounded) != 0) {
+        out_of_memory(size, 1);
+        return CKPT_ERR_MEMORY;
+    }
+#ifdef MADV_HUGEPAGE
+    /* Fewer faults, and direct transfers need far fewer segments. It is only advice. */
+    if (unit == HUGE_PAGE)
+        madvise(memory, rounded, MADV_HUGEPAGE);
+#endif
+    *scratch = (ckpt__scratch){memory, rounded};
+    return CKPT_OK;
+}
+
+void ckpt__scratch_clear(ckpt__scratch *scratch)
+{
+    free(scratch->bytes);
+    *scratch = (ckpt__scratch){0};
+}
+
+void *ckpt__arena_alloc(ckpt__arena *arena, size_t count, size_t size)
+{
+    if (is_too_large(count, size))
+        return out_of_memory(count, size);
+    size_t bytes = ckpt__round_up(count * size, sizeof(int64_t));
+    struct ckpt__arena_block *block = arena->blocks;
+    if (!block || block->size - block->used < bytes) {
+        size_t usual = block ? CKPT_MIN(2 * block->size, LARGEST_BLOCK) : FIRST_BLOCK;
+        size_t block_size = CKPT_MAX(usual, bytes);
+        if (!(block = ckpt__calloc(1, sizeof *block + block_size)))
+            return NULL;
+        block->next = arena->blocks;
+        block->size = block_size;
+        arena->blocks = block;
+    }
+    block->used += bytes;
+    return (unsigned char *)block->bytes + block->used - bytes;
+}
+
+void *ckpt__arena_copy(ckpt__arena *arena, const void *bytes, size_t size)
+{
+    void *copy = ckpt__arena_alloc(arena, size, 1);
+    return copy && size ? memcpy(copy, bytes, size) : copy;
+}
+
+int ckpt__arena_text(ckpt__arena *arena, const char *text, const char **out)
+{
+    *out = text ? ckpt__arena_copy(arena, text, strlen(text) + 1) : NULL;
+    return *out || !text ? CKPT_OK : CKPT_ERR_MEMORY;
+}
+
+int ckpt__arena_format(ckpt__arena *arena, const char **out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    char *text;
+    CKPT_TRY(CKPT_ARENA_ALLOC(arena, text, size));
+    va_start(arguments, format);
+    vsnprintf(text, size, format, arguments);
+    va_end(arguments);
+    *out = text;
+    return CKPT_OK;
+}
+
+void ckpt__arena_clear(ckpt__arena *arena)
+{
+    while (arena->blocks) {
+        struct ckpt__arena_block *next = arena->blocks->next;
+        free(arena->blocks);
+        arena->blocks = next;
+    }
+}

@@ -1,0 +1,67 @@
+/* The processes that save and restore together.
+ *
+ * libckpt has no networking: a group is a table of collectives that MPI, torch.distributed or the
+ * application supplies. A call described as collective must be made by every rank of the group, in
+ * the same order, and by one thread at a time. Wherever a group is optional, NULL is this process
+ * alone. */
+#ifndef CKPT_GROUP_H
+#define CKPT_GROUP_H
+
+#include <ckpt/types.h>
+
+CKPT_BEGIN_DECLS
+
+typedef struct ckpt_group ckpt_group;
+
+/* Each collective returns CKPT_OK, or fails by ckpt_set_error(), at the latest after `timeout`
+ * seconds. The library then returns CKPT_ERR_OUTCOME_UNKNOWN, makes no more calls on the group, and
+ * never frees the buffers that it passed, since the transport may still be using them.
+ *
+ * `sizes` has one entry for each rank, and the ranks' parts are adjacent in rank order. `sizes` and
+ * `parts` are NULL on all ranks but 0. */
+typedef struct ckpt_group_spec {
+    uint64_t struct_size;
+    uint32_t rank;
+    uint32_t size;
+    double timeout; /* in seconds; 0: ten minutes */
+    void *context;
+
+    /* Every rank gives `size` bytes, and gets those of all ranks. */
+    int (*all_gather)(void *context, const void *part, void *parts, uint64_t size, double timeout);
+
+    /* Rank 0 gets each rank's part. */
+    int (*gather)(void *context, const void *part, uint64_t size, void *parts,
+                  const uint64_t *sizes, double timeout);
+
+    /* Each rank gets its part from rank 0. */
+    int (*scatter)(void *context, const void *parts, const uint64_t *sizes, void *part,
+                   uint64_t size, double timeout);
+
+    /* Collective, and needed only for background saves: makes the context of a second group of the
+     * same ranks, which another thread can use while this one and the application's are in use. If
+     * that cannot be done, fail on all ranks with CKPT_ERR_UNSUPPORTED, which breaks nothing. */
+    int (*duplicate)(void *context, void **out, double timeout);
+
+    /* Optional. Called once for each context; `broken` is true if a collective failed on it. */
+    void (*release)(void *context, bool broken);
+} ckpt_group_spec;
+
+#define CKPT_GROUP_SPEC(...)                                                                       \
+    ((ckpt_group_spec){.struct_size = sizeof(ckpt_group_spec), __VA_ARGS__})
+
+/* The group takes over the context only if this succeeds. */
+CKPT_API int ckpt_group_new(const ckpt_group_spec *spec, ckpt_group **out);
+
+/* Whatever was given the group keeps it alive. */
+CKPT_API void ckpt_group_free(ckpt_group *group);
+
+CKPT_API uint32_t ckpt_group_rank(const ckpt_group *group);
+CKPT_API uint32_t ckpt_group_size(const ckpt_group *group);
+
+/* Collective. If any rank's `status` is a failure, every rank gets the code and the message of the
+ * lowest such rank. Use it to take a failure of your own to the ranks that would wait for you. */
+CKPT_API int ckpt_group_agree(ckpt_group *group, int status);
+
+CKPT_END_DECLS
+
+#endif

@@ -1,0 +1,92 @@
+/* Variables: values that are spread over devices, as one component or several.
+ *
+ * A variable holds the components that are in this process. Their memory is the library's own,
+ * borrowed from the caller, or out of the host's reach and moved by callbacks. Nothing locks it. */
+#ifndef CKPT_VARIABLE_H
+#define CKPT_VARIABLE_H
+
+#include <ckpt/devices.h>
+
+CKPT_BEGIN_DECLS
+
+typedef struct ckpt_variable ckpt_variable;
+
+/* Moves a box of a component that lives on an accelerator, to or from `host`, where it is dense and
+ * in C order. Offsets are within the component, and a box has at most a few MiB. Several of the
+ * library's threads call at once. Return CKPT_OK, or fail by ckpt_set_error(). */
+typedef int (*ckpt_read_fn)(void *context, const int64_t *offset, const int64_t *shape, void *host);
+typedef int (*ckpt_write_fn)(void *context, const int64_t *offset, const int64_t *shape,
+                             const void *host);
+
+/* One component, as the caller gives it and as the library reports it. */
+typedef struct ckpt_component {
+    uint64_t struct_size;
+    uint64_t replica;       /* its position in the variable's device list */
+    uint64_t rank;          /* ignored where `shape` is NULL */
+    const int64_t *shape;   /* NULL: the variable's */
+    const int64_t *offset;  /* a shard's place in the variable; NULL: the origin */
+    void *data;             /* its first element, borrowed until the variable is freed. If this and
+                               the callbacks are NULL, the library allocates it */
+    const int64_t *strides; /* NULL: C order */
+    ckpt_read_fn read;      /* in place of `data` */
+    ckpt_write_fn write;
+    void *context;
+} ckpt_component;
+
+#define CKPT_COMPONENT(...) ((ckpt_component){.struct_size = sizeof(ckpt_component), __VA_ARGS__})
+
+enum {
+    /* Mirrored copies may differ in shape, and a restore gives each component the shape that was
+     * stored, moving its memory. For state such as serialised bytes. The library must own the
+     * memory, and the kind must be plain, mirrored or per-replica. */
+    CKPT_VARIABLE_RESIZABLE = 1 << 0,
+    /* The borrowed memory must not be written, so the variable can be saved but not restored. */
+    CKPT_VARIABLE_READ_ONLY = 1 << 1
+};
+
+typedef struct ckpt_variable_spec {
+    uint64_t struct_size;
+    ckpt_kind kind;
+    ckpt_aggregation aggregation;
+    ckpt_dtype dtype;
+    uint32_t flags;
+    uint32_t rank;
+    uint32_t shard_axis;   /* a sharded variable without `components` is split evenly on it */
+    const int64_t *shape;  /* of a sharded variable's whole value; otherwise of each component */
+    ckpt_devices *devices; /* NULL: CPU:0 alone. A plain variable is on the first */
+
+    /* This process's components, where the defaults will not do. A sharded variable has any number
+     * for each replica, and other kinds have one. Whether shards tile the shape is checked when
+     * they are saved, since other processes may hold the rest. */
+    const ckpt_component *components;
+    uint64_t component_count;
+} ckpt_variable_spec;
+
+#define CKPT_VARIABLE_SPEC(...)                                                                    \
+    ((ckpt_variable_spec){.struct_size = sizeof(ckpt_variable_spec), __VA_ARGS__})
+
+/* Memory that the library allocates is zero, and borrowed memory keeps its values. */
+CKPT_API int ckpt_variable_new(const ckpt_variable_spec *spec, ckpt_variable **out);
+
+/* Gives up the caller's reference. A checkpoint that tracks the variable has one of its own. */
+CKPT_API void ckpt_variable_free(ckpt_variable *variable);
+
+CKPT_API ckpt_kind ckpt_variable_kind(const ckpt_variable *variable);
+CKPT_API ckpt_aggregation ckpt_variable_aggregation(const ckpt_variable *variable);
+CKPT_API ckpt_dtype ckpt_variable_dtype(const ckpt_variable *variable);
+CKPT_API size_t ckpt_variable_rank(const ckpt_variable *variable);
+CKPT_API const int64_t *ckpt_variable_shape(const ckpt_variable *variable);
+CKPT_API ckpt_devices *ckpt_variable_devices(const ckpt_variable *variable);
+
+/* This process's components, in order of replica. In `*out`, whose size the caller sets, the shape,
+ * offset and strides are never NULL. */
+CKPT_API size_t ckpt_variable_component_count(const ckpt_variable *variable);
+CKPT_API int ckpt_variable_component(const ckpt_variable *variable, size_t index,
+                                     ckpt_component *out);
+
+/* A component's first element; NULL if there is no such component or it is behind callbacks. */
+CKPT_API void *ckpt_variable_data(const ckpt_variable *variable, size_t index);
+
+CKPT_END_DECLS
+
+#endif
