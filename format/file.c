@@ -1,0 +1,232 @@
+#include "format/file.h"
+
+#include "base/text.h"
+#include "format/sys.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#ifndef O_DIRECT
+#define O_DIRECT 0
+#endif
+
+static int open_retrying(const char *path, int flags)
+{
+    int fd;
+    while ((fd = ckpt__sys_open(path, flags)) < 0 && errno == EINTR)
+        continue;
+    return fd;
+}
+
+static int open_file(ckpt__file *file, const char *path, int flags, const char *verb)
+{
+    char *copy;
+    CKPT_TRY(ckpt__format(&copy, "%s", path));
+    int fd = open_retrying(path, flags), error = errno;
+    if (fd >= 0) {
+        *file = (ckpt__file){.path = copy, .fd = fd, .direct_fd = -1, .writable = flags & O_CREAT};
+        return CKPT_OK;
+    }
+    free(copy);
+    bool absent = !(flags & O_CREAT) && (error == ENOENT || error == ENOTDIR);
+    int status = absent ? CKPT_ERR_NOT_FOUND : error == EEXIST ? CKPT_ERR_EXISTS : CKPT_ERR_IO;
+    return ckpt__fail_errno(status, error, "cannot %s %s", verb, path);
+}
+
+static int measure(ckpt__file *file)
+{
+    struct stat about;
+    while (ckpt__sys_fstat(file->fd, &about) != 0)
+        if (errno != EINTR)
+            return ckpt__fail_errno(CKPT_ERR_IO, errno, "cannot examine %s", file->path);
+    if (!S_ISREG(about.st_mode))
+        return ckpt__fail(CKPT_ERR_FORMAT, "%s is not a regular file", file->path);
+    file->size = (uint64_t)about.st_size;
+    return CKPT_OK;
+}
+
+int ckpt__file_open(ckpt__file *file, const char *path)
+{
+    CKPT_TRY(open_file(file, path, O_RDONLY | O_NONBLOCK, "open"));
+    int status = measure(file);
+    if (status != CKPT_OK)
+        ckpt__file_close(file);
+    return status;
+}
+
+int ckpt__file_create(ckpt__file *file, const char *path)
+{
+    return open_file(file, path, O_WRONLY | O_CREAT | O_EXCL, "create");
+}
+
+int ckpt__file_read(const ckpt__file *file, void *bytes, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got =
+            ckpt__sys_pread(file->fd, (char *)bytes + done, size - done, (off_t)(offset + done));
+        if (got == 0)
+            return ckpt__fail(CKPT_ERR_DAMAGED, "%s is cut short: it ends before byte %" PRIu64,
+                              file->path, offset + size);
+        if (got < 0 && errno != EINTR)
+            return ckpt__fail_errno(CKPT_ERR_IO, errno, "cannot read %s", file->path);
+        done += (size_t)CKPT_MAX(got, 0);
+    }
+    return CKPT_OK;
+}
+
+int ckpt__file_write(const ckpt__file *file, const void *bytes, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t put = ckpt__sys_pwrite(file->fd, (const char *)bytes + done, size - done,
+                                       (off_t)(offset + done));
+        if (put == 0 || (put < 0 && errno != EINTR))
+            return ckpt__fail_errno(CKPT_ERR_IO, put ? errno : ENOSPC, "cannot write %s",
+                                    file->path);
+        done += (size_t)CKPT_MAX(put, 0);
+    }
+    return CKPT_OK;
+}
+
+/* Returns the errno of a failed close. A descriptor is gone even after EINTR. */
+static int close_descriptors(ckpt__file *file)
+{
+    int error = 0;
+    int *descriptors[] = {&file->direct_fd, &file->fd};
+    for (size_t i = 0; i < CKPT_COUNT(descriptors); i++) {
+        if (*descriptors[i] >= 0 && ckpt__sys_close(*descriptors[i]) != 0 && errno != EINTR)
+            error = errno;
+        *descriptors[i] = -1;
+    }
+    return error;
+}
+
+int ckpt__file_finish(ckpt__file *file)
+{
+    int status = CKPT_OK;
+    if (ckpt__sys_fsync(file->fd) != 0)
+        status = ckpt__fail_errno(CKPT_ERR_IO, errno, "cannot sync %s", file->path);
+    int error = close_descriptors(file);
+    if (status == CKPT_OK && error)
+        status = ckpt__fail_errno(CKPT_ERR_IO, error, "cannot close %s", file->path);
+    ckpt__file_close(file);
+    return status;
+}
+
+void ckpt__file_close(ckpt__file *file)
+{
+    if (file->path)
+        close_descriptors(file);
+    free(file->path);
+    *file = (ckpt__file){0};
+}
+
+static int load(const ckpt__file *file, uint64_t limit, ckpt__buffer *out)
+{
+    if (file->size > limit)
+        return ckpt__fail(CKPT_ERR_LIMIT, "%s has %" PRIu64 " bytes; the limit is %" PRIu64,
+                          file->path, file->size, limit);
+    out->count = 0;
+    CKPT_TRY(CKPT_RESERVE(out, file->size + 1));
+    CKPT_TRY(ckpt__file_read(file, out->items, file->size, 0));
+    out->count = file->size;
+    out->items[out->count] = 0;
+    return CKPT_OK;
+}
+
+int ckpt__file_load(const char *path, uint64_t limit, ckpt__buffer *out)
+{
+    ckpt__file file = {0};
+    CKPT_TRY(ckpt__file_open(&file, path));
+    int status = load(&file, limit, out);
+    ckpt__file_close(&file);
+    return status;
+}
+
+int ckpt__file_store(const char *path, const void *bytes, size_t size)
+{
+    ckpt__file file = {0};
+    CKPT_TRY(ckpt__file_create(&file, path));
+    int status = ckpt__file_write(&file, bytes, size, 0);
+    if (status == CKPT_OK)
+        return ckpt__file_finish(&file);
+    ckpt__file_close(&file);
+    return status;
+}
+
+size_t ckpt__direct_unit(void)
+{
+    /* A whole page, so that direct and cached writes never share one. */
+    return (size_t)CKPT_MAX(sysconf(_SC_PAGESIZE), 4096);
+}
+
+void ckpt__file_allow_direct(ckpt__file *file)
+{
+    if (file->direct_fd >= 0 || file->direct_refused)
+        return;
+    file->direct_fd = open_retrying(file->path, (file->writable ? O_WRONLY : O_RDONLY) | O_DIRECT);
+    file->direct_refused = file->direct_fd < 0;
+}
+
+/* Transfers whole units for as long as that works, and leaves the rest to a plain transfer. */
+static int transfer_direct(ckpt__file *file, char *bytes, size_t size, uint64_t offset,
+                           size_t *done)
+{
+    size_t unit = ckpt__direct_unit();
+    for (*done = 0; *done < size && *done % unit == 0;) {
+        if (file->direct_fd < 0 || file->direct_refused)
+            break;
+        off_t at = (off_t)(offset + *done);
+        ssize_t moved = file->writable
+                            ? ckpt__sys_pwrite(file->direct_fd, bytes + *done, size - *done, at)
+                            : ckpt__sys_pread(file->direct_fd, bytes + *done, size - *done, at);
+        if (moved == 0)
+            break;
+        if (moved > 0)
+            *done += (size_t)moved;
+        else if (errno == EINVAL || errno == EOPNOTSUPP)
+            file->direct_refused = true;
+        else if (errno != EINTR)
+            return ckpt__fail_errno(CKPT_ERR_IO, errno, "cannot %s %s",
+                                    file->writable ? "write" : "read", file->path);
+    }
+    return CKPT_OK;
+}
+
+int ckpt__file_write_direct(ckpt__file *file, const void *bytes, size_t size, uint64_t offset)
+{
+    size_t unit = ckpt__direct_unit(), done;
+    size_t head = CKPT_MIN(ckpt__round_up(offset, unit) - offset, size);
+    char *middle = (char *)bytes + head;
+    CKPT_TRY(transfer_direct(file, middle, (size - head) / unit * unit, offset + head, &done));
+    CKPT_TRY(ckpt__file_write(file, bytes, head, offset));
+    return ckpt__file_write(file, middle + done, size - head - done, offset + head + done);
+}
+
+int ckpt__file_read_direct(ckpt__file *file, void *bytes, size_t size, uint64_t offset)
+{
+    size_t done;
+    CKPT_TRY(
+        transfer_direct(file, bytes, ckpt__round_up(size, ckpt__direct_unit()), offset, &done));
+    done = CKPT_MIN(done, size);
+    return ckpt__file_read(file, (char *)bytes + done, size - done, offset + done);
+}
+
+bool ckpt__file_is_cached(const ckpt__file *file, uint64_t offset, uint64_t size)
+{
+    unsigned char resident[256] = {0};
+    size_t page = ckpt__direct_unit(), cached = 0;
+    size_t pages = CKPT_MIN(size / page + 1, sizeof resident);
+    /* The end of the range, which the read-ahead of an earlier range is least likely to reach. */
+    uint64_t last = (offset + size) / page;
+    void *map = ckpt__sys_mmap(file->fd, (off_t)((last + 1 - pages) * page), pages * page);
+    if (map == MAP_FAILED)
+        return true;
+    bool known = mincore(map, pages * page, resident) == 0;
+    munmap(map, pages * page);
+    for (size_t i = 0; i < pages; i++)
+        cached += resident[i] & 1;
+    return !known || 2 * cached > pages;
+}

@@ -1,0 +1,38 @@
+/* Writing one HDF5 data file. */
+#pragma once
+
+#include "format/native/manifest.h"
+#include "format/source.h"
+
+/* A dataset to write, with the dtype, shape and bytes of `part`. */
+typedef struct ckpt__piece {
+    ckpt__part part;
+    const char *dataset; /* its path in the file */
+} ckpt__piece;
+
+/* A second path of a dataset. */
+typedef struct ckpt__hard_link {
+    const char *path, *dataset;
+} ckpt__hard_link;
+
+typedef struct ckpt__data_file {
+    const char *path; /* must not exist; the caller removes it on failure */
+    const ckpt__piece *pieces;
+    size_t piece_count;
+    int compression; /* as in ckpt_save_options */
+
+    /* For a file that stands alone, outside a checkpoint. */
+    bool without_table;
+    const ckpt__dictionary *attributes; /* of the root group, or NULL */
+    const ckpt__hard_link *links;
+    size_t link_count;
+
+    /* These come back. */
+    uint64_t size;
+    ckpt__seal seal;
+} ckpt__data_file;
+
+/* Reads the pieces, starting them in order, and writes, syncs and closes the file. */
+int ckpt__data_file_write(ckpt__data_file *file, ckpt__job *job);
+
+int ckpt__check_compression(int compression);

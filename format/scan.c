@@ -1,0 +1,132 @@
+#include "format/stream.h"
+
+enum {
+    READ_AHEAD_BYTES = 32 << 20
+};
+
+struct scan {
+    const ckpt__run *runs;
+    ckpt__batch_fn handle;
+    void *context;
+    CKPT_VECTOR(size_t) starts; /* of each batch, and then the end of the last */
+    ckpt__stream streams[CKPT__MAX_WORKERS];
+};
+
+static void scan_clear(struct scan *scan)
+{
+    CKPT_CLEAR(&scan->starts);
+    for (size_t i = 0; i < CKPT_COUNT(scan->streams); i++)
+        if (scan->streams[i].worker)
+            ckpt__stream_clear(&scan->streams[i]);
+}
+
+static uint64_t total_size(const ckpt__run *runs, size_t count)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += runs[i].size;
+    return bytes;
+}
+
+/* How many of the runs fit in both limits; at least one. */
+static size_t count_within(const ckpt__run *runs, size_t count, uint64_t bytes, size_t most)
+{
+    size_t taken = 1;
+    for (uint64_t sum = runs->size; taken < CKPT_MIN(count, most); taken++)
+        if ((sum += runs[taken].size) > bytes)
+            break;
+    return taken;
+}
+
+static int run_batch(void *context, ckpt__worker *worker, size_t batch)
+{
+    struct scan *scan = context;
+    const ckpt__run *runs = scan->runs + scan->starts.items[batch];
+    size_t count = scan->starts.items[batch + 1] - scan->starts.items[batch];
+    ckpt__stream *stream = &scan->streams[worker->index];
+    stream->worker = worker;
+    CKPT_TRY(scan->handle(scan->context, stream, runs, count));
+    worker->job->done += total_size(runs, count);
+    return CKPT_OK;
+}
+
+static int run_alone(ckpt__job *job, struct scan *scan)
+{
+    ckpt__worker worker = {.job = job};
+    for (size_t batch = 0; batch + 1 < scan->starts.count; batch++) {
+        CKPT_TRY(run_batch(scan, &worker, batch));
+        CKPT_TRY(ckpt__job_report(job));
+    }
+    return CKPT_OK;
+}
+
+/* The streams carry over from one call to the next. */
+static int run_scan(ckpt__job *job, struct scan *scan, const ckpt__run *runs, size_t count)
+{
+    /* A small job is cut finer, so that every core has a share of it. */
+    uint64_t share = total_size(runs, count) / (2 * ckpt__job_threads(job));
+    uint64_t limit = CKPT_MIN(CKPT_MAX(share, CKPT__CHUNK_BYTES), CKPT__BATCH_BYTES);
+    bool sequential = false;
+    for (size_t i = 0; i < count; i++)
+        sequential |= runs[i].part.source->type->sequential;
+    scan->runs = runs;
+    scan->starts.count = 0;
+    for (size_t at = 0; at < count;
+         at += count_within(runs + at, count - at, limit, CKPT__BATCH_RUNS))
+        CKPT_TRY(CKPT_PUSH(&scan->starts, at));
+    CKPT_TRY(CKPT_PUSH(&scan->starts, count));
+    if (sequential)
+        return run_alone(job, scan);
+    CKPT_TRY(ckpt__parallel(job, scan->starts.count - 1, run_batch, scan));
+    return ckpt__job_report(job);
+}
+
+int ckpt__scan(ckpt__job *job, const ckpt__run *runs, size_t count, ckpt__batch_fn handle,
+               void *context)
+{
+    struct scan scan = {.handle = handle, .context = context};
+    int status = run_scan(job, &scan, runs, count);
+    scan_clear(&scan);
+    return status;
+}
+
+struct ordered_scan {
+    struct scan scan;
+    ckpt__runs window;
+    ckpt__scratch memory;
+};
+
+static int read_to_targets(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
+{
+    return ckpt__stream_read(stream, runs, count, ckpt__sink_to_target, context);
+}
+
+static int read_window(ckpt__job *job, struct ordered_scan *ordered, const ckpt__run *runs,
+                       size_t count)
+{
+    CKPT_TRY(CKPT_RESERVE(&ordered->window, count));
+    CKPT_TRY(ckpt__scratch_reserve(&ordered->memory, total_size(runs, count)));
+    unsigned char *target = ordered->memory.bytes;
+    for (size_t i = 0; i < count; target += runs[i++].size) {
+        ordered->window.items[i] = runs[i];
+        ordered->window.items[i].target = target;
+    }
+    return run_scan(job, &ordered->scan, ordered->window.items, count);
+}
+
+int ckpt__scan_in_order(ckpt__job *job, const ckpt__run *runs, size_t count, ckpt__sink_fn sink,
+                        void *context)
+{
+    struct ordered_scan ordered = {.scan.handle = read_to_targets};
+    int status = CKPT_OK;
+    for (size_t at = 0, taken; status == CKPT_OK && at < count; at += taken) {
+        taken = count_within(runs + at, count - at, READ_AHEAD_BYTES, SIZE_MAX);
+        status = read_window(job, &ordered, runs + at, taken);
+        for (size_t i = 0; status == CKPT_OK && i < taken; i++)
+            status = sink(context, &runs[at + i], ordered.window.items[i].target);
+    }
+    scan_clear(&ordered.scan);
+    CKPT_CLEAR(&ordered.window);
+    ckpt__scratch_clear(&ordered.memory);
+    return status;
+}
