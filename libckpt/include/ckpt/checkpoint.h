@@ -1,0 +1,71 @@
+/* A checkpoint object: a program's variables under the names that they are saved by.
+ *
+ * Tracking, creating and finding may be called from several threads at once. No other call on the
+ * same object may overlap with any. Separate objects are independent. */
+#ifndef CKPT_CHECKPOINT_H
+#define CKPT_CHECKPOINT_H
+
+#include <ckpt/variable.h>
+
+CKPT_BEGIN_DECLS
+
+typedef struct ckpt_checkpoint ckpt_checkpoint;
+
+CKPT_API int ckpt_checkpoint_new(ckpt_checkpoint **out);
+CKPT_API void ckpt_checkpoint_free(ckpt_checkpoint *checkpoint);
+
+/* Makes saves and restores collective. A name may be tracked on all ranks or on some. Its
+ * components are those of all the ranks that track it, in rank order unless its device list spans
+ * the group. A plain variable that several ranks track is stored as mirrored. */
+CKPT_API int ckpt_checkpoint_set_group(ckpt_checkpoint *checkpoint, ckpt_group *group);
+
+/* Tracks a variable under a name, which is any non-empty UTF-8 text; '/' nests. A variable under
+ * several names is stored once. If a restore is pending for the name, it fills the variable now,
+ * and if that fails the name is not tracked. CKPT_ERR_EXISTS if another variable has the name. */
+CKPT_API int ckpt_checkpoint_track(ckpt_checkpoint *checkpoint, const char *name,
+                                   ckpt_variable *variable);
+
+/* Makes a variable and tracks it. Components that a pending restore fills skip the initializer.
+ * `*out` is borrowed, and lasts while the name is tracked; `out` may be NULL.
+ *
+ * Neither this nor tracking is collective. So in a group, a pending value that depends on the
+ * replica's number needs a device list that spans the group, and is an error without one. */
+CKPT_API int ckpt_checkpoint_create(ckpt_checkpoint *checkpoint, const char *name,
+                                    const ckpt_variable_spec *spec, ckpt_variable **out);
+
+CKPT_API int ckpt_checkpoint_untrack(ckpt_checkpoint *checkpoint, const char *name);
+
+/* NULL if the name is not tracked. */
+CKPT_API ckpt_variable *ckpt_checkpoint_find(ckpt_checkpoint *checkpoint, const char *name);
+
+/* The tracked names, in the order that they came. NULL past the end. */
+CKPT_API size_t ckpt_checkpoint_count(const ckpt_checkpoint *checkpoint);
+CKPT_API const char *ckpt_checkpoint_name(const ckpt_checkpoint *checkpoint, size_t index);
+
+/* Two sets of UTF-8 strings are saved with the variables. */
+typedef enum ckpt_notes {
+    CKPT_METADATA = 0, /* the user's */
+    CKPT_ANNOTATIONS =
+        1 /* those of libraries built on libckpt; start keys with the library's name */
+} ckpt_notes;
+
+/* A save stores the keys of all ranks, with the value of the lowest rank that has each. */
+CKPT_API int ckpt_checkpoint_set_note(ckpt_checkpoint *checkpoint, ckpt_notes notes,
+                                      const char *key, const char *value);
+
+/* Files that are saved with the variables, under the same commit and checksums. */
+typedef enum ckpt_attachment_kind {
+    CKPT_ASSET = 0,   /* any bytes, such as a vocabulary */
+    CKPT_FUNCTION = 1 /* an ONNX model whose weights are bound to variables */
+} ckpt_attachment_kind;
+
+/* Attaches a copy of the bytes, or a file that each save reads. Either replaces an attachment of
+ * the same kind and name. A save stores those of rank 0. */
+CKPT_API int ckpt_checkpoint_attach(ckpt_checkpoint *checkpoint, ckpt_attachment_kind kind,
+                                    const char *name, const void *bytes, size_t size);
+CKPT_API int ckpt_checkpoint_attach_file(ckpt_checkpoint *checkpoint, ckpt_attachment_kind kind,
+                                         const char *name, const char *path);
+
+CKPT_END_DECLS
+
+#endif

@@ -1,0 +1,140 @@
+/* Looking into a stored checkpoint, in any supported format, without making variables.
+ *
+ * Threads may share a reader. Its strings and arrays last as long as it does. */
+#ifndef CKPT_READER_H
+#define CKPT_READER_H
+
+#include <ckpt/checkpoint.h>
+
+CKPT_BEGIN_DECLS
+
+typedef struct ckpt_reader ckpt_reader;
+
+enum {
+    CKPT_OPEN_RAW_NAMES = 1 << 0 /* keep a TensorFlow checkpoint's keys as they are */
+};
+
+/* Recognises the format by content, and reads no tensor data. Opening never changes a file. */
+CKPT_API int ckpt_reader_open(const char *path, uint32_t flags, ckpt_reader **out);
+CKPT_API void ckpt_reader_free(ckpt_reader *reader);
+
+typedef struct ckpt_reader_info {
+    uint64_t struct_size;
+    const char *format; /* such as "libckpt" or "safetensors" */
+    uint64_t variable_count;
+    uint64_t attachment_count;
+    uint64_t warning_count;
+    uint64_t stored_bytes; /* of all its files */
+    uint64_t checksummed;  /* 1 if the format has checksums for its tensors */
+} ckpt_reader_info;
+
+typedef struct ckpt_stored_variable {
+    uint64_t struct_size;
+    const char *name;
+    const char *const *aliases; /* its other names */
+    uint64_t alias_count;
+    ckpt_kind kind;
+    ckpt_aggregation aggregation;
+    ckpt_dtype dtype;
+    uint32_t rank;
+    const int64_t *shape;     /* of its value; of component 0 where the components differ */
+    uint64_t component_count; /* as stored: equal copies count once */
+    uint64_t replica_count;   /* of the device list that it was saved from */
+    uint64_t bytes;           /* of all stored components, before compression */
+    uint32_t diverged;        /* 1 for mirrored copies that differ, which are all stored */
+    uint32_t tiled;           /* 1 if the components are boxes of one value: for a sharded variable,
+                                 and a large mirrored one whose writing several ranks shared */
+} ckpt_stored_variable;
+
+typedef struct ckpt_stored_component {
+    uint64_t struct_size;
+    const char *device; /* NULL where the format has none */
+    const char *file;   /* relative to the checkpoint's folder */
+    uint64_t rank;
+    int64_t offset[CKPT_MAX_RANK];
+    int64_t shape[CKPT_MAX_RANK];
+    char name[CKPT_MAX_NAME_BYTES + 64];
+    char dataset[3 * CKPT_MAX_NAME_BYTES + 64]; /* its path in an HDF5 file, or empty */
+} ckpt_stored_component;
+
+typedef struct ckpt_stored_attachment {
+    uint64_t struct_size;
+    const char *name;
+    const char *file; /* relative to the checkpoint's folder; NULL if it is no file of its own */
+    uint64_t size;
+    uint64_t kind; /* a ckpt_attachment_kind */
+} ckpt_stored_attachment;
+
+/* Each of these fills `*out`, whose `struct_size` the caller sets. */
+CKPT_API int ckpt_reader_describe(const ckpt_reader *reader, ckpt_reader_info *out);
+CKPT_API int ckpt_reader_variable(const ckpt_reader *reader, size_t variable,
+                                  ckpt_stored_variable *out);
+CKPT_API int ckpt_reader_component(const ckpt_reader *reader, size_t variable, size_t component,
+                                   ckpt_stored_component *out);
+CKPT_API int ckpt_reader_attachment(const ckpt_reader *reader, size_t attachment,
+                                    ckpt_stored_attachment *out);
+
+/* What the file holds that is not offered as a variable, as a sentence. NULL past the end. */
+CKPT_API const char *ckpt_reader_warning(const ckpt_reader *reader, size_t index);
+
+/* A note's value, or NULL; and the keys in their stored order, NULL past the end. */
+CKPT_API const char *ckpt_reader_note(const ckpt_reader *reader, ckpt_notes notes, const char *key);
+CKPT_API const char *ckpt_reader_note_key(const ckpt_reader *reader, ckpt_notes notes,
+                                          size_t index);
+
+/* In place of a component's number: the variable's value. That is the aggregate of a sync-on-read
+ * variable, and component 0 where the components are independent. */
+#define CKPT_VALUE SIZE_MAX
+
+/* Looks up a variable's name or alias, which gives CKPT_VALUE, or else a component's name:
+ * NAME@shard_I or NAME@parallel_component_I. CKPT_ERR_NOT_FOUND if it is neither. */
+CKPT_API int ckpt_reader_find(const ckpt_reader *reader, const char *name, size_t *variable,
+                              size_t *component);
+
+typedef struct ckpt_read_options {
+    uint64_t struct_size;
+    uint32_t threads;      /* 0: the cores that this process may use */
+    ckpt_dtype dtype;      /* to cast to; 0: the stored one */
+    const int64_t *offset; /* of the box to read, within the component or value; NULL: the origin */
+    const int64_t *shape;  /* of that box; NULL: all of it */
+    const int64_t *strides; /* of `out`; NULL: C order */
+} ckpt_read_options;
+
+#define CKPT_READ_OPTIONS(...)                                                                     \
+    ((ckpt_read_options){.struct_size = sizeof(ckpt_read_options), __VA_ARGS__})
+
+/* Reads a box, checking the checksum of each chunk that it touches and reading no others. `size`
+ * must be the box's size in bytes. */
+CKPT_API int ckpt_reader_read(ckpt_reader *reader, size_t variable, size_t component,
+                              const ckpt_read_options *options, void *out, size_t size);
+
+/* Reads and checks a whole attachment. `size` must be its size. */
+CKPT_API int ckpt_reader_read_attachment(ckpt_reader *reader, size_t attachment, void *out,
+                                         size_t size);
+
+/* Where a component's bytes lie, in C order and uncompressed, so that the caller can map them. The
+ * file's size and its table of chunks are checked; the bytes themselves are not.
+ * CKPT_ERR_UNSUPPORTED if they are not stored so. */
+CKPT_API int ckpt_reader_locate(ckpt_reader *reader, size_t variable, size_t component,
+                                const char **path, uint64_t *offset);
+
+typedef struct ckpt_verify_options {
+    uint64_t struct_size;
+    uint32_t threads;
+    uint32_t flags; /* none yet */
+    /* Called once for each damaged component or file, from one thread at a time. `name` is the
+     * component's, or NULL where the damage is outside any. */
+    void (*on_damage)(void *context, const char *name, const char *message);
+    ckpt_progress_fn progress;
+    void *context; /* for both callbacks */
+} ckpt_verify_options;
+
+#define CKPT_VERIFY_OPTIONS(...)                                                                   \
+    ((ckpt_verify_options){.struct_size = sizeof(ckpt_verify_options), __VA_ARGS__})
+
+/* Reads and checks every byte, and goes on past damage. CKPT_ERR_DAMAGED if there was any. */
+CKPT_API int ckpt_reader_verify(ckpt_reader *reader, const ckpt_verify_options *options);
+
+CKPT_END_DECLS
+
+#endif

@@ -1,0 +1,64 @@
+/* Saving. A checkpoint is whole or absent, after a crash at any instant. */
+#ifndef CKPT_SAVE_H
+#define CKPT_SAVE_H
+
+#include <ckpt/checkpoint.h>
+
+CKPT_BEGIN_DECLS
+
+/* Values of `compression`, beside the zstd levels 1 to 22. */
+enum {
+    CKPT_COMPRESS_FAST = 0,
+    CKPT_COMPRESS_NONE = -1
+};
+
+enum {
+    CKPT_SAVE_OVERWRITE = 1 << 0,  /* replace what is at the path, in one step */
+    CKPT_SAVE_BUFFERED_IO = 1 << 1 /* write through the page cache */
+};
+
+/* What a save did. In a group, the bytes are this rank's. */
+typedef struct ckpt_save_stats {
+    uint64_t struct_size;
+    uint64_t variables;    /* in the checkpoint */
+    uint64_t carried;      /* of them, pending values that were copied forward */
+    uint64_t diverged;     /* of them, mirrored variables whose copies differ */
+    uint64_t bytes;        /* of tensors, before compression */
+    uint64_t stored_bytes; /* written to files */
+    uint64_t linked_bytes; /* of files that are shared with an earlier step, and not written */
+    double seconds;
+} ckpt_save_stats;
+
+#define CKPT_SAVE_STATS() ((ckpt_save_stats){.struct_size = sizeof(ckpt_save_stats)})
+
+typedef struct ckpt_save_options {
+    uint64_t struct_size;
+    uint32_t flags;
+    uint32_t threads; /* 0: the cores that this process may use */
+    int32_t compression;
+    uint32_t leftover_seconds; /* how long the files of an unfinished save must lie untouched
+                                  before a commit in their folder removes them; 0: an hour */
+    ckpt_progress_fn progress;
+    void *progress_context;
+    ckpt_save_stats *stats; /* filled on success */
+} ckpt_save_options;
+
+#define CKPT_SAVE_OPTIONS(...)                                                                     \
+    ((ckpt_save_options){.struct_size = sizeof(ckpt_save_options), __VA_ARGS__})
+
+/* Collective. Saves the tracked variables and the pending values to the folder `path`, and returns
+ * when all is synced. No thread may change the variables meanwhile.
+ *
+ * A failure leaves the path as it was, with two exceptions. After CKPT_ERR_NOT_DURABLE the new
+ * checkpoint is there, but may not survive a loss of power. After CKPT_ERR_OUTCOME_UNKNOWN it is
+ * whole or absent, and nothing was deleted. */
+CKPT_API int ckpt_checkpoint_save(ckpt_checkpoint *checkpoint, const char *path,
+                                  const ckpt_save_options *options);
+
+/* Deletes a checkpoint, starting with its manifest. Files that are not libckpt's stay, and then so
+ * does the folder. */
+CKPT_API int ckpt_delete(const char *path);
+
+CKPT_END_DECLS
+
+#endif

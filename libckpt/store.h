@@ -1,0 +1,10 @@
+/* Writing a source as a checkpoint, in one process and with the source's own layouts. */
+#pragma once
+
+#include "format/source.h"
+
+#include <ckpt/save.h>
+
+/* Stores the catalog's entries, devices, notes and attachments, with all the promises of
+ * ckpt_checkpoint_save(). The catalog's files and the entries' files and datasets are ignored. */
+int ckpt__store_source(ckpt__source *source, const char *path, const ckpt_save_options *options);
