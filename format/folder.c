@@ -131,11 +131,6 @@ void ckpt__folder_unmake(const char *path, size_t made)
     }
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static int read_names(DIR *folder, const char *path, ckpt__listing *out)
 {
     for (;;) {
@@ -162,7 +157,7 @@ int ckpt__folder_list(const char *path, ckpt__listing *out)
         return ckpt__fail_errno(status_of(error), error, "cannot list %s", path);
     int status = read_names(folder, path, out);
     ckpt__sys_closedir(folder);
-    ckpt__sort(out->names.items, out->names.count, sizeof *out->names.items, compare_names);
+    ckpt__sort(out->names.items, out->names.count, sizeof *out->names.items, ckpt__compare_texts);
     return status;
 }
 

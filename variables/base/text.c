@@ -71,6 +71,11 @@ bool ckpt__ends_with(const char *text, const char *end)
     return size >= end_size && strcmp(text + size - end_size, end) == 0;
 }
 
+int ckpt__compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
 int ckpt__format(char **out, const char *format, ...)
 {
     va_list arguments;

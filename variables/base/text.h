@@ -15,5 +15,8 @@ int ckpt__check_name(const char *name);
 bool ckpt__starts_with(const char *text, const char *start);
 bool ckpt__ends_with(const char *text, const char *end);
 
+/* Orders an array of strings by their bytes, for ckpt__sort(). */
+int ckpt__compare_texts(const void *a, const void *b);
+
 /* The caller frees `*out`. */
 int ckpt__format(char **out, const char *format, ...) CKPT_PRINTF(2, 3);
