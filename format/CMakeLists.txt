@@ -3,7 +3,7 @@ pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd>=1.4)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.11)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash>=0.8)
 
-ckpt_layer(format native hdf5)
+ckpt_layer(format native hdf5 safetensors)
 target_include_directories(ckpt_format SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
 target_link_libraries(ckpt_format PUBLIC ckpt_base
   PRIVATE ${HDF5_C_LIBRARIES} PkgConfig::ZSTD PkgConfig::JANSSON PkgConfig::XXHASH)

@@ -1,0 +1,144 @@
+#include "format/probe.h"
+
+#include "base/text.h"
+#include "format/folder.h"
+
+int ckpt__probe_open(ckpt__probe *probe, const char *path, bool raw_names)
+{
+    CKPT_TRY(ckpt__file_open(&probe->file, path));
+    const char *slash = strrchr(probe->file.path, '/');
+    uint64_t size = probe->file.size;
+    probe->name = slash ? slash + 1 : probe->file.path;
+    probe->raw_names = raw_names;
+    probe->head_size = CKPT_MIN(size, sizeof probe->head);
+    probe->tail_size = CKPT_MIN(size, sizeof probe->tail);
+    CKPT_TRY(ckpt__file_read(&probe->file, probe->head, probe->head_size, 0));
+    return ckpt__file_read(&probe->file, probe->tail, probe->tail_size, size - probe->tail_size);
+}
+
+bool ckpt__probe_has(const ckpt__probe *probe, size_t offset, const char *bytes, size_t size)
+{
+    return offset + size <= probe->head_size && memcmp(probe->head + offset, bytes, size) == 0;
+}
+
+/* The folder is absolute, so that the source outlives a change of the current one. */
+static int set_folder(ckpt__catalog *catalog, const char *file)
+{
+    char *path = NULL, *folder = NULL;
+    int status = ckpt__path_absolute(file, &path);
+    if (status == CKPT_OK)
+        status = ckpt__path_parent(path, &folder);
+    if (status == CKPT_OK)
+        status = ckpt__arena_text(&catalog->arena, folder, &catalog->folder);
+    free(path);
+    free(folder);
+    return status;
+}
+
+int ckpt__probe_source(const ckpt__probe *probe, const ckpt__source_type *type, size_t size,
+                       ckpt__source **out)
+{
+    if (!(*out = ckpt__source_new(type, size)))
+        return CKPT_ERR_MEMORY;
+    CKPT_TRY(set_folder(&(*out)->catalog, probe->file.path));
+    return ckpt__catalog_add_file(&(*out)->catalog, probe->name, probe->file.size);
+}
+
+static bool is_empty(const ckpt__probe *probe)
+{
+    return probe->head_size == 0;
+}
+
+static bool is_lfs_pointer(const ckpt__probe *probe)
+{
+    return CKPT_PROBE_HAS(probe, 0, "version https://git-lfs.github.com/spec/");
+}
+
+/* torch.save() writes a zip archive whose first member is the pickle. */
+static bool is_torch_archive(const ckpt__probe *probe)
+{
+    static const char member[] = "/data.pkl";
+    size_t length = sizeof member - 1, name_size = probe->head[26] | (size_t)probe->head[27] << 8;
+    return CKPT_PROBE_HAS(probe, 0, "PK\3\4") && name_size >= length &&
+           ckpt__probe_has(probe, 30 + name_size - length, member, length);
+}
+
+/* Protocols 2 to 5 start with their number. A safetensors header's size may start the same way,
+ * but its upper half is zero. */
+static bool is_pickle(const ckpt__probe *probe)
+{
+    const unsigned char *head = probe->head;
+    return head[0] == 0x80 && head[1] >= 2 && head[1] <= 5 &&
+           !CKPT_PROBE_HAS(probe, 4, "\0\0\0\0{");
+}
+
+static bool is_gguf(const ckpt__probe *probe)
+{
+    return CKPT_PROBE_HAS(probe, 0, "GGUF");
+}
+
+static bool is_packed(const ckpt__probe *probe)
+{
+    return CKPT_PROBE_HAS(probe, 257, "ustar\0") || CKPT_PROBE_HAS(probe, 257, "ustar  ") ||
+           CKPT_PROBE_HAS(probe, 0, "\x28\xb5\x2f\xfd") ||
+           CKPT_PROBE_HAS(probe, 0,
+                          "\xfd"
+                          "7zXZ") ||
+           (CKPT_PROBE_HAS(probe, 0, "\x1f\x8b\x08") && !CKPT_PROBE_HAS(probe, 4, "\0\0\0\0{"));
+}
+
+static bool is_web_page(const ckpt__probe *probe)
+{
+    return CKPT_PROBE_HAS(probe, 0, "<!DOCTYPE") || CKPT_PROBE_HAS(probe, 0, "<!doctype") ||
+           CKPT_PROBE_HAS(probe, 0, "<html");
+}
+
+#define PICKLE_ADVICE                                                                              \
+    ", which libckpt does not read, as loading one can run code. If you trust it, convert it in "  \
+    "Python: safetensors.torch.save_file(torch.load(PATH, weights_only=True), "                    \
+    "'model.safetensors')"
+
+static const struct stranger {
+    bool (*matches)(const ckpt__probe *probe);
+    const char *description;
+} strangers[] = {
+    {is_empty, "is empty"},
+    {is_lfs_pointer, "is a Git LFS pointer, not the data. Fetch the real file with `git lfs pull`"},
+    {is_torch_archive, "is a PyTorch pickle" PICKLE_ADVICE},
+    {is_pickle, "is a Python pickle, such as PyTorch writes" PICKLE_ADVICE},
+    {is_gguf, "is a GGUF model, which libckpt does not read"},
+    {is_packed, "is a tar or compressed archive. Unpack it first"},
+    {is_web_page, "is a web page, not a checkpoint. Its download probably failed"},
+};
+
+static const struct stranger *find_stranger(const ckpt__probe *probe)
+{
+    for (size_t i = 0; i < CKPT_COUNT(strangers); i++)
+        if (strangers[i].matches(probe))
+            return &strangers[i];
+    return NULL;
+}
+
+bool ckpt__probe_is_known_foreign(const ckpt__probe *probe)
+{
+    return find_stranger(probe) != NULL;
+}
+
+int ckpt__probe_refuse(const ckpt__probe *probe)
+{
+    const struct stranger *stranger = find_stranger(probe);
+    return ckpt__fail(CKPT_ERR_FORMAT, "%s %s", probe->file.path,
+                      stranger ? stranger->description
+                               : "is not a checkpoint in any format that libckpt reads");
+}
+
+int ckpt__catalog_leave_out(ckpt__catalog *catalog, const char *name)
+{
+    char shown[512];
+    size_t length = ckpt__utf8_prefix(name, sizeof shown - 1);
+    bool valid = ckpt__utf8_valid(name, length);
+    for (size_t i = 0; i < length; i++)
+        shown[i] = (char)(valid || (unsigned char)name[i] < 0x80 ? name[i] : '?');
+    shown[length] = '\0';
+    return ckpt__catalog_warn(catalog, "'%s' is left out: %s", shown, ckpt_last_error());
+}
