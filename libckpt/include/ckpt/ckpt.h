@@ -4,13 +4,23 @@
 #define CKPT_CKPT_H
 
 #include <ckpt/checkpoint.h>
+#include <ckpt/cursor.h>
 #include <ckpt/devices.h>
+#include <ckpt/dlpack.h>
+#include <ckpt/generator.h>
 #include <ckpt/group.h>
+#include <ckpt/initializer.h>
+#include <ckpt/packed.h>
 #include <ckpt/reader.h>
+#include <ckpt/replicas.h>
 #include <ckpt/restore.h>
 #include <ckpt/save.h>
+#include <ckpt/scope.h>
 #include <ckpt/status.h>
+#include <ckpt/tensor.h>
+#include <ckpt/topology.h>
 #include <ckpt/types.h>
+#include <ckpt/update.h>
 #include <ckpt/variable.h>
 
 #endif

@@ -17,6 +17,14 @@ CKPT_API int ckpt_devices_cpu(size_t count, ckpt_devices **out);
 /* Malformed names and repeated devices are errors. */
 CKPT_API int ckpt_devices_new(const char *const *names, size_t count, ckpt_devices **out);
 
+/* Collective. Every rank's `local` devices in rank order, as one list. Those with the default job
+ * and task take their rank as the task. A variable on it holds only this process's components. */
+CKPT_API int ckpt_devices_span(ckpt_group *group, const ckpt_devices *local, ckpt_devices **out);
+
+/* Some of a list's replicas, in any order. They keep their processes. */
+CKPT_API int ckpt_devices_select(const ckpt_devices *devices, const size_t *replicas, size_t count,
+                                 ckpt_devices **out);
+
 /* Whatever was given the list keeps it alive. */
 CKPT_API void ckpt_devices_free(ckpt_devices *devices);
 
@@ -25,6 +33,19 @@ CKPT_API size_t ckpt_devices_count(const ckpt_devices *devices);
 
 /* The full name of a replica's device; NULL if there is no such replica. */
 CKPT_API const char *ckpt_devices_name(const ckpt_devices *devices, size_t replica);
+
+/* The replica that has a device, by any form of its name, or CKPT_ERR_NOT_FOUND. */
+CKPT_API int ckpt_devices_find(const ckpt_devices *devices, const char *name, size_t *replica);
+
+/* This process's replicas, in order. Past the end, the second gives ckpt_devices_count(). */
+CKPT_API size_t ckpt_devices_local_count(const ckpt_devices *devices);
+CKPT_API size_t ckpt_devices_local_replica(const ckpt_devices *devices, size_t index);
+
+/* Each thread has a current device or none, which is NULL. It picks the component of a variable
+ * that calls act on. A replica's is its own, and cannot be set. The full name that comes back lasts
+ * until it changes. */
+CKPT_API int ckpt_set_current_device(const char *name);
+CKPT_API const char *ckpt_current_device(void);
 
 CKPT_END_DECLS
 

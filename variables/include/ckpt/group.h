@@ -44,6 +44,18 @@ typedef struct ckpt_group_spec {
 
     /* Optional. Called once for each context; `broken` is true if a collective failed on it. */
     void (*release)(void *context, bool broken);
+
+    /* The rest are optional, and speed up the values that replicas exchange. All ranks must have
+     * the same ones. There is no all-reduce, since a transport's sums have no fixed order: each
+     * rank adds up one slice, between an all_to_all and an all_gather. */
+
+    /* Every rank's `size` bytes become those of `root`. */
+    int (*broadcast)(void *context, void *bytes, uint64_t size, uint32_t root, double timeout);
+
+    /* `sent` and `received` each have `size` bytes for every rank. Part j of rank i's `sent`
+     * becomes part i of rank j's `received`. */
+    int (*all_to_all)(void *context, const void *sent, void *received, uint64_t size,
+                      double timeout);
 } ckpt_group_spec;
 
 #define CKPT_GROUP_SPEC(...)                                                                       \

@@ -6,6 +6,7 @@
 #define CKPT_VARIABLE_H
 
 #include <ckpt/devices.h>
+#include <ckpt/initializer.h>
 
 CKPT_BEGIN_DECLS
 
@@ -41,8 +42,22 @@ enum {
      * memory, and the kind must be plain, mirrored or per-replica. */
     CKPT_VARIABLE_RESIZABLE = 1 << 0,
     /* The borrowed memory must not be written, so the variable can be saved but not restored. */
-    CKPT_VARIABLE_READ_ONLY = 1 << 1
+    CKPT_VARIABLE_READ_ONLY = 1 << 1,
+    /* By default a variable is trainable if it is of floats or complex, and not sync-on-read. */
+    CKPT_VARIABLE_TRAINABLE = 1 << 2,
+    CKPT_VARIABLE_NOT_TRAINABLE = 1 << 3,
+    /* Get or create: if the current scope has a variable at this path, the result is that one,
+     * which must have the kind, aggregation, dtype and shape that are asked for. */
+    CKPT_VARIABLE_REUSE = 1 << 4
 };
+
+/* TensorFlow's way to choose a kind, for a spec that leaves `kind` out. */
+typedef enum ckpt_synchronization {
+    CKPT_SYNCHRONIZE_AUTO = 0,     /* as `kind` says */
+    CKPT_SYNCHRONIZE_NONE = 1,     /* refused: ask for CKPT_PER_REPLICA */
+    CKPT_SYNCHRONIZE_ON_WRITE = 2, /* mirrored */
+    CKPT_SYNCHRONIZE_ON_READ = 3
+} ckpt_synchronization;
 
 typedef struct ckpt_variable_spec {
     uint64_t struct_size;
@@ -53,30 +68,49 @@ typedef struct ckpt_variable_spec {
     uint32_t rank;
     uint32_t shard_axis;   /* a sharded variable without `components` is split evenly on it */
     const int64_t *shape;  /* of a sharded variable's whole value; otherwise of each component */
-    ckpt_devices *devices; /* NULL: CPU:0 alone. A plain variable is on the first */
+    ckpt_devices *devices; /* a plain variable is on the first. NULL: the scope's choice; else the
+                              run's devices, unless it is plain; else CPU:0 alone */
 
     /* This process's components, where the defaults will not do. A sharded variable has any number
      * for each replica, and other kinds have one. Whether shards tile the shape is checked when
      * they are saved, since other processes may hold the rest. */
     const ckpt_component *components;
     uint64_t component_count;
+
+    const char *name;                    /* NULL: "Variable". A scope adds its path */
+    const ckpt_initializer *initializer; /* used during creation only */
+    ckpt_component_fn constraint;        /* see ckpt_variable_constrain() */
+    void *constraint_context;
+    ckpt_synchronization synchronization;
+    uint32_t reserved; /* 0 */
 } ckpt_variable_spec;
 
 #define CKPT_VARIABLE_SPEC(...)                                                                    \
     ((ckpt_variable_spec){.struct_size = sizeof(ckpt_variable_spec), __VA_ARGS__})
 
-/* Memory that the library allocates is zero, and borrowed memory keeps its values. */
+/* With no initializer, memory that the library allocates is zero, and borrowed memory keeps its
+ * values.
+ *
+ * In a run, the first replica of each process makes the variable, and the others wait for it and
+ * get references to the same one. Their requests are matched by name, less any "_NUMBER" that ends
+ * a part of it, and then by order. CKPT_ERR_CONFLICT if one has no match, or a different spec. */
 CKPT_API int ckpt_variable_new(const ckpt_variable_spec *spec, ckpt_variable **out);
 
 /* Gives up the caller's reference. A checkpoint that tracks the variable has one of its own. */
 CKPT_API void ckpt_variable_free(ckpt_variable *variable);
 
+CKPT_API const char *ckpt_variable_name(const ckpt_variable *variable);
+CKPT_API bool ckpt_variable_is_trainable(const ckpt_variable *variable);
 CKPT_API ckpt_kind ckpt_variable_kind(const ckpt_variable *variable);
 CKPT_API ckpt_aggregation ckpt_variable_aggregation(const ckpt_variable *variable);
 CKPT_API ckpt_dtype ckpt_variable_dtype(const ckpt_variable *variable);
 CKPT_API size_t ckpt_variable_rank(const ckpt_variable *variable);
 CKPT_API const int64_t *ckpt_variable_shape(const ckpt_variable *variable);
 CKPT_API ckpt_devices *ckpt_variable_devices(const ckpt_variable *variable);
+
+/* In place of a component's index: the first on the current device, or this process's first if
+ * there is no current device. A plain variable's one component serves every device. */
+#define CKPT_CURRENT (SIZE_MAX / 2)
 
 /* This process's components, in order of replica. In `*out`, whose size the caller sets, the shape,
  * offset and strides are never NULL. */
@@ -86,6 +120,9 @@ CKPT_API int ckpt_variable_component(const ckpt_variable *variable, size_t index
 
 /* A component's first element; NULL if there is no such component or it is behind callbacks. */
 CKPT_API void *ckpt_variable_data(const ckpt_variable *variable, size_t index);
+
+/* Describes a component that is in host memory, in `*out`, whose size the caller sets. */
+CKPT_API int ckpt_variable_tensor(const ckpt_variable *variable, size_t index, ckpt_tensor *out);
 
 CKPT_END_DECLS
 

@@ -1,0 +1,55 @@
+/* Packed values and packed handles.
+ *
+ * Both are per-replica variables, so they are read, updated and saved like any other. A packed
+ * value holds copies; a packed handle stands for separate variables. Each takes one part for each
+ * of this process's replicas, of one dtype and any shapes.
+ *
+ * Given a `name`, the result joins the current scope. So a scope is a record of packed values, such
+ * as the indices, values and shape of a sparse tensor. */
+#ifndef CKPT_PACKED_H
+#define CKPT_PACKED_H
+
+#include <ckpt/variable.h>
+
+CKPT_BEGIN_DECLS
+
+/* `name` may be NULL. */
+CKPT_API int ckpt_pack(ckpt_devices *devices, const char *name, const ckpt_tensor *values,
+                       size_t count, ckpt_variable **out);
+
+/* The variables must be plain. The handle shares their memory, and keeps them alive. */
+CKPT_API int ckpt_pack_handles(ckpt_devices *devices, const char *name,
+                               ckpt_variable *const *variables, size_t count, ckpt_variable **out);
+
+/* Each replica's number, as an int64 scalar. */
+CKPT_API int ckpt_pack_replica_ids(ckpt_devices *devices, ckpt_variable **out);
+
+/* Whether ckpt_pack_handles() made it. */
+CKPT_API bool ckpt_variable_is_packed(const ckpt_variable *variable);
+
+/* A copy of one component of any variable, as a plain variable on that component's device. */
+CKPT_API int ckpt_unpack(const ckpt_variable *packed, size_t index, ckpt_variable **out);
+
+/* A plain variable that is one component, whatever the current device is later. Of a packed handle,
+ * it is the variable that was packed. Otherwise replica i's is called NAME/replica_i, but replica
+ * 0's is NAME, and shard i is NAME/part_i. Refused for a resizable variable, whose memory moves. */
+CKPT_API int ckpt_variable_bind(ckpt_variable *variable, size_t index, ckpt_variable **out);
+
+#define CKPT_UNKNOWN_EXTENT (-1)
+
+/* The shape that this process's components share, with CKPT_UNKNOWN_EXTENT where they differ.
+ * CKPT_ERR_SHAPE if their ranks do. */
+CKPT_API int ckpt_packed_shape(const ckpt_variable *packed, size_t *rank,
+                               int64_t shape[CKPT_MAX_RANK]);
+
+/* Aggregates the components of a variable that has one for each replica, as ckpt_all_reduce()
+ * would. Not for use in a replica. Collective if its list spans processes. */
+CKPT_API int ckpt_reduce(ckpt_aggregation aggregation, ckpt_variable *packed,
+                         const ckpt_tensor *out);
+
+/* Writes any variable as "{DEVICE: [5, 6], DEVICE: [6, 7]}", as ckpt_tensor_format() does. */
+CKPT_API int ckpt_variable_format(const ckpt_variable *variable, char *text, size_t size);
+
+CKPT_END_DECLS
+
+#endif
