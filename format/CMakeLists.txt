@@ -16,3 +16,5 @@ unset(CMAKE_REQUIRED_LIBRARIES)
 if(CKPT_HAVE_XXH_DISPATCH)
   target_compile_definitions(ckpt_format PRIVATE CKPT_HAVE_XXH_DISPATCH)
 endif()
+
+add_subdirectory(onnx)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "format/finding.h"
 #include "format/native/native.h"
+#include "format/onnx/onnx.h"
 #include "format/safetensors/safetensors.h"
 
 /* A format may have several rows, one for each kind of file that leads to it. */
@@ -18,6 +19,7 @@ static const struct format {
 } formats[] = {
     {ckpt__is_safetensors, ckpt__safetensors_open, ".safetensors", ckpt__safetensors_write, false},
     {ckpt__is_safetensors_index, ckpt__safetensors_open_index, NULL, NULL, false},
+    {ckpt__is_onnx, ckpt__onnx_open, ".onnx", ckpt__onnx_write, true},
 };
 
 static int open_native_of(const char *manifest, ckpt__source **out)
