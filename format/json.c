@@ -83,11 +83,25 @@ int ckpt__json_shape(const json_t *array, size_t *rank, int64_t *shape)
 json_t *ckpt__json_integers(const int64_t *numbers, size_t count)
 {
     json_t *array = json_array();
-    for (size_t i = 0; array && i < count; i++) {
-        if (json_array_append_new(array, json_integer(numbers[i])) != 0) {
-            json_decref(array);
-            return NULL;
-        }
-    }
+    for (size_t i = 0; i < count; i++)
+        array = ckpt__json_append(array, json_integer(numbers[i]));
     return array;
+}
+
+static json_t *keep_unless(int failed, json_t *container)
+{
+    if (!failed)
+        return container;
+    json_decref(container);
+    return NULL;
+}
+
+json_t *ckpt__json_set(json_t *object, const char *key, json_t *value)
+{
+    return keep_unless(json_object_set_new(object, key, value), object);
+}
+
+json_t *ckpt__json_append(json_t *array, json_t *value)
+{
+    return keep_unless(json_array_append_new(array, value), array);
 }

@@ -15,6 +15,7 @@ enum {
 typedef struct ckpt__job {
     uint32_t threads; /* how many compute at once; 0: the cores that this process may use */
     bool buffered_io; /* never bypass the page cache */
+    bool thorough;    /* also check the stored bytes that make no difference to the values */
     ckpt_progress_fn progress;
     void *progress_context;
     uint64_t total;              /* tensor bytes to move */

@@ -1,0 +1,199 @@
+#include "format/native/commit.h"
+
+#include "format/attachment.h"
+#include "format/native/cleanup.h"
+#include "format/native/file_names.h"
+#include "format/native/native.h"
+#include "format/stream.h"
+
+#include <errno.h>
+
+static int check_contents(const ckpt__commit *commit, const ckpt__listing *listing)
+{
+    const char *stranger = NULL;
+    for (size_t i = 0; i < listing->names.count; i++) {
+        const char *name = listing->names.items[i];
+        ckpt__save_id id;
+        if (strcmp(name, CKPT__MANIFEST_NAME) == 0)
+            return ckpt__fail(CKPT_ERR_EXISTS, "%s already exists", commit->folder);
+        if (!stranger && *name != '.' && !ckpt__is_save_file(name, &id))
+            stranger = name;
+    }
+    if (stranger)
+        return ckpt__fail(CKPT_ERR_EXISTS, "%s already exists, and holds '%s'", commit->folder,
+                          stranger);
+    return CKPT_OK;
+}
+
+/* Opens the checkpoint that is being replaced, if it can be read. */
+static int open_old(const char *folder, ckpt__source **out)
+{
+    int status = ckpt__native_open(folder, out);
+    if (status == CKPT_ERR_FORMAT)
+        return ckpt__blame(status, "refusing to replace a file of another program");
+    return status == CKPT_ERR_IO || status == CKPT_ERR_MEMORY ? status : CKPT_OK;
+}
+
+static int check_destination(const ckpt__commit *commit)
+{
+    struct stat about;
+    int status = ckpt__path_examine(commit->folder, &about);
+    if (status != CKPT_OK)
+        return status == CKPT_ERR_NOT_FOUND ? CKPT_OK : status;
+    if (!S_ISDIR(about.st_mode))
+        return ckpt__fail(CKPT_ERR_EXISTS, "%s already exists, and is not a folder",
+                          commit->folder);
+    ckpt__listing listing = {0};
+    ckpt__source *old = NULL;
+    if (commit->overwrite)
+        status = open_old(commit->folder, &old);
+    else if ((status = ckpt__folder_list(commit->folder, &listing)) == CKPT_OK)
+        status = check_contents(commit, &listing);
+    ckpt__listing_clear(&listing);
+    ckpt__source_release(old);
+    return status;
+}
+
+int ckpt__commit_begin(ckpt__commit *commit)
+{
+    if (!*commit->folder)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "the path is empty");
+    CKPT_TRY(check_destination(commit));
+    commit->id = ckpt__new_save_id();
+    return ckpt__folder_make(commit->folder, &commit->made);
+}
+
+struct finishing {
+    ckpt__commit *commit;
+    ckpt__catalog *catalog;
+    char *draft, *final, *parent;
+    ckpt__buffer text, found;
+    ckpt__file file;
+    ckpt__source *old;
+};
+
+static int write_piece(void *file, const void *bytes, size_t size, uint64_t offset)
+{
+    return ckpt__file_write(file, bytes, size, offset);
+}
+
+static int write_attachment(struct finishing *finishing, size_t number)
+{
+    ckpt__attachment *attachment = &finishing->catalog->attachments.items[number];
+    ckpt__attachment copy = {attachment->kind, attachment->name, .hashed = true};
+    CKPT_TRY(ckpt__arena_format(
+        &finishing->catalog->arena, &copy.path, "%s/%s", finishing->commit->folder,
+        ckpt__attachment_file_name(finishing->commit->id, number, attachment).text));
+    CKPT_TRY(ckpt__file_create(&finishing->file, copy.path));
+    CKPT_TRY(
+        ckpt__attachment_stream(attachment, write_piece, &finishing->file, &copy.hash, &copy.size));
+    *attachment = copy;
+    return ckpt__file_finish(&finishing->file);
+}
+
+static int write_and_sync_draft(struct finishing *finishing, const ckpt__manifest *manifest)
+{
+    const ckpt__commit *commit = finishing->commit;
+    CKPT_TRY(ckpt__path_join(commit->folder, ckpt__draft_manifest_name(commit->id).text,
+                             &finishing->draft));
+    CKPT_TRY(ckpt__path_join(commit->folder, CKPT__MANIFEST_NAME, &finishing->final));
+    CKPT_TRY(ckpt__manifest_print(finishing->catalog, manifest, &finishing->text));
+    return ckpt__file_store(finishing->draft, finishing->text.items, finishing->text.count);
+}
+
+/* Opening, unlike asking for the size, makes NFS look at the server. */
+static int require_every_file(struct finishing *finishing)
+{
+    finishing->catalog->folder = finishing->commit->folder;
+    for (uint32_t i = 0; i < finishing->catalog->files.count; i++) {
+        int status = ckpt__open_catalog_file(finishing->catalog, i, &finishing->file);
+        ckpt__file_close(&finishing->file);
+        if (status == CKPT_ERR_DAMAGED)
+            return ckpt__blame(CKPT_ERR_IO, "cannot commit (all ranks must share one file system)");
+        CKPT_TRY(status);
+    }
+    return CKPT_OK;
+}
+
+/* The names of the files must be durable before a manifest that needs them can be. A folder that
+ * was there may have been made by a save that died before it could sync the parent. */
+static int sync_names(struct finishing *finishing)
+{
+    const ckpt__commit *commit = finishing->commit;
+    CKPT_TRY(ckpt__folder_sync(commit->folder));
+    if (commit->made > 0)
+        return CKPT_OK;
+    CKPT_TRY(ckpt__path_join(commit->folder, "..", &finishing->parent));
+    int status = ckpt__folder_sync(finishing->parent);
+    return status == CKPT_ERR_IO && ckpt_last_errno() == EACCES ? CKPT_OK : status;
+}
+
+/* A network file system may report a failure for a rename that took place. */
+static int rename_into_place(struct finishing *finishing)
+{
+    ckpt__commit *commit = finishing->commit;
+    const ckpt__buffer *text = &finishing->text;
+    ckpt__buffer *found = &finishing->found;
+    ckpt__error error = {0};
+    ckpt__error_keep(&error, ckpt__rename(finishing->draft, finishing->final, commit->overwrite));
+    commit->visible = true;
+    if (error.status == CKPT_OK)
+        return CKPT_OK;
+    int status = ckpt__file_load(finishing->final, text->count, found);
+    if (status == CKPT_OK && found->count == text->count &&
+        memcmp(found->items, text->items, text->count) == 0)
+        return CKPT_OK;
+    commit->visible = status == CKPT_ERR_IO || status == CKPT_ERR_MEMORY;
+    if (error.status == CKPT_ERR_EXISTS)
+        return ckpt__fail(CKPT_ERR_EXISTS, "%s already exists: another save committed there first",
+                          commit->folder);
+    return ckpt__error_raise(&error);
+}
+
+static int finish(struct finishing *finishing, const ckpt__manifest *manifest)
+{
+    const ckpt__commit *commit = finishing->commit;
+    for (size_t i = 0; i < finishing->catalog->attachments.count; i++)
+        CKPT_TRY(write_attachment(finishing, i));
+    CKPT_TRY(write_and_sync_draft(finishing, manifest));
+    CKPT_TRY(require_every_file(finishing));
+    CKPT_TRY(sync_names(finishing));
+    if (commit->overwrite)
+        CKPT_TRY(open_old(commit->folder, &finishing->old));
+    CKPT_TRY(rename_into_place(finishing)); /* the commit point */
+    if (ckpt__folder_sync(commit->folder) != CKPT_OK)
+        return ckpt__blame(CKPT_ERR_NOT_DURABLE, "the checkpoint may not survive a loss of power");
+    if (finishing->old)
+        ckpt__remove_catalog_files(commit->folder, &finishing->old->catalog);
+    if (commit->made == 0)
+        ckpt__remove_leftovers(commit->folder, &commit->id,
+                               commit->leftover_seconds ? commit->leftover_seconds
+                                                        : CKPT__DEFAULT_LEFTOVER_SECONDS);
+    return CKPT_OK;
+}
+
+int ckpt__commit_finish(ckpt__commit *commit, ckpt__catalog *catalog,
+                        const ckpt__manifest *manifest, uint64_t *stored_bytes)
+{
+    struct finishing finishing = {.commit = commit, .catalog = catalog};
+    int status = finish(&finishing, manifest);
+    *stored_bytes += finishing.text.count;
+    for (size_t i = 0; i < catalog->attachments.count; i++)
+        *stored_bytes += catalog->attachments.items[i].size;
+    free(finishing.draft);
+    free(finishing.final);
+    free(finishing.parent);
+    ckpt__buffer_clear(&finishing.text);
+    ckpt__buffer_clear(&finishing.found);
+    ckpt__file_close(&finishing.file);
+    ckpt__source_release(finishing.old);
+    return status;
+}
+
+void ckpt__commit_abandon(const ckpt__commit *commit)
+{
+    if (commit->visible || !*commit->id.text)
+        return;
+    ckpt__remove_files_of_save(commit->folder, commit->id);
+    ckpt__folder_unmake(commit->folder, commit->made);
+}

@@ -1,0 +1,244 @@
+/* A data file is HDF5's superblock, the chunks, the table of chunks, and the rest of HDF5's
+ * metadata, in that order. Each worker gathers a batch of chunks and writes it in one call. */
+#include "format/native/data_file.h"
+
+#include "format/native/codec.h"
+#include "format/native/image.h"
+#include "format/stream.h"
+#include "format/sys.h"
+
+enum {
+    SMALLEST_COMPRESSED = 16 << 10,
+    SMALLEST_PAGE_ALIGNED = 64 << 10,
+    SMALLEST_DIRECT = 256 << 10,
+    PAGE_ALIGNMENT = 4096,
+    ALIGNMENT = 64
+};
+
+struct stage {
+    ckpt__codec codec;
+    ckpt__scratch memory;
+};
+
+struct writer {
+    ckpt__data_file *request;
+    ckpt__file file;
+    bool direct;
+
+    /* Uncompressed, all places are fixed beforehand, since a dataset's chunks must be adjacent.
+     * Compressed, each batch takes its place at the end when its size is known. */
+    bool appending;
+    _Atomic uint64_t end;
+
+    ckpt__runs runs; /* one for each of the table's chunks, tagged with its dataset */
+    ckpt__table table;
+    ckpt__buffer table_bytes;
+    ckpt__image image;
+    struct stage stages[CKPT__MAX_WORKERS];
+};
+
+int ckpt__check_compression(int compression)
+{
+    if (compression < CKPT__COMPRESS_NONE || compression > CKPT__MAX_ZSTD_LEVEL)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "the compression %d is not fast, none, or 1 to %d",
+                          compression, CKPT__MAX_ZSTD_LEVEL);
+    return CKPT_OK;
+}
+
+static int plan_piece(struct writer *writer, const ckpt__piece *piece)
+{
+    ckpt__table *table = &writer->table;
+    ckpt__chunking chunking;
+    CKPT_TRY(ckpt__part_prepare(piece->part, &chunking));
+    uint64_t bytes = ckpt__entry_bytes(ckpt__part_entry(piece->part), piece->part.component);
+    ckpt__dataset dataset = {
+        .path = piece->dataset,
+        .bytes = bytes,
+        .rows = (uint64_t)chunking.rows,
+        .axis = (uint32_t)chunking.axis,
+        .filtered = writer->appending && (bytes >= SMALLEST_COMPRESSED || chunking.count > 1),
+        .first_chunk = table->chunks.count,
+        .chunk_count = chunking.count,
+    };
+    CKPT_TRY(ckpt__runs_add(&writer->runs, piece->part, table->datasets.count));
+    uint64_t start =
+        ckpt__round_up(writer->end, bytes >= SMALLEST_PAGE_ALIGNED ? PAGE_ALIGNMENT : ALIGNMENT);
+    for (size_t i = dataset.first_chunk; i < writer->runs.count; i++)
+        CKPT_TRY(CKPT_PUSH(&table->chunks,
+                           (ckpt__chunk){.offset = start + writer->runs.items[i].offset}));
+    if (!writer->appending)
+        writer->end = start + bytes;
+    return CKPT_PUSH(&table->datasets, dataset);
+}
+
+/* Neighbouring chunks on their way to the file. */
+struct batch {
+    struct writer *writer;
+    struct stage *stage;
+    uint64_t origin; /* the place in the file of the stage's first byte, if it is fixed */
+    size_t used;
+};
+
+static ckpt__chunk *chunk_of(const struct writer *writer, const ckpt__run *run)
+{
+    return &writer->table.chunks.items[run - writer->runs.items];
+}
+
+/* A dataset's first chunk is never at an edge. */
+static size_t padded_size(const struct writer *writer, const ckpt__run *run)
+{
+    return writer->runs.items[writer->table.datasets.items[run->tag].first_chunk].size;
+}
+
+static int stage_chunk(void *context, const ckpt__run *run, const void *bytes)
+{
+    struct batch *batch = context;
+    const struct writer *writer = batch->writer;
+    ckpt__chunk *chunk = chunk_of(writer, run);
+    size_t at =
+        writer->appending ? ckpt__round_up(batch->used, ALIGNMENT) : chunk->offset - batch->origin;
+    unsigned char *out = batch->stage->memory.bytes + at;
+    memset(out - (at - batch->used), 0, at - batch->used);
+    *chunk = (ckpt__chunk){batch->origin + at, (uint32_t)run->size, CKPT__SKIP_FILTERS,
+                           ckpt__hash_of(bytes, run->size), 0};
+    if (writer->table.datasets.items[run->tag].filtered) {
+        ckpt__chunk_form form = {run->size, padded_size(writer, run),
+                                 ckpt_dtype_size(ckpt__part_entry(run->part)->dtype)};
+        CKPT_TRY(ckpt__encode(&batch->stage->codec, writer->request->compression, form, bytes, out,
+                              &chunk->stored_size, &chunk->filter_mask));
+        chunk->stored_hash = ckpt__hash64_of(out, chunk->stored_size);
+    } else {
+        memcpy(out, bytes, run->size);
+    }
+    batch->used = at + chunk->stored_size;
+    return CKPT_OK;
+}
+
+static int write_out(struct writer *writer, ckpt__worker *worker, const void *bytes, size_t size,
+                     uint64_t offset)
+{
+    ckpt__worker_yield(worker);
+    int status = writer->direct ? ckpt__file_write_direct(&writer->file, bytes, size, offset)
+                                : ckpt__file_write(&writer->file, bytes, size, offset);
+    ckpt__worker_resume(worker);
+    return status;
+}
+
+static int append_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
+{
+    struct writer *writer = context;
+    struct batch batch = {writer, &writer->stages[stream->worker->index], 0, 0};
+    size_t unit = writer->direct ? ckpt__direct_unit() : ALIGNMENT, room = unit;
+    for (size_t i = 0; i < count; i++)
+        room += ckpt__encoded_bound(padded_size(writer, &runs[i])) + ALIGNMENT;
+    CKPT_TRY(ckpt__scratch_reserve(&batch.stage->memory, room));
+    CKPT_TRY(ckpt__stream_read(stream, runs, count, stage_chunk, &batch));
+    size_t size = ckpt__round_up(batch.used, unit);
+    memset(batch.stage->memory.bytes + batch.used, 0, size - batch.used);
+    uint64_t offset = atomic_fetch_add(&writer->end, size);
+    for (size_t i = 0; i < count; i++)
+        chunk_of(writer, &runs[i])->offset += offset;
+    return write_out(writer, stream->worker, batch.stage->memory.bytes, size, offset);
+}
+
+static int place_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
+{
+    struct writer *writer = context;
+    uint64_t start = chunk_of(writer, runs)->offset;
+    uint64_t end = chunk_of(writer, &runs[count - 1])->offset + runs[count - 1].size;
+    size_t skew = start % ckpt__direct_unit();
+    struct batch batch = {writer, &writer->stages[stream->worker->index], start - skew, skew};
+    CKPT_TRY(ckpt__scratch_reserve(&batch.stage->memory, end - batch.origin));
+    CKPT_TRY(ckpt__stream_read(stream, runs, count, stage_chunk, &batch));
+    return write_out(writer, stream->worker, batch.stage->memory.bytes + skew, end - start, start);
+}
+
+static int write_chunks(struct writer *writer, ckpt__job *job)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < writer->request->piece_count; i++) {
+        CKPT_TRY(plan_piece(writer, &writer->request->pieces[i]));
+        bytes += writer->table.datasets.items[i].bytes;
+    }
+    CKPT_TRY(ckpt__file_create(&writer->file, writer->request->path));
+    writer->direct = !job->buffered_io && bytes >= SMALLEST_DIRECT;
+    if (writer->direct) {
+        writer->end = writer->appending ? ckpt__direct_unit() : writer->end;
+        ckpt__file_allow_direct(&writer->file);
+    }
+    /* Writes that extend a file wait for each other. Where this fails, they are only slower. */
+    if (writer->direct && !writer->appending)
+        ckpt__sys_fallocate(writer->file.fd, 0, (off_t)writer->end);
+    return ckpt__scan(job, writer->runs.items, writer->runs.count,
+                      writer->appending ? append_batch : place_batch, writer);
+}
+
+static int write_table(struct writer *writer)
+{
+    ckpt__buffer *bytes = &writer->table_bytes;
+    ckpt__table_print(&writer->table, bytes);
+    CKPT_TRY(bytes->status);
+    writer->request->seal = (ckpt__seal){.table_offset = writer->end,
+                                         .table_size = bytes->count,
+                                         .table_hash = ckpt__hash_of(bytes->items, bytes->count)};
+    writer->end += bytes->count;
+    return ckpt__file_write(&writer->file, bytes->items, bytes->count,
+                            writer->request->seal.table_offset);
+}
+
+/* Between the head and the tail, all that is not a chunk or the table is zero. */
+static int fetch_from_image(void *context, void *out, size_t size, uint64_t offset)
+{
+    const ckpt__image *image = context;
+    memset(out, 0, size);
+    if (offset < CKPT__HEAD_BYTES)
+        memcpy(out, image->head + offset, CKPT_MIN(size, CKPT__HEAD_BYTES - offset));
+    else if (offset >= image->tail_offset)
+        memcpy(out, image->tail.items + (offset - image->tail_offset), size);
+    return CKPT_OK;
+}
+
+static int write_metadata(struct writer *writer)
+{
+    ckpt__data_file *request = writer->request;
+    ckpt__image *image = &writer->image;
+    if (!request->without_table)
+        CKPT_TRY(write_table(writer));
+    image->tail_offset = writer->end;
+    CKPT_TRY(ckpt__image_build(request, &writer->table, image));
+    request->size = image->tail_offset + image->tail.count;
+    if (!request->without_table)
+        CKPT_TRY(ckpt__table_hash_rest(&writer->table, &request->seal, request->size,
+                                       fetch_from_image, image, &request->seal.rest_hash));
+    CKPT_TRY(ckpt__file_write(&writer->file, image->head, sizeof image->head, 0));
+    return ckpt__file_write(&writer->file, image->tail.items, image->tail.count,
+                            image->tail_offset);
+}
+
+static void clear_stages(struct writer *writer)
+{
+    for (size_t i = 0; i < CKPT_COUNT(writer->stages); i++) {
+        ckpt__codec_clear(&writer->stages[i].codec);
+        ckpt__scratch_clear(&writer->stages[i].memory);
+    }
+    CKPT_CLEAR(&writer->runs);
+}
+
+int ckpt__data_file_write(ckpt__data_file *file, ckpt__job *job)
+{
+    CKPT_TRY(ckpt__check_compression(file->compression));
+    struct writer writer = {.request = file,
+                            .appending = file->compression != CKPT__COMPRESS_NONE,
+                            .end = CKPT__HEAD_BYTES};
+    int status = write_chunks(&writer, job);
+    clear_stages(&writer);
+    if (status == CKPT_OK)
+        status = write_metadata(&writer);
+    if (status == CKPT_OK)
+        status = ckpt__file_finish(&writer.file);
+    ckpt__file_close(&writer.file);
+    ckpt__table_clear(&writer.table);
+    ckpt__buffer_clear(&writer.table_bytes);
+    ckpt__buffer_clear(&writer.image.tail);
+    return status;
+}

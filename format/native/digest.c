@@ -1,0 +1,58 @@
+#include "format/native/digest.h"
+
+#include "format/stream.h"
+
+void ckpt__digest_add(ckpt__hash *digest, ckpt__hash chunk)
+{
+    ckpt__hash pair[] = {*digest, chunk};
+    *digest = ckpt__hash_of(pair, sizeof pair);
+}
+
+struct digesting {
+    ckpt__runs runs;
+    ckpt__hash *hashes; /* one for each run */
+};
+
+static int hash_run(void *context, const ckpt__run *run, const void *bytes)
+{
+    struct digesting *digesting = context;
+    digesting->hashes[run - digesting->runs.items] = ckpt__hash_of(bytes, run->size);
+    return CKPT_OK;
+}
+
+static int hash_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
+{
+    return ckpt__stream_read(stream, runs, count, hash_run, context);
+}
+
+static int ask_outer_job(void *job, uint64_t done, uint64_t total)
+{
+    (void)done, (void)total;
+    return ckpt__job_report(job);
+}
+
+static int digest(struct digesting *digesting, const ckpt__part *parts, size_t count,
+                  ckpt__job *outer, ckpt__hash *digests)
+{
+    ckpt__runs *runs = &digesting->runs;
+    ckpt__job job = {
+        .threads = outer->threads, .progress = ask_outer_job, .progress_context = outer};
+    for (size_t i = 0; i < count; i++) {
+        digests[i] = (ckpt__hash){0};
+        CKPT_TRY(ckpt__runs_add(runs, parts[i], i));
+    }
+    CKPT_TRY(CKPT_ALLOC(digesting->hashes, runs->count));
+    CKPT_TRY(ckpt__scan(&job, runs->items, runs->count, hash_batch, digesting));
+    for (size_t i = 0; i < runs->count; i++)
+        ckpt__digest_add(&digests[runs->items[i].tag], digesting->hashes[i]);
+    return CKPT_OK;
+}
+
+int ckpt__digest_parts(const ckpt__part *parts, size_t count, ckpt__job *job, ckpt__hash *digests)
+{
+    struct digesting digesting = {0};
+    int status = count ? digest(&digesting, parts, count, job, digests) : CKPT_OK;
+    CKPT_CLEAR(&digesting.runs);
+    free(digesting.hashes);
+    return status;
+}

@@ -1,0 +1,12 @@
+/* A layout as the manifest spells it. */
+#pragma once
+
+#include "base/layout.h"
+#include "format/json.h"
+
+/* NULL if memory ran out. */
+json_t *ckpt__layout_to_json(const ckpt__layout *layout);
+int ckpt__layout_from_json(ckpt__arena *arena, const json_t *object, ckpt__layout *out);
+
+/* Appends bytes that are equal only for equal layouts, far faster than their JSON is made. */
+void ckpt__put_layout_key(ckpt__buffer *buffer, const ckpt__layout *layout);

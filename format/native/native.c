@@ -1,0 +1,213 @@
+#include "format/native/native.h"
+
+#include "format/folder.h"
+#include "format/native/codec.h"
+#include "format/native/dataset_paths.h"
+#include "format/native/digest.h"
+#include "format/native/stored.h"
+
+struct native {
+    ckpt__source source;
+    ckpt__manifest manifest;
+    _Atomic(ckpt__table *) *tables; /* one for each file, loaded at its first use */
+};
+
+static void free_table(ckpt__table *table)
+{
+    if (table)
+        ckpt__table_clear(table);
+    free(table);
+}
+
+struct loading {
+    ckpt__file file;
+    unsigned char *bytes;
+    ckpt__table *table;
+};
+
+static int load_table(struct loading *loading, const struct native *native, uint32_t file)
+{
+    const ckpt__seal *seal = &native->manifest.seals.items[file];
+    CKPT_TRY(ckpt__open_catalog_file(&native->source.catalog, file, &loading->file));
+    CKPT_TRY(CKPT_ALLOC(loading->bytes, seal->table_size));
+    CKPT_TRY(CKPT_ALLOC(loading->table, 1));
+    CKPT_TRY(ckpt__file_read(&loading->file, loading->bytes, seal->table_size, seal->table_offset));
+    if (!ckpt__hash_equal(ckpt__hash_of(loading->bytes, seal->table_size), seal->table_hash))
+        return ckpt__fail(CKPT_ERR_DAMAGED,
+                          "%s is damaged: its table of chunks does not match its checksum",
+                          loading->file.path);
+    return ckpt__blame(
+        ckpt__table_parse(loading->bytes, seal->table_size, loading->file.size, loading->table),
+        "%s", loading->file.path);
+}
+
+/* Threads that race here each load the table, and all use the first one's. */
+static int get_table(struct native *native, uint32_t file, const ckpt__table **out)
+{
+    if ((*out = native->tables[file]))
+        return CKPT_OK;
+    struct loading loading = {0};
+    ckpt__table *none = NULL;
+    int status = load_table(&loading, native, file);
+    if (status != CKPT_OK ||
+        !atomic_compare_exchange_strong(&native->tables[file], &none, loading.table))
+        free_table(loading.table);
+    free(loading.bytes);
+    ckpt__file_close(&loading.file);
+    *out = native->tables[file];
+    return status;
+}
+
+static int disagree(ckpt__part part, const char *how)
+{
+    const ckpt__catalog *catalog = &part.source->catalog;
+    return ckpt__fail(CKPT_ERR_DAMAGED, "%s/%s does not agree with the manifest: %s",
+                      catalog->folder, catalog->files.items[ckpt__part_file(part)].name, how);
+}
+
+int ckpt__native_find(ckpt__part part, ckpt__stored *out)
+{
+    const ckpt__entry *entry = ckpt__part_entry(part);
+    CKPT_TRY(get_table((struct native *)part.source, ckpt__part_file(part), &out->table));
+    char path[CKPT__DATASET_PATH_BYTES];
+    ckpt__dataset_path(entry, part.component, path);
+    size_t at = ckpt__index_find(&out->table->paths, path);
+    if (at == CKPT__NONE)
+        return disagree(part, "it lacks the dataset");
+    const ckpt__dataset *dataset = out->dataset = &out->table->datasets.items[at];
+    size_t element_size = ckpt_dtype_size(entry->dtype);
+    ckpt__box box;
+    ckpt__entry_box(entry, part.component, &box);
+    if (dataset->bytes != ckpt__shape_elements(box.rank, box.shape) * element_size ||
+        !ckpt__chunking_set(&out->chunking, &box, element_size, dataset->axis,
+                            (int64_t)dataset->rows) ||
+        out->chunking.count != dataset->chunk_count)
+        return disagree(part, "the dataset has another size");
+    out->chunks = out->table->chunks.items + dataset->first_chunk;
+    return CKPT_OK;
+}
+
+static int prepare(ckpt__part part, ckpt__chunking *chunking)
+{
+    ckpt__stored stored;
+    CKPT_TRY(ckpt__native_find(part, &stored));
+    *chunking = stored.chunking;
+    return CKPT_OK;
+}
+
+static int locate(ckpt__part part, uint64_t *offset)
+{
+    ckpt__stored stored;
+    CKPT_TRY(ckpt__native_find(part, &stored));
+    if (stored.dataset->filtered)
+        return ckpt__fail(CKPT_ERR_UNSUPPORTED, "it is compressed");
+    *offset = stored.chunking.count ? stored.chunks->offset : 0;
+    for (uint64_t i = 0, start, size; i < stored.chunking.count; i++) {
+        ckpt__chunk_run(&stored.chunking, i, &start, &size);
+        if (stored.chunks[i].offset != *offset + start || stored.chunks[i].stored_size != size)
+            return disagree(part, "the dataset is not contiguous");
+    }
+    return CKPT_OK;
+}
+
+static int fetch_from_file(void *file, void *out, size_t size, uint64_t offset)
+{
+    return ckpt__file_read(file, out, size, offset);
+}
+
+static int verify_file(struct native *native, uint32_t index, ckpt__file *file)
+{
+    const ckpt__seal *seal = &native->manifest.seals.items[index];
+    const ckpt__table *table;
+    ckpt__hash hash;
+    CKPT_TRY(get_table(native, index, &table));
+    CKPT_TRY(ckpt__open_catalog_file(&native->source.catalog, index, file));
+    CKPT_TRY(ckpt__table_hash_rest(table, seal, file->size, fetch_from_file, file, &hash));
+    if (!ckpt__hash_equal(hash, seal->rest_hash))
+        return ckpt__fail(CKPT_ERR_DAMAGED,
+                          "%s is damaged: its HDF5 metadata does not match its checksum",
+                          file->path);
+    return CKPT_OK;
+}
+
+static int verify_rest(ckpt__source *source, ckpt__job *job, ckpt__damage_fn report, void *context)
+{
+    for (uint32_t i = 0; i < source->catalog.files.count; i++) {
+        ckpt__file file = {0};
+        int status = verify_file((struct native *)source, i, &file);
+        ckpt__file_close(&file);
+        if (status == CKPT_ERR_DAMAGED)
+            report(context, NULL);
+        else
+            CKPT_TRY(status);
+        CKPT_TRY(ckpt__job_report(job));
+    }
+    return CKPT_OK;
+}
+
+static void clear(ckpt__source *source)
+{
+    struct native *native = (struct native *)source;
+    for (size_t i = 0; native->tables && i < source->catalog.files.count; i++)
+        free_table(native->tables[i]);
+    free((void *)native->tables);
+    ckpt__manifest_clear(&native->manifest);
+}
+
+static const ckpt__source_type type = {
+    .format = "libckpt",
+    .checksummed = true,
+    .prepare = prepare,
+    .read_many = ckpt__native_read,
+    .locate = locate,
+    .verify_rest = verify_rest,
+    .clear = clear,
+};
+
+static int read_manifest(struct native *native, const char *folder, ckpt__buffer *text)
+{
+    ckpt__catalog *catalog = &native->source.catalog;
+    const char *path;
+    size_t length = strlen(folder);
+    while (length > 1 && folder[length - 1] == '/')
+        length--;
+    CKPT_TRY(ckpt__arena_format(&catalog->arena, &catalog->folder, "%.*s", (int)length, folder));
+    CKPT_TRY(
+        ckpt__arena_format(&catalog->arena, &path, "%s/" CKPT__MANIFEST_NAME, catalog->folder));
+    CKPT_TRY(ckpt__file_load(path, CKPT_MAX_HEADER_BYTES, text));
+    int status =
+        ckpt__manifest_parse((const char *)text->items, text->count, catalog, &native->manifest);
+    CKPT_TRY(ckpt__blame(status, status == CKPT_ERR_DAMAGED ? "%s is damaged" : "%s", path));
+    return CKPT_ALLOC(native->tables, catalog->files.count);
+}
+
+int ckpt__native_open(const char *folder, ckpt__source **out)
+{
+    struct native *native = ckpt__source_new(&type, sizeof *native);
+    if (!native)
+        return CKPT_ERR_MEMORY;
+    ckpt__buffer text = {0};
+    int status = read_manifest(native, folder, &text);
+    ckpt__buffer_clear(&text);
+    if (status != CKPT_OK)
+        ckpt__source_release(&native->source);
+    else
+        *out = &native->source;
+    return status;
+}
+
+const ckpt__manifest *ckpt__native_manifest(const ckpt__source *source)
+{
+    return source->type == &type ? &((const struct native *)source)->manifest : NULL;
+}
+
+int ckpt__native_digest(ckpt__part part, ckpt__hash *digest, size_t *datasets_in_file)
+{
+    ckpt__stored stored;
+    CKPT_TRY(ckpt__native_find(part, &stored));
+    *digest = (ckpt__hash){0};
+    for (size_t i = 0; i < stored.chunking.count; i++)
+        ckpt__digest_add(digest, stored.chunks[i].hash);
+    *datasets_in_file = stored.table->datasets.count;
+    return CKPT_OK;
+}

@@ -1,0 +1,189 @@
+/* Reading chunks. Neighbours that are not in the page cache come in one direct read, during which
+ * another worker has the core. Cached ones come a little at a time, so that each is still in the
+ * processor's cache when it is decoded and checked. */
+#include "format/native/codec.h"
+#include "format/native/stored.h"
+
+#include <inttypes.h>
+
+enum {
+    LARGEST_GAP = 8 << 10,
+    COLD_SPAN = CKPT__BATCH_BYTES + (1 << 20),
+    WARM_SPAN = 256 << 10
+};
+
+struct located {
+    const ckpt__run *run;
+    const ckpt__chunk *chunk;
+    uint32_t file;
+    bool filtered;
+    ckpt__chunk_form form;
+};
+
+struct state {
+    ckpt__codec codec;
+    ckpt__scratch span;
+    CKPT_VECTOR(struct located) chunks;
+};
+
+struct reading {
+    ckpt__stream *stream;
+    struct state *state;
+    ckpt__sink_fn sink;
+    void *context;
+};
+
+static void clear_state(void *context)
+{
+    struct state *state = context;
+    ckpt__codec_clear(&state->codec);
+    ckpt__scratch_clear(&state->span);
+    CKPT_CLEAR(&state->chunks);
+}
+
+static int blame_chunk(int status, const struct located *at)
+{
+    const ckpt__catalog *catalog = &at->run->part.source->catalog;
+    if (status == CKPT_ERR_DAMAGED)
+        ckpt__blame(status, "the chunk at byte %" PRIu64 " of %s/%s is damaged", at->chunk->offset,
+                    catalog->folder, catalog->files.items[at->file].name);
+    return ckpt__part_blame(status, at->run->part);
+}
+
+static int check_size(const struct located *at)
+{
+    size_t stored = at->chunk->stored_size, padded = at->form.padded_size;
+    bool fits = at->chunk->filter_mask ? stored == padded
+                                       : at->filtered && stored <= ckpt__encoded_bound(padded);
+    return fits ? CKPT_OK : ckpt__fail(CKPT_ERR_DAMAGED, "its size is impossible");
+}
+
+static int locate_all(struct state *state, const ckpt__run *runs, size_t count)
+{
+    ckpt__stored stored;
+    state->chunks.count = 0;
+    CKPT_TRY(CKPT_RESERVE(&state->chunks, count));
+    for (const ckpt__run *run = runs; run < runs + count; run++) {
+        if (run == runs || run->part.entry != run[-1].part.entry ||
+            run->part.component != run[-1].part.component)
+            CKPT_TRY(ckpt__part_blame(ckpt__native_find(run->part, &stored), run->part));
+        const ckpt__chunking *chunking = &stored.chunking;
+        bool filtered = stored.dataset->filtered;
+        size_t padded = filtered ? (uint64_t)chunking->rows * chunking->row_bytes : run->size;
+        struct located *at = &state->chunks.items[state->chunks.count++];
+        *at = (struct located){run,
+                               &stored.chunks[ckpt__chunk_at(chunking, run->offset)],
+                               ckpt__part_file(run->part),
+                               filtered,
+                               {run->size, padded, chunking->element_size}};
+        CKPT_TRY(blame_chunk(check_size(at), at));
+    }
+    return CKPT_OK;
+}
+
+/* Decodes a chunk if it needs that, and checks it. */
+static int unpack(struct reading *reading, const struct located *at, const void **bytes)
+{
+    const ckpt__chunk *chunk = at->chunk;
+    ckpt__stream *stream = reading->stream;
+    /* A few bits of a frame have no effect on its contents, so only this notices them change. */
+    if (stream->worker->job->thorough && at->filtered &&
+        ckpt__hash64_of(*bytes, chunk->stored_size) != chunk->stored_hash)
+        return ckpt__fail(CKPT_ERR_DAMAGED, "its checksum does not match");
+    if (chunk->filter_mask == 0) {
+        if (!at->run->target)
+            CKPT_TRY(ckpt__scratch_reserve(&stream->scratch, at->form.size));
+        void *out = at->run->target ? at->run->target : stream->scratch.bytes;
+        CKPT_TRY(ckpt__decode(&reading->state->codec, at->form, *bytes, chunk->stored_size, out));
+        *bytes = out;
+    }
+    if (!ckpt__hash_equal(ckpt__hash_of(*bytes, at->form.size), chunk->hash))
+        return ckpt__fail(CKPT_ERR_DAMAGED, "its checksum does not match");
+    return CKPT_OK;
+}
+
+static int deliver(struct reading *reading, const struct located *at, const void *bytes)
+{
+    CKPT_TRY(blame_chunk(unpack(reading, at, &bytes), at));
+    return reading->sink(reading->context, at->run, bytes);
+}
+
+static uint64_t end_of(const struct located *at)
+{
+    return at->chunk->offset + at->chunk->stored_size;
+}
+
+/* How many of the chunks follow each other in one file, within `limit` bytes; at least one. */
+static size_t count_neighbours(const struct located *first, size_t count, uint64_t limit)
+{
+    const struct located *next = first + 1;
+    while (next < first + count && next->file == first->file &&
+           next->chunk->offset - end_of(next - 1) <= LARGEST_GAP &&
+           end_of(next) - first->chunk->offset <= limit)
+        next++;
+    return (size_t)(next - first);
+}
+
+static int fetch(struct reading *reading, ckpt__file *file, bool cold, void *out, size_t size,
+                 uint64_t offset)
+{
+    ckpt__worker *worker = reading->stream->worker;
+    worker->job->bytes_read += size;
+    if (!cold)
+        return ckpt__file_read(file, out, size, offset);
+    ckpt__worker_yield(worker);
+    if (!worker->job->buffered_io)
+        ckpt__file_allow_direct(file);
+    int status = ckpt__file_read_direct(file, out, size, offset);
+    ckpt__worker_resume(worker);
+    return status;
+}
+
+static int read_span(struct reading *reading, ckpt__file *file, bool cold,
+                     const struct located *first, size_t count)
+{
+    const ckpt__run *run = first->run;
+    size_t unit = cold ? ckpt__direct_unit() : 1;
+    uint64_t start = first->chunk->offset / unit * unit, size = end_of(first + count - 1) - start;
+    bool in_place =
+        !cold && run->target && first->chunk->filter_mask && count == 1 && size == run->size;
+    if (!in_place)
+        CKPT_TRY(ckpt__scratch_reserve(&reading->state->span, ckpt__round_up(size, unit)));
+    unsigned char *bytes = in_place ? run->target : reading->state->span.bytes;
+    CKPT_TRY(ckpt__part_blame(fetch(reading, file, cold, bytes, size, start), run->part));
+    for (const struct located *at = first; at < first + count; at++)
+        CKPT_TRY(deliver(reading, at, bytes + (at->chunk->offset - start)));
+    return CKPT_OK;
+}
+
+static int read_neighbours(struct reading *reading, const struct located *first, size_t count)
+{
+    ckpt__part part = first->run->part;
+    ckpt__file *file;
+    CKPT_TRY(ckpt__part_blame(ckpt__stream_file(reading->stream, part.source, first->file, &file),
+                              part));
+    uint64_t size = end_of(first + count - 1) - first->chunk->offset;
+    if (size > WARM_SPAN && !ckpt__file_is_cached(file, first->chunk->offset, size))
+        return read_span(reading, file, true, first, count);
+    for (size_t at = 0, taken; at < count; at += taken) {
+        taken = count_neighbours(first + at, count - at, WARM_SPAN);
+        CKPT_TRY(read_span(reading, file, false, first + at, taken));
+    }
+    return CKPT_OK;
+}
+
+int ckpt__native_read(ckpt__stream *stream, const ckpt__run *runs, size_t count, ckpt__sink_fn sink,
+                      void *context)
+{
+    struct state *state =
+        ckpt__stream_state(stream, runs->part.source->type, sizeof *state, clear_state);
+    if (!state)
+        return CKPT_ERR_MEMORY;
+    struct reading reading = {stream, state, sink, context};
+    CKPT_TRY(locate_all(state, runs, count));
+    for (size_t at = 0, taken; at < count; at += taken) {
+        taken = count_neighbours(state->chunks.items + at, count - at, COLD_SPAN);
+        CKPT_TRY(read_neighbours(&reading, state->chunks.items + at, taken));
+    }
+    return CKPT_OK;
+}

@@ -1,0 +1,20 @@
+/* Finding a component's chunks in an open checkpoint. */
+#pragma once
+
+#include "format/native/native.h"
+#include "format/native/table.h"
+#include "format/stream.h"
+
+typedef struct ckpt__stored {
+    const ckpt__table *table;
+    const ckpt__dataset *dataset;
+    const ckpt__chunk *chunks;
+    ckpt__chunking chunking;
+} ckpt__stored;
+
+/* Loads its file's table, if that is not yet done, and checks the two against each other. */
+int ckpt__native_find(ckpt__part part, ckpt__stored *out);
+
+/* The source's `read_many`. */
+int ckpt__native_read(ckpt__stream *stream, const ckpt__run *runs, size_t count, ckpt__sink_fn sink,
+                      void *context);
