@@ -12,6 +12,9 @@
 #ifndef O_DIRECT
 #define O_DIRECT 0
 #endif
+#ifndef O_TMPFILE
+#define O_TMPFILE O_DIRECTORY /* with which opening to write fails */
+#endif
 
 static int open_retrying(const char *path, int flags)
 {
@@ -60,6 +63,14 @@ int ckpt__file_open(ckpt__file *file, const char *path)
 int ckpt__file_create(ckpt__file *file, const char *path)
 {
     return open_file(file, path, O_WRONLY | O_CREAT | O_EXCL, "create");
+}
+
+int ckpt__file_create_unnamed(ckpt__file *file)
+{
+    const char *folder = getenv("TMPDIR");
+    int status = open_file(file, folder && *folder ? folder : "/var/tmp",
+                           O_RDWR | O_TMPFILE | O_EXCL, "create a file in");
+    return status == CKPT_ERR_NOT_FOUND ? CKPT_ERR_IO : status;
 }
 
 int ckpt__file_read(const ckpt__file *file, void *bytes, size_t size, uint64_t offset)

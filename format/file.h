@@ -20,6 +20,10 @@ int ckpt__file_open(ckpt__file *file, const char *path);
 /* Makes a new file to write. CKPT_ERR_EXISTS if there is one. */
 int ckpt__file_create(ckpt__file *file, const char *path);
 
+/* Makes a file to write and read in TMPDIR, or else /var/tmp. It has no name, and goes when closed.
+ */
+int ckpt__file_create_unnamed(ckpt__file *file);
+
 /* CKPT_ERR_DAMAGED if the file ends first. */
 int ckpt__file_read(const ckpt__file *file, void *bytes, size_t size, uint64_t offset);
 int ckpt__file_write(const ckpt__file *file, const void *bytes, size_t size, uint64_t offset);
