@@ -1,12 +1,18 @@
 #include "format/native/dataset_paths.h"
 
+#include "base/text.h"
+
 #include <stdio.h>
 
+#define ESCAPED "@escaped"
+
 /* Without '@', a name cannot meet a component's suffix or one of the format's own paths. */
-static bool is_plain_path(const char *name)
+static bool is_plain_path(const char *name, bool with_suffixes)
 {
+    if (strcmp(name, ESCAPED) == 0 || ckpt__starts_with(name, ESCAPED "/"))
+        return false;
     for (const char *segment = name;; segment++) {
-        size_t length = strcspn(segment, "/@");
+        size_t length = strcspn(segment, with_suffixes ? "/@" : "/");
         if (length <= 2 && strspn(segment, ".") >= length)
             return false;
         if (*(segment += length) != '/')
@@ -25,7 +31,7 @@ static int escape(ckpt__catalog *catalog, ckpt__entry *entry)
             *to++ = *from;
     }
     *to = '\0';
-    return ckpt__arena_format(&catalog->arena, &entry->dataset, "/@escaped/%s", escaped);
+    return ckpt__arena_format(&catalog->arena, &entry->dataset, "/" ESCAPED "/%s", escaped);
 }
 
 /* A path cannot be both a dataset and a group, so the dataset gives way. */
@@ -42,18 +48,45 @@ static int escape_parents(ckpt__catalog *catalog, const char *name)
     return CKPT_OK;
 }
 
-int ckpt__name_datasets(ckpt__catalog *catalog)
+static int name_datasets(ckpt__catalog *catalog, bool with_suffixes)
 {
     ckpt__entry *entries = catalog->entries.items;
     for (size_t i = 0; i < catalog->entries.count; i++)
         entries[i].dataset = NULL;
     for (size_t i = 0; i < catalog->entries.count; i++)
-        CKPT_TRY(is_plain_path(entries[i].name) ? escape_parents(catalog, entries[i].name)
-                                                : escape(catalog, &entries[i]));
+        CKPT_TRY(is_plain_path(entries[i].name, with_suffixes)
+                     ? escape_parents(catalog, entries[i].name)
+                     : escape(catalog, &entries[i]));
     for (size_t i = 0; i < catalog->entries.count; i++)
         if (!entries[i].dataset)
             CKPT_TRY(
                 ckpt__arena_format(&catalog->arena, &entries[i].dataset, "/%s", entries[i].name));
+    return CKPT_OK;
+}
+
+int ckpt__name_datasets(ckpt__catalog *catalog)
+{
+    return name_datasets(catalog, true);
+}
+
+int ckpt__name_whole_datasets(ckpt__catalog *catalog)
+{
+    return name_datasets(catalog, false);
+}
+
+int ckpt__name_of_dataset(ckpt__arena *arena, const char *path, const char **out)
+{
+    char *to;
+    *out = path;
+    if (!ckpt__starts_with(path, ESCAPED "/"))
+        return CKPT_OK;
+    CKPT_TRY(CKPT_ARENA_ALLOC(arena, to, strlen(path)));
+    *out = to;
+    for (const char *from = path + sizeof ESCAPED; *from; from++) {
+        bool escape = *from == '%' && strspn(from + 1, "0123456789ABCDEF") >= 2;
+        *to++ = (char)(escape ? strtol((const char[]){from[1], from[2], '\0'}, NULL, 16) : *from);
+        from += escape ? 2 : 0;
+    }
     return CKPT_OK;
 }
 
