@@ -2,7 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
-#include "format/folder.h"
+#include "format/native/file_names.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -129,13 +129,20 @@ static int explain_absence(const char *folder, const ckpt__listing *listing)
                                            : "is an empty folder, not a checkpoint");
 }
 
-#define HEX4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
+static bool has_save_files(const ckpt__listing *listing)
+{
+    ckpt__save_id id;
+    for (size_t i = 0; i < listing->names.count; i++)
+        if (ckpt__is_save_file(listing->names.items[i], &id))
+            return true;
+    return false;
+}
 
 static int choose(const char *folder, const ckpt__listing *listing, char **out)
 {
     CKPT_TRY(refuse_marked(folder, listing, true));
-    /* Read as plain HDF5, such a file would pass for the whole checkpoint. */
-    if (matching(listing, "data-" HEX4 HEX4 HEX4 HEX4 "*.h5").count > 0)
+    /* Read as plain HDF5, a data file would pass for the whole checkpoint. */
+    if (has_save_files(listing))
         return ckpt__fail(CKPT_ERR_NOT_FOUND,
                           "%s has data files but no manifest.json: the save did not finish",
                           folder);

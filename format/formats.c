@@ -2,9 +2,32 @@
 
 #include "base/text.h"
 #include "format/finding.h"
+#include "format/hdf5/plain.h"
 #include "format/native/native.h"
+#include "format/numpy/numpy.h"
 #include "format/onnx/onnx.h"
 #include "format/safetensors/safetensors.h"
+#include "format/tensorflow/tensorflow.h"
+
+static bool is_manifest(const ckpt__probe *probe)
+{
+    return strcmp(probe->name, CKPT__MANIFEST_NAME) == 0;
+}
+
+static int open_manifest(const ckpt__probe *probe, ckpt__source **out)
+{
+    char *folder;
+    CKPT_TRY(ckpt__path_parent(probe->file.path, &folder));
+    int status = ckpt__native_open(folder, out);
+    free(folder);
+    return status;
+}
+
+static int refuse(const ckpt__probe *probe, ckpt__source **out)
+{
+    (void)out;
+    return ckpt__probe_refuse(probe);
+}
 
 /* A format may have several rows, one for each kind of file that leads to it. */
 static const struct format {
@@ -17,26 +40,22 @@ static const struct format {
     int (*write)(ckpt__source *source, ckpt__staging *staging);
     bool holds_functions;
 } formats[] = {
+    /* A TensorFlow data file holds bare tensors, which may look like anything. */
+    {ckpt__is_bundle_companion, ckpt__bundle_open_companion, NULL, NULL, false},
+    {ckpt__probe_is_known_foreign, refuse, NULL, NULL, false},
+    {ckpt__is_hdf5, ckpt__hdf5_open, ".h5", ckpt__hdf5_write, false},
+    {ckpt__is_npy, ckpt__npy_open, NULL, NULL, false},
+    {ckpt__is_zip, ckpt__zip_open, ".npz", ckpt__npz_write, false},
     {ckpt__is_safetensors, ckpt__safetensors_open, ".safetensors", ckpt__safetensors_write, false},
-    {ckpt__is_safetensors_index, ckpt__safetensors_open_index, NULL, NULL, false},
+    {is_manifest, open_manifest, NULL, NULL, false},
     {ckpt__is_onnx, ckpt__onnx_open, ".onnx", ckpt__onnx_write, true},
+    {ckpt__is_bundle_index, ckpt__bundle_open, NULL, NULL, false},
+    {ckpt__is_hdf5_after_user_block, ckpt__hdf5_open, NULL, NULL, false},
+    {ckpt__is_safetensors_index, ckpt__safetensors_open_index, NULL, NULL, false},
 };
-
-static int open_native_of(const char *manifest, ckpt__source **out)
-{
-    char *folder;
-    CKPT_TRY(ckpt__path_parent(manifest, &folder));
-    int status = ckpt__native_open(folder, out);
-    free(folder);
-    return status;
-}
 
 static int open_probed(const ckpt__probe *probe, ckpt__source **out)
 {
-    if (ckpt__probe_is_known_foreign(probe))
-        return ckpt__probe_refuse(probe);
-    if (strcmp(probe->name, CKPT__MANIFEST_NAME) == 0)
-        return open_native_of(probe->file.path, out);
     for (size_t i = 0; i < CKPT_COUNT(formats); i++) {
         if (!formats[i].recognise(probe))
             continue;

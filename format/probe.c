@@ -49,7 +49,7 @@ static bool is_empty(const ckpt__probe *probe)
     return probe->head_size == 0;
 }
 
-static bool is_lfs_pointer(const ckpt__probe *probe)
+bool ckpt__probe_is_lfs_pointer(const ckpt__probe *probe)
 {
     return CKPT_PROBE_HAS(probe, 0, "version https://git-lfs.github.com/spec/");
 }
@@ -93,19 +93,15 @@ static bool is_web_page(const ckpt__probe *probe)
            CKPT_PROBE_HAS(probe, 0, "<html");
 }
 
-#define PICKLE_ADVICE                                                                              \
-    ", which libckpt does not read, as loading one can run code. If you trust it, convert it in "  \
-    "Python: safetensors.torch.save_file(torch.load(PATH, weights_only=True), "                    \
-    "'model.safetensors')"
-
 static const struct stranger {
     bool (*matches)(const ckpt__probe *probe);
     const char *description;
 } strangers[] = {
     {is_empty, "is empty"},
-    {is_lfs_pointer, "is a Git LFS pointer, not the data. Fetch the real file with `git lfs pull`"},
-    {is_torch_archive, "is a PyTorch pickle" PICKLE_ADVICE},
-    {is_pickle, "is a Python pickle, such as PyTorch writes" PICKLE_ADVICE},
+    {ckpt__probe_is_lfs_pointer,
+     "is a Git LFS pointer, not the data. Fetch the real file with `git lfs pull`"},
+    {is_torch_archive, "is a PyTorch pickle" CKPT__PICKLE_ADVICE},
+    {is_pickle, "is a Python pickle, such as PyTorch writes" CKPT__PICKLE_ADVICE},
     {is_gguf, "is a GGUF model, which libckpt does not read"},
     {is_packed, "is a tar or compressed archive. Unpack it first"},
     {is_web_page, "is a web page, not a checkpoint. Its download probably failed"},

@@ -32,6 +32,12 @@ int ckpt__probe_refuse(const ckpt__probe *probe);
 
 /* Whether the file is of such a kind. */
 bool ckpt__probe_is_known_foreign(const ckpt__probe *probe);
+bool ckpt__probe_is_lfs_pointer(const ckpt__probe *probe);
+
+#define CKPT__PICKLE_ADVICE                                                                        \
+    ", which libckpt does not read, as loading one can run code. If you trust it, convert it in "  \
+    "Python: safetensors.torch.save_file(torch.load(PATH, weights_only=True), "                    \
+    "'model.safetensors')"
 
 /* Warns that a file's entry is not offered as a variable, giving this thread's message as the
  * reason. */
