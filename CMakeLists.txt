@@ -60,6 +60,10 @@ add_subdirectory(variables)
 add_subdirectory(format)
 add_subdirectory(libckpt)
 
+if(SKBUILD)
+  add_subdirectory(python)
+endif()
+
 if(CKPT_BUILD_TOOLS)
   add_subdirectory(tools)
   add_subdirectory(examples)

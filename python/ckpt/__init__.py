@@ -1,0 +1,31 @@
+"""Checkpoints for PyTorch, NumPy and JAX training code, on any number of devices."""
+
+from ._errors import (
+    CancelledError,
+    DamagedError,
+    FormatError,
+    MismatchError,
+    NotDurableError,
+    OutcomeUnknownError,
+    RestoreWarning,
+)
+from ._group import LOCAL, WORLD
+from ._marks import Mean, PerReplica, Shard, Sum
+from ._native import version as __version__
+
+__all__ = [
+    "LOCAL",
+    "WORLD",
+    "CancelledError",
+    "DamagedError",
+    "FormatError",
+    "Mean",
+    "MismatchError",
+    "NotDurableError",
+    "OutcomeUnknownError",
+    "PerReplica",
+    "RestoreWarning",
+    "Shard",
+    "Sum",
+    "__version__",
+]

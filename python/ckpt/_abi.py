@@ -1,0 +1,163 @@
+"""The structs, callbacks and constants of the C headers, as far as the package uses them.
+
+A struct may stop short of the header's: it carries its size, and the library zeroes the rest.
+"""
+
+from ctypes import (
+    CFUNCTYPE,
+    POINTER,
+    Structure,
+    c_char,
+    c_char_p,
+    c_double,
+    c_int,
+    c_int32,
+    c_int64,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+    sizeof,
+)
+from typing import Any
+
+PLAIN, MIRRORED, SYNC_ON_READ, PER_REPLICA, SHARDED = range(5)
+AGGREGATE_NONE, AGGREGATE_SUM, AGGREGATE_MEAN = range(3)
+METADATA, ANNOTATIONS = range(2)
+REMAP_DEFAULT, REMAP_FIRST, REMAP_CYCLE, REMAP_LIST = range(4)
+MATCHED, UNMATCHED, UNMATCHED_COMPONENTS, UNCONSUMED = range(4)
+UNCONSUMED_COMPONENTS, REPEATED, OVERWRITTEN = range(4, 7)
+VARIABLE_RESIZABLE, VARIABLE_READ_ONLY = 1, 2
+RESTORE_CAST, RESTORE_PARTIAL, RESTORE_STRICT = 1, 2, 4
+COMPRESS_FAST, COMPRESS_NONE = 0, -1
+SAVE_OVERWRITE = 1
+MAX_RANK, MAX_NAME_BYTES = 32, 4096
+
+Int64s = POINTER(c_int64)
+Sizes = POINTER(c_uint64)
+
+ProgressFn = CFUNCTYPE(c_int, c_void_p, c_uint64, c_uint64)
+MoveFn = CFUNCTYPE(c_int, c_void_p, Int64s, Int64s, c_void_p)
+AllGatherFn = CFUNCTYPE(c_int, c_void_p, c_void_p, c_void_p, c_uint64, c_double)
+GatherFn = CFUNCTYPE(c_int, c_void_p, c_void_p, c_uint64, c_void_p, Sizes, c_double)
+ScatterFn = CFUNCTYPE(c_int, c_void_p, c_void_p, Sizes, c_void_p, c_uint64, c_double)
+DuplicateFn = CFUNCTYPE(c_int, c_void_p, POINTER(c_void_p), c_double)
+
+
+class Sized(Structure):
+    """A struct that starts with its size. Its name is the header's, less `ckpt_`, in CamelCase."""
+
+    _fields_ = (("struct_size", c_uint64),)
+
+    def __init__(self, **fields: Any) -> None:
+        super().__init__(sizeof(self), **fields)
+
+
+class Component(Sized):
+    _fields_ = (
+        ("replica", c_uint64),
+        ("rank", c_uint64),
+        ("shape", Int64s),
+        ("offset", Int64s),
+        ("data", c_void_p),
+        ("strides", Int64s),
+        ("read", MoveFn),
+        ("write", MoveFn),
+        ("context", c_void_p),
+    )
+
+
+class VariableSpec(Sized):
+    _fields_ = (
+        ("kind", c_int),
+        ("aggregation", c_int),
+        ("dtype", c_int),
+        ("flags", c_uint32),
+        ("rank", c_uint32),
+        ("shard_axis", c_uint32),
+        ("shape", Int64s),
+        ("devices", c_void_p),
+        ("components", POINTER(Component)),
+        ("component_count", c_uint64),
+    )
+
+
+class GroupSpec(Sized):
+    _fields_ = (
+        ("rank", c_uint32),
+        ("size", c_uint32),
+        ("timeout", c_double),
+        ("context", c_void_p),
+        ("all_gather", AllGatherFn),
+        ("gather", GatherFn),
+        ("scatter", ScatterFn),
+        ("duplicate", DuplicateFn),
+    )
+
+
+class SaveStats(Sized):
+    _fields_ = (
+        ("variables", c_uint64),
+        ("carried", c_uint64),
+        ("diverged", c_uint64),
+        ("bytes", c_uint64),
+        ("stored_bytes", c_uint64),
+        ("linked_bytes", c_uint64),
+        ("seconds", c_double),
+    )
+
+
+class SaveOptions(Sized):
+    _fields_ = (
+        ("flags", c_uint32),
+        ("threads", c_uint32),
+        ("compression", c_int32),
+        ("leftover_seconds", c_uint32),
+        ("progress", ProgressFn),
+        ("progress_context", c_void_p),
+        ("stats", POINTER(SaveStats)),
+    )
+
+
+class RestoreOptions(Sized):
+    _fields_ = (
+        ("flags", c_uint32),
+        ("threads", c_uint32),
+        ("remap", c_int),
+        ("remap_count", c_uint32),
+        ("remap_list", POINTER(c_uint32)),
+        ("progress", ProgressFn),
+        ("progress_context", c_void_p),
+    )
+
+
+class ReaderInfo(Sized):
+    _fields_ = (("format", c_char_p), ("variable_count", c_uint64))
+
+
+class StoredVariable(Sized):
+    _fields_ = (
+        ("name", c_char_p),
+        ("aliases", POINTER(c_char_p)),
+        ("alias_count", c_uint64),
+        ("kind", c_int),
+        ("aggregation", c_int),
+        ("dtype", c_int),
+        ("rank", c_uint32),
+        ("shape", Int64s),
+        ("component_count", c_uint64),
+        ("replica_count", c_uint64),
+        ("bytes", c_uint64),
+        ("diverged", c_uint32),
+        ("tiled", c_uint32),
+    )
+
+
+class StoredComponent(Sized):
+    _fields_ = (
+        ("device", c_char_p),
+        ("file", c_char_p),
+        ("rank", c_uint64),
+        ("offset", c_int64 * MAX_RANK),
+        ("shape", c_int64 * MAX_RANK),
+        ("name", c_char * (MAX_NAME_BYTES + 64)),
+    )

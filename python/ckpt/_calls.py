@@ -1,0 +1,117 @@
+"""Long calls into the library: Ctrl-C, and progress."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import Any, TypeVar
+
+from . import _abi
+
+T = TypeVar("T")
+Progress = bool | Callable[[int, int], object] | None
+
+
+class _Bar:
+    """Draws on standard error, ten times a second at most."""
+
+    WIDTH = 24
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self._start = time.monotonic()
+        self._drawn: float | None = None
+
+    def __call__(self, done: int, total: int) -> None:
+        now = time.monotonic()
+        if done < total and self._drawn is not None and now - self._drawn < 0.1:
+            return
+        self._drawn = now
+        share = done / total if total else 1.0
+        bar = "#" * int(share * self.WIDTH)
+        rate = done / max(now - self._start, 1e-3)
+        sys.stderr.write(
+            f"\r{self._label} [{bar:<{self.WIDTH}}] {share:4.0%} "
+            f"of {total / 1e6:,.1f} MB at {rate / 1e6:,.0f} MB/s "
+        )
+        sys.stderr.flush()
+
+    def end(self) -> None:
+        if self._drawn is not None:
+            self._drawn = None
+            sys.stderr.write("\n")
+
+
+class Watcher:
+    """A progress callback for the library, which cancels the call once `error` is set."""
+
+    def __init__(self, progress: Progress = None, label: str = "", draws: bool = True) -> None:
+        if not (progress is None or isinstance(progress, bool) or callable(progress)):
+            raise TypeError(f"progress must be True or a function, not {progress!r}")
+        self._bar = _Bar(label) if progress is True and draws else None
+        self._report = progress if callable(progress) else self._bar
+        self.error: BaseException | None = None
+
+    def callback(self) -> Any:
+        return _abi.ProgressFn(self._on_progress)
+
+    def _on_progress(self, _context: object, done: int, total: int) -> bool:
+        try:
+            if self._report is not None and self.error is None:
+                self._report(done, total)
+        except BaseException as error:
+            self.error = error
+        return self.error is not None
+
+    def end(self) -> None:
+        """Finishes the bar, and raises what stopped the call."""
+        if self._bar:
+            self._bar.end()
+        error, self.error = self.error, None
+        if error is not None:
+            raise error from None
+
+
+def _work(call: Callable[[], T], result: "Future[T]") -> None:
+    if result.set_running_or_notify_cancel():
+        try:
+            result.set_result(call())
+        except BaseException as error:
+            result.set_exception(error)
+
+
+def _run_aside(call: Callable[[], T], watcher: Watcher) -> T:
+    result: Future[T] = Future()
+    try:
+        try:
+            threading.Thread(target=_work, args=(call, result), name="ckpt").start()
+        except RuntimeError:  # as in an exit handler, where no thread may start
+            _work(call, result)
+        wait([result])
+    except BaseException as error:
+        watcher.error = error
+    # The library may be using the caller's memory, so nothing returns before it does.
+    while not result.done():
+        try:
+            if not result.cancel():
+                wait([result])
+        except BaseException as error:
+            watcher.error = error
+    return result.result()
+
+
+def run(call: Callable[[], T], watcher: Watcher | None = None) -> T:
+    """Makes a call during which the library calls back into Python.
+
+    Signal handlers run on the main thread, and ctypes would drop what one raises inside a callback.
+    So the call goes to another thread while this one waits. What a handler raises cancels the call
+    through the watcher, and is raised here when the call is over.
+    """
+    watcher = watcher or Watcher()
+    try:
+        if threading.current_thread() is threading.main_thread():
+            return _run_aside(call, watcher)
+        return call()
+    finally:
+        watcher.end()

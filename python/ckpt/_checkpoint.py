@@ -1,0 +1,155 @@
+"""A C checkpoint object, and the Python memory that its variables borrow."""
+
+from collections.abc import Callable, Hashable, Sequence
+from ctypes import POINTER, c_char_p, c_int, c_size_t, c_void_p, pointer
+from typing import Any
+
+from numpy.typing import NDArray
+
+from . import _abi
+from ._marks import Kind
+from ._memory import Form, Memory, Piece, Spread, View, array_at, identity
+from ._native import Handle, Out, check, fail, failure, int64s, lib, text
+
+_new = lib.quick("ckpt_checkpoint_new", Out)
+_free = lib.quick("ckpt_checkpoint_free", c_void_p, result=None)
+_set_group = lib.quick("ckpt_checkpoint_set_group", c_void_p, c_void_p)
+_set_note = lib.quick("ckpt_checkpoint_set_note", c_void_p, c_int, c_char_p, c_char_p)
+_create = lib.quick("ckpt_checkpoint_create", c_void_p, c_char_p, c_void_p, c_void_p)
+_track = lib.quick("ckpt_checkpoint_track", c_void_p, c_char_p, c_void_p)
+_find = lib.quick("ckpt_checkpoint_find", c_void_p, c_char_p, result=c_void_p)
+_component = lib.quick("ckpt_variable_component", c_void_p, c_size_t, POINTER(_abi.Component))
+_devices_new = lib.quick("ckpt_devices_new", POINTER(c_char_p), c_size_t, Out)
+_devices_free = lib.quick("ckpt_devices_free", c_void_p, result=None)
+
+# The shape that a resizable variable has until a restore gives it a value.
+_UNFILLED = (0,) * _abi.MAX_RANK
+
+
+def _mover_callback(views: list[View], writes: bool) -> Any:
+    def move(number: int, offset: Any, extent: Any, host: int) -> int:
+        try:
+            form, _, _, mover = views[number - 1]
+            assert mover is not None
+            shape = tuple(extent[axis] for axis in range(len(form.shape)))
+            box = tuple(slice(offset[axis], offset[axis] + n) for axis, n in enumerate(shape))
+            (mover.write if writes else mover.read)(box, array_at(host, form.dtype, shape))
+        except BaseException as error:
+            return fail(error)
+        return 0
+
+    return _abi.MoveFn(move)
+
+
+class Checkpoint(Handle):
+    def __init__(self, group: Handle | None = None, read_only: bool = False) -> None:
+        super().__init__(_new, _free)
+        if group is not None:
+            check(_set_group(self, group))
+        self._flags = _abi.VARIABLE_READ_ONLY if read_only else 0
+        self._borrowed: list[object] = []
+        self._tied: dict[Hashable, bytes] = {}
+        self._specs: dict[tuple[Form, Kind], tuple[Any, _abi.Component]] = {}
+        self._devices: dict[tuple[str, ...], Handle] = {}
+        self._moved: list[View] = []
+        self._read = _mover_callback(self._moved, writes=False)
+        self._write = _mover_callback(self._moved, writes=True)
+
+    def close(self) -> None:
+        super().close()
+        self._borrowed, self._moved[:] = [], []
+
+    def set_note(self, notes: int, key: str, value: str) -> None:
+        check(_set_note(self, notes, text(key), text(value)))
+
+    def track(self, name: str, memory: Memory, kind: Kind) -> None:
+        """Tracks borrowed memory. Memory that is already tracked gets a second name."""
+        encoded = text(name)
+        tie = identity(memory)
+        first = encoded if tie is None else self._tied.setdefault((tie, kind), encoded)
+        self._borrowed.append(memory)
+        if first is not encoded:
+            status = _track(self, encoded, _find(self, first))
+        elif isinstance(memory, Spread):
+            status = _create(self, encoded, self._spread_spec(memory), None)
+        elif memory.address:
+            # Models repeat a few forms, so most leaves cost one assignment and one call.
+            spec, component = self._specs.get((memory.form, kind)) or self._dense(memory.form, kind)
+            component.data = memory.address
+            status = _create(self._as_parameter_, encoded, spec, None)
+        else:
+            dtype, shape, _ = memory.form
+            spec = self._spec(kind, dtype, shape, [self._component(Piece(memory))], self._flags)
+            status = _create(self, encoded, spec, None)
+        if status:
+            raise failure(status, name)
+
+    def track_resizable(self, name: str, value: NDArray[Any], dtype: int, kind: Kind) -> None:
+        """Tracks a copy of a small array whose shape may differ between ranks."""
+        self._create_resizable(name, dtype, value.shape, kind)()[...] = value
+
+    def track_unfilled(self, name: str, dtype: int, kind: Kind) -> Callable[[], Any]:
+        """Tracks a variable that takes whatever shape is stored.
+
+        After the restore, the result gives its value, which lasts until `close`, or else None.
+        """
+        current = self._create_resizable(name, dtype, _UNFILLED, kind)
+        return lambda: None if (value := current()).shape == _UNFILLED else value
+
+    def _create_resizable(
+        self, name: str, dtype: int, shape: Sequence[int], kind: Kind
+    ) -> Callable[[], NDArray[Any]]:
+        variable = c_void_p()
+        spec = self._spec(kind, dtype, shape, [], _abi.VARIABLE_RESIZABLE)
+        if status := _create(self, text(name), spec, pointer(variable)):
+            raise failure(status, name)
+
+        def current() -> NDArray[Any]:
+            found = _abi.Component()
+            check(_component(variable, 0, found))
+            return array_at(found.data, dtype, tuple(found.shape[: found.rank]))
+
+        return current
+
+    def _dense(self, form: Form, kind: Kind) -> tuple[Any, _abi.Component]:
+        component = self._component(Piece(View(form, 0, None)))
+        spec = self._spec(kind, form.dtype, form.shape, [component], self._flags)
+        self._specs[form, kind] = result = (spec, spec.contents.components[0])
+        return result
+
+    def _spread_spec(self, spread: Spread) -> Any:
+        components = [self._component(piece) for piece in spread.pieces]
+        spec = self._spec(spread.kind, spread.dtype, spread.shape, components, self._flags)
+        if names := spread.devices:
+            if names not in self._devices:
+                array = (c_char_p * len(names))(*map(text, names))
+                self._devices[names] = Handle(_devices_new, _devices_free, array, len(names))
+            spec.contents.devices = self._devices[names]._as_parameter_
+        return spec
+
+    def _component(self, piece: Piece) -> _abi.Component:
+        (_, shape, strides), address, _, mover = piece.view
+        component = _abi.Component(replica=piece.replica, rank=len(shape), shape=int64s(shape))
+        if piece.offset is not None:
+            component.offset = int64s(piece.offset)
+        if 0 in shape:
+            return component
+        if mover is not None:
+            self._moved.append(piece.view)
+            component.read, component.write = self._read, self._write
+            component.context = len(self._moved)
+        else:
+            component.data = address
+            component.strides = int64s(strides) if strides else None
+        return component
+
+    @staticmethod
+    def _spec(
+        kind: Kind, dtype: int, shape: Sequence[int], components: list[_abi.Component], flags: int
+    ) -> Any:
+        spec = _abi.VariableSpec(kind=kind.code, aggregation=kind.aggregation, dtype=dtype)
+        spec.flags, spec.rank, spec.shape = flags, len(shape), int64s(shape)
+        if components:
+            spec.components = (_abi.Component * len(components))(*components)
+            spec.component_count = len(components)
+        return pointer(spec)

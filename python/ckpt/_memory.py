@@ -1,0 +1,114 @@
+"""Arrays as the library sees them, whichever framework they belong to."""
+
+import ctypes
+import math
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from ._marks import SHARDED, Kind, Mark, Shard
+from ._native import lib
+
+Shape = tuple[int, ...]
+Box = tuple[slice, ...]
+
+
+def _list_dtypes() -> dict[int, np.dtype[Any]]:
+    name_of = lib.quick("ckpt_dtype_name", ctypes.c_int, result=ctypes.c_char_p)
+    dtypes: dict[int, np.dtype[Any]] = {}
+    while name := name_of(code := len(dtypes) + 1):
+        dtypes[code] = np.dtype(getattr(ml_dtypes, name.decode(), name.decode()))
+    return dtypes
+
+
+# The library names its dtypes as NumPy, PyTorch and JAX all do.
+DTYPES = _list_dtypes()
+CODES = {dtype: code for code, dtype in DTYPES.items()}
+
+
+def unsupported_dtype(dtype: object) -> TypeError:
+    return TypeError(f"the dtype {dtype} cannot be stored")
+
+
+class Mover(Protocol):
+    """Copies boxes of an array whose memory the library cannot use, on any of its threads."""
+
+    def read(self, box: Box, host: NDArray[Any]) -> None: ...
+
+    def write(self, box: Box, host: NDArray[Any]) -> None: ...
+
+
+class Form(NamedTuple):
+    dtype: int
+    shape: Shape
+    strides: Shape | None = None  # in bytes; None: C order
+
+
+class View(NamedTuple):
+    """One block of elements: at `address`, or behind `mover`. `owner` keeps it alive."""
+
+    form: Form
+    address: int
+    owner: object
+    mover: Mover | None = None
+
+
+class Piece(NamedTuple):
+    view: View
+    offset: Shape | None = None
+    replica: int = 0
+
+
+class Spread(NamedTuple):
+    """This process's part of an array that brings its own kind, such as a sharded one."""
+
+    kind: Kind
+    dtype: int
+    shape: Shape
+    pieces: Sequence[Piece]
+    identity: Hashable  # the same for two names of one array
+    devices: tuple[str, ...] = ()
+
+
+Memory = View | Spread
+
+
+def identity(memory: Memory) -> Hashable | None:
+    """What is equal for tied arrays. None if there is no telling."""
+    if isinstance(memory, Spread):
+        return memory.identity
+    if 0 in memory.form.shape:
+        return None
+    return (memory.address or id(memory.owner), memory.form, memory.mover is None)
+
+
+def marked(memory: Memory | None, mark: Mark) -> Memory:
+    if not isinstance(memory, View):
+        raise TypeError(f"an array that is already distributed cannot be a {type(mark).__name__}")
+    if not isinstance(mark, Shard):
+        return memory
+    dtype, shape, _ = memory.form
+    if not len(shape) == len(mark.shape) == len(mark.offset):
+        raise ValueError(
+            f"a Shard of shape {shape} needs as many axes in its whole shape {mark.shape} "
+            f"and its offset {mark.offset}"
+        )
+    tie = (identity(memory) or id(memory.owner), mark.shape, mark.offset)
+    return Spread(SHARDED, dtype, mark.shape, [Piece(memory, mark.offset)], tie)
+
+
+def require_distinct_elements(form: Form) -> None:
+    if form.strides and 0 in form.strides and 0 not in form.shape:
+        if any(size > 1 and not step for size, step in zip(form.shape, form.strides, strict=True)):
+            raise ValueError("an expanded array cannot be restored, as its elements share memory")
+
+
+def array_at(address: int, dtype: int, shape: Shape) -> NDArray[Any]:
+    """An array over dense memory that someone else owns."""
+    size = math.prod(shape) * DTYPES[dtype].itemsize
+    if size == 0:
+        return np.empty(shape, DTYPES[dtype])
+    return np.ndarray(shape, DTYPES[dtype], memoryview((ctypes.c_char * size).from_address(address)))
