@@ -78,6 +78,15 @@ int ckpt__catalog_add(ckpt__catalog *catalog, const ckpt__entry *entry)
     return CKPT_OK;
 }
 
+int ckpt__catalog_add_like(ckpt__catalog *catalog, const ckpt__entry *entry)
+{
+    ckpt__entry like = *entry;
+    like.files = like.devices = NULL;
+    like.dataset = like.detail = NULL;
+    CKPT_TRY(ckpt__layout_copy(&catalog->arena, &entry->layout, &like.layout));
+    return ckpt__catalog_add(catalog, &like);
+}
+
 int ckpt__catalog_add_tensor(ckpt__catalog *catalog, const char *name, ckpt_dtype dtype,
                              size_t rank, const int64_t *shape, uint32_t file, const void *detail)
 {
@@ -108,8 +117,11 @@ int ckpt__catalog_add_alias(ckpt__catalog *catalog, size_t entry, const char *al
 
 int ckpt__catalog_add_file(ckpt__catalog *catalog, const char *name, uint64_t size)
 {
-    CKPT_TRY(ckpt__arena_text(&catalog->arena, name, &name));
-    return CKPT_PUSH(&catalog->files, (ckpt__catalog_file){name, size});
+    ckpt__catalog_file file = {.size = size};
+    CKPT_TRY(ckpt__arena_text(&catalog->arena, name, &file.name));
+    if (catalog->folder)
+        CKPT_TRY(ckpt__arena_format(&catalog->arena, &file.path, "%s/%s", catalog->folder, name));
+    return CKPT_PUSH(&catalog->files, file);
 }
 
 int ckpt__catalog_device(ckpt__catalog *catalog, const char *name, uint32_t *out)
@@ -143,6 +155,14 @@ int ckpt__catalog_attach(ckpt__catalog *catalog, const ckpt__attachment *attachm
         }
     }
     return CKPT_PUSH(&catalog->attachments, copy);
+}
+
+int ckpt__catalog_copy_extras(ckpt__catalog *to, const ckpt__catalog *from)
+{
+    for (size_t i = 0; i < from->attachments.count; i++)
+        CKPT_TRY(ckpt__catalog_attach(to, &from->attachments.items[i]));
+    CKPT_TRY(ckpt__dictionary_merge(&to->metadata, &from->metadata));
+    return ckpt__dictionary_merge(&to->annotations, &from->annotations);
 }
 
 int ckpt__catalog_warn(ckpt__catalog *catalog, const char *format, ...)

@@ -28,6 +28,7 @@ typedef struct ckpt__entry {
 typedef struct ckpt__catalog_file {
     const char *name; /* relative to the catalog's folder */
     uint64_t size;
+    const char *path; /* the two joined; NULL if the catalog had no folder when this was added */
 } ckpt__catalog_file;
 
 enum {
@@ -62,6 +63,10 @@ typedef struct ckpt__catalog {
  * already last as long as the catalog. CKPT_ERR_EXISTS if a name is taken. */
 int ckpt__catalog_add(ckpt__catalog *catalog, const ckpt__entry *entry);
 
+/* Appends an entry of another catalog, with a copy of its layout, and without the place where it is
+ * stored: its files, devices, dataset and detail. */
+int ckpt__catalog_add_like(ckpt__catalog *catalog, const ckpt__entry *entry);
+
 /* Appends a plain variable that lies in one of the catalog's files. */
 int ckpt__catalog_add_tensor(ckpt__catalog *catalog, const char *name, ckpt_dtype dtype,
                              size_t rank, const int64_t *shape, uint32_t file, const void *detail);
@@ -76,6 +81,9 @@ int ckpt__catalog_device(ckpt__catalog *catalog, const char *name, uint32_t *out
 
 /* Copies an attachment with its bytes or path, in place of any of the same kind and name. */
 int ckpt__catalog_attach(ckpt__catalog *catalog, const ckpt__attachment *attachment);
+
+/* Copies the attachments, and the notes whose keys `to` lacks. */
+int ckpt__catalog_copy_extras(ckpt__catalog *to, const ckpt__catalog *from);
 
 int ckpt__catalog_warn(ckpt__catalog *catalog, const char *format, ...) CKPT_PRINTF(2, 3);
 

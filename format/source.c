@@ -28,7 +28,7 @@ void ckpt__source_release(ckpt__source *source)
 
 int ckpt__part_blame(int status, ckpt__part part)
 {
-    if (status == CKPT_OK || status == CKPT_ERR_CANCELLED)
+    if (status == CKPT_OK || status == CKPT_ERR_CANCELLED || part.source->type->derived)
         return status;
     const ckpt__entry *entry = ckpt__part_entry(part);
     return ckpt__blame(status, "%s%s", entry->name,

@@ -37,6 +37,7 @@ typedef void (*ckpt__damage_fn)(void *context, const ckpt__part *part);
 typedef struct ckpt__source_type {
     const char *format;
     bool checksummed;
+    bool derived;    /* it reads other sources, whose messages already name the variable */
     bool sequential; /* it reads fast only front to back, so one thread reads it, in order */
 
     /* Optional. Checks, as far as is cheap, that a component can be read: a restore prepares all

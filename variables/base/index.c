@@ -82,6 +82,26 @@ int ckpt__index_put(ckpt__index *index, const char *name, size_t value)
     return ckpt__index_put_bytes(index, name, strlen(name), value);
 }
 
+void ckpt__index_remove(ckpt__index *index, const char *name)
+{
+    size_t size = strlen(name);
+    struct ckpt__index_slot *slot =
+        index->count ? probe(index, name, size, hash_key((const void *)name, size)) : NULL;
+    if (!slot || !slot->key)
+        return;
+    slot->key = NULL;
+    index->count--;
+    /* The keys that follow may have been pushed past this slot, so each is placed again. */
+    for (size_t at = (size_t)(slot - index->slots) + 1;; at++) {
+        slot = &index->slots[at & (index->capacity - 1)];
+        struct ckpt__index_slot moved = *slot;
+        if (!moved.key)
+            return;
+        slot->key = NULL;
+        *probe(index, moved.key, moved.size, moved.hash) = moved;
+    }
+}
+
 void ckpt__index_clear(ckpt__index *index)
 {
     free(index->slots);

@@ -20,6 +20,9 @@ size_t ckpt__index_find_bytes(const ckpt__index *index, const void *key, size_t 
 /* Adds the key, or changes its value, which cannot fail. The value CKPT__NONE hides a key. */
 int ckpt__index_put(ckpt__index *index, const char *name, size_t value);
 int ckpt__index_put_bytes(ckpt__index *index, const void *key, size_t size, size_t value);
+
+/* After this the key need not last. */
+void ckpt__index_remove(ckpt__index *index, const char *name);
 void ckpt__index_clear(ckpt__index *index);
 
 /* Strings under string keys, in the order that the keys were first set. It owns copies. */

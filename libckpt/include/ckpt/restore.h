@@ -61,6 +61,9 @@ CKPT_API int ckpt_checkpoint_restore_from(ckpt_checkpoint *checkpoint, ckpt_read
 /* Pending values stay pending. */
 CKPT_API void ckpt_restore_free(ckpt_restore *restore);
 
+/* Declares, as CKPT_RESTORE_PARTIAL does, that saves need not carry the pending values forward. */
+CKPT_API void ckpt_restore_expect_partial(ckpt_restore *restore);
+
 /* The lists of names in a report. */
 typedef enum ckpt_finding {
     CKPT_MATCHED = 0,               /* variables that were filled, wholly or in part */

@@ -1,0 +1,169 @@
+#include "libckpt/restore/restore.h"
+#include "variables/group.h"
+#include "variables/storage.h"
+
+static int copy_remap(ckpt_restore *restore, const ckpt_restore_options *options)
+{
+    if ((unsigned)options->remap > CKPT_REMAP_LIST)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "unknown remap %d", (int)options->remap);
+    if ((options->remap == CKPT_REMAP_LIST) != (options->remap_list && options->remap_count))
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "CKPT_REMAP_LIST and a remap list go together");
+    size_t count = options->remap_list ? options->remap_count : 0;
+    restore->remap = (ckpt__remap){
+        options->remap,
+        ckpt__arena_copy(&restore->arena, options->remap_list, count * sizeof *options->remap_list),
+        count};
+    return restore->remap.list ? CKPT_OK : CKPT_ERR_MEMORY;
+}
+
+static int set_up(ckpt_restore *restore, const ckpt_restore_options *options)
+{
+    const ckpt__catalog *catalog = &restore->source->catalog;
+    CKPT_TRY(ckpt__check_flags(options->flags,
+                               CKPT_RESTORE_CAST | CKPT_RESTORE_PARTIAL | CKPT_RESTORE_STRICT |
+                                   CKPT_RESTORE_BUFFERED_IO,
+                               "ckpt_restore_options"));
+    CKPT_TRY(copy_remap(restore, options));
+    CKPT_TRY(CKPT_ALLOC(restore->entries, catalog->entries.count));
+    for (size_t i = 0; i < catalog->entries.count; i++) {
+        restore->entries[i].first_name = restore->unused_count;
+        restore->unused_count += 1 + catalog->entries.items[i].alias_count;
+    }
+    return CKPT_ARENA_ALLOC(&restore->arena, restore->used, restore->unused_count);
+}
+
+int ckpt__restore_new(ckpt__source *source, ckpt_group *group, const ckpt_restore_options *options,
+                      ckpt_restore **out)
+{
+    ckpt_restore *restore;
+    CKPT_TRY(CKPT_ALLOC(restore, 1));
+    restore->references = 1;
+    restore->source = ckpt__source_retain(source);
+    restore->group = ckpt__group_retain(group);
+    restore->flags = options->flags;
+    restore->threads = options->threads;
+    int status = set_up(restore, options);
+    if (status != CKPT_OK)
+        ckpt_restore_free(restore);
+    else
+        *out = restore;
+    return status;
+}
+
+void ckpt__haven_release(ckpt__haven *haven)
+{
+    if (!haven || --haven->references > 0)
+        return;
+    ckpt__source_release(haven->source);
+    free(haven->path);
+    free(haven);
+}
+
+void ckpt_restore_free(ckpt_restore *restore)
+{
+    if (!restore || --restore->references > 0)
+        return;
+    for (size_t i = 0; restore->entries && i < restore->source->catalog.entries.count; i++)
+        ckpt__haven_release(restore->entries[i].haven);
+    free(restore->entries);
+    CKPT_CLEAR(&restore->claims);
+    CKPT_CLEAR(&restore->names);
+    ckpt__index_clear(&restore->local_claims);
+    ckpt__index_clear(&restore->filled);
+    ckpt__arena_clear(&restore->name_arena);
+    ckpt__arena_clear(&restore->arena);
+    ckpt__source_release(restore->source);
+    ckpt_group_free(restore->group);
+    free(restore);
+}
+
+const ckpt__claim *ckpt__restore_filler(const ckpt_restore *restore, const ckpt_variable *variable)
+{
+    size_t at = ckpt__index_find_bytes(&restore->filled, &variable, sizeof variable);
+    return at == CKPT__NONE ? NULL : &restore->claims.items[at];
+}
+
+bool ckpt__claim_is_unmatched(const ckpt_restore *restore, const ckpt__claim *claim)
+{
+    return claim->entry == CKPT__NONE && claim->variable &&
+           !ckpt__restore_filler(restore, claim->variable);
+}
+
+ckpt__claim ckpt__restore_judge(const ckpt_restore *restore, const char *name,
+                                const ckpt_variable *variable)
+{
+    const ckpt_devices *devices = ckpt_variable_devices(variable);
+    ckpt_kind kind = ckpt_variable_kind(variable);
+    ckpt__claim claim = {.name = name,
+                         .variable = variable,
+                         .wanted = {kind, ckpt_variable_aggregation(variable),
+                                    kind == CKPT_PLAIN ? 1 : ckpt_devices_count(devices)},
+                         .spans = ckpt__devices_group(devices) != NULL};
+    const ckpt__claim *filler = ckpt__restore_filler(restore, variable);
+    /* One variable can take only one stored value, however many of its names are stored. */
+    if (!ckpt__catalog_find(&restore->source->catalog, name, &claim.entry, &claim.component) ||
+        (filler && (filler->entry != claim.entry || filler->component != claim.component)))
+        claim.entry = CKPT__NONE;
+    claim.fills = claim.entry != CKPT__NONE && !filler;
+    return claim;
+}
+
+int ckpt__restore_stage(ckpt_restore *restore, ckpt__claim claim)
+{
+    size_t at = restore->claims.count;
+    CKPT_TRY(CKPT_RESERVE(&restore->claims, 1));
+    CKPT_TRY(ckpt__arena_text(&restore->arena, claim.name, &claim.name));
+    if (!claim.remote)
+        CKPT_TRY(ckpt__index_put(&restore->local_claims, claim.name, CKPT__NONE));
+    if (claim.fills) {
+        const void *key = ckpt__arena_copy(&restore->arena, &claim.variable, sizeof claim.variable);
+        CKPT_TRY(
+            key ? ckpt__index_put_bytes(&restore->filled, key, sizeof claim.variable, CKPT__NONE)
+                : CKPT_ERR_MEMORY);
+    }
+    restore->claims.items[at] = claim;
+    return CKPT_OK;
+}
+
+void ckpt__restore_settle(ckpt_restore *restore)
+{
+    size_t at = restore->claims.count++;
+    const ckpt__claim *claim = &restore->claims.items[at];
+    if (claim->entry != CKPT__NONE)
+        restore->entries[claim->entry].taken = true;
+    if (claim->remote)
+        return;
+    ckpt__index_put(&restore->local_claims, claim->name, at);
+    if (claim->fills)
+        ckpt__index_put_bytes(&restore->filled, &claim->variable, sizeof claim->variable, at);
+    ckpt__restore_use_name(restore, claim->name);
+}
+
+ckpt__match ckpt__claim_match(const ckpt_restore *restore, const ckpt__claim *claim)
+{
+    return (ckpt__match){&restore->source->catalog.entries.items[claim->entry], claim->component,
+                         claim->wanted, restore->remap};
+}
+
+bool *ckpt__restore_name_used(const ckpt_restore *restore, const char *name)
+{
+    const ckpt__catalog *catalog = &restore->source->catalog;
+    size_t at = ckpt__index_find(&catalog->names, name);
+    if (at == CKPT__NONE)
+        return NULL;
+    const ckpt__entry *entry = &catalog->entries.items[at];
+    bool *used = &restore->used[restore->entries[at].first_name];
+    for (size_t i = 0; i < entry->alias_count; i++)
+        if (strcmp(entry->aliases[i], name) == 0)
+            return used + 1 + i;
+    return used;
+}
+
+void ckpt__restore_use_name(ckpt_restore *restore, const char *name)
+{
+    bool *used = ckpt__restore_name_used(restore, name);
+    if (used && !*used) {
+        *used = true;
+        restore->unused_count--;
+    }
+}

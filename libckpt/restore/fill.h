@@ -1,0 +1,23 @@
+/* Filling live variables from stored ones: first all the checks, and then all the writes. */
+#pragma once
+
+#include "libckpt/engine.h"
+#include "libckpt/restore/restore.h"
+
+/* Zeroed, it has nothing to do. */
+typedef struct ckpt__filling {
+    ckpt__engine engine;
+    CKPT_VECTOR(struct ckpt__slot *) slots;
+} ckpt__filling;
+
+/* Checks a claim's variable against `stored`, which holds the claim's values, and plans to fill it.
+ * Changes nothing. The claim must not move. `filled` is NULL, or has a flag for each component. */
+int ckpt__filling_add(ckpt__filling *filling, const ckpt_restore *restore, ckpt__claim *claim,
+                      ckpt__part stored, bool *filled);
+
+/* Marks the claims that it touched as overwritten. `options` gives the callback, and may be NULL.
+ */
+int ckpt__filling_run(ckpt__filling *filling, ckpt_restore *restore,
+                      const ckpt_restore_options *options);
+
+void ckpt__filling_clear(ckpt__filling *filling);

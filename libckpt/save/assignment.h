@@ -1,0 +1,67 @@
+/* Rank 0's plan of a save: what is stored, and which rank writes each component. It does no I/O. */
+#pragma once
+
+#include "format/native/manifest.h"
+#include "libckpt/save/inventory.h"
+#include "variables/group.h"
+
+/* In place of a holder's variable: it carries a pending value forward. */
+#define CKPT__CARRIED UINT32_MAX
+#define CKPT__NO_DEVICE UINT32_MAX
+
+/* A copy of a stored component. */
+typedef struct ckpt__holder {
+    uint32_t rank;
+    uint32_t variable, component; /* in that rank's inventory */
+    uint32_t device;              /* in the assignment's catalog */
+} ckpt__holder;
+
+/* One stored component to write. */
+typedef struct ckpt__task {
+    uint32_t entry, component;
+    uint64_t bytes;
+    size_t first_holder, holder_count;
+    size_t writer; /* one of the holders */
+} ckpt__task;
+
+/* Zeroed, it is empty. */
+typedef struct ckpt__assignment {
+    ckpt__catalog catalog;
+    ckpt__manifest manifest;
+    size_t ranks;
+    CKPT_VECTOR(ckpt__holder) holders;
+    CKPT_VECTOR(ckpt__task) tasks; /* in the catalog's order */
+    uint64_t carried, diverged;
+} ckpt__assignment;
+
+/* Joins the ranks' declarations into a catalog, and checks that they agree. The attachments and the
+ * values to carry forward come from rank 0's own inventory. */
+int ckpt__assignment_join(ckpt__assignment *assignment, const ckpt__parts *declarations,
+                          const ckpt__inventory *own);
+
+/* Chooses a writer for each task, so that the ranks write about as much each. */
+int ckpt__assignment_balance(ckpt__assignment *assignment);
+
+void ckpt__assignment_clear(ckpt__assignment *assignment);
+
+/* For the parts of joining. */
+
+/* A rank's declaration of a variable. It has no padding, so that lists of it compare as bytes. */
+typedef struct ckpt__mention {
+    uint32_t rank, variable;
+    const unsigned char *body; /* after its size */
+} ckpt__mention;
+
+/* Working memory that one variable after another uses. Zeroed, with `devices` set, it is ready. */
+typedef struct ckpt__merger {
+    const uint32_t *devices;     /* each rank's, one after another, as positions in the catalog */
+    const size_t *device_starts; /* for each rank, and then the end */
+    CKPT_VECTOR(struct ckpt__held) held;
+    CKPT_VECTOR(int64_t) numbers;
+    CKPT_VECTOR(ckpt__region) regions;
+} ckpt__merger;
+
+/* Adds the entry and the tasks of one variable, from all the mentions of it in rank order. */
+int ckpt__merge_variable(ckpt__merger *merger, ckpt__assignment *assignment, const char *name,
+                         const ckpt__mention *mentions, size_t count);
+void ckpt__merger_clear(ckpt__merger *merger);

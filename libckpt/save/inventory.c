@@ -1,0 +1,199 @@
+#include "libckpt/save/inventory.h"
+
+#include "base/array.h"
+#include "base/text.h"
+#include "format/stream.h"
+#include "libckpt/restore/pending.h"
+#include "variables/storage.h"
+
+/* Points `*bytes` at the run: in the variable itself if it is there in one piece. */
+static int find_bytes(ckpt__stream *stream, const ckpt__run *run, const void **bytes)
+{
+    const ckpt__inventory *inventory = (const ckpt__inventory *)run->part.source;
+    const ckpt_component *component =
+        &inventory->variables.items[run->part.entry].components[run->part.component];
+    ckpt__array live = {component->data, ckpt__part_entry(run->part)->dtype, component->strides};
+    ckpt__box box;
+    ckpt__run_region(run, &box);
+    if (!component->read) {
+        live = ckpt__array_at(live, box.rank, box.offset);
+        *bytes = live.data;
+        if (ckpt__array_is_dense(live, box.rank, box.shape))
+            return CKPT_OK;
+    }
+    if (!run->target)
+        CKPT_TRY(ckpt__scratch_reserve(&stream->scratch, run->size));
+    int64_t strides[CKPT_MAX_RANK];
+    ckpt__array dense = {run->target ? run->target : stream->scratch.bytes, live.dtype, strides};
+    *bytes = dense.data;
+    if (component->read)
+        return component->read(component->context, box.offset, box.shape, dense.data);
+    ckpt__dense_strides(box.rank, box.shape, ckpt_dtype_size(live.dtype), strides);
+    return ckpt__array_copy(dense, live, box.rank, box.shape);
+}
+
+static int read_many(ckpt__stream *stream, const ckpt__run *runs, size_t count, ckpt__sink_fn sink,
+                     void *context)
+{
+    for (const ckpt__run *run = runs; run < runs + count; run++) {
+        const void *bytes;
+        CKPT_TRY(
+            ckpt__blame(find_bytes(stream, run, &bytes), "%s", ckpt__part_entry(run->part)->name));
+        CKPT_TRY(sink(context, run, bytes));
+    }
+    return CKPT_OK;
+}
+
+static void clear(ckpt__source *source)
+{
+    ckpt__inventory *inventory = (ckpt__inventory *)source;
+    for (size_t i = 0; i < inventory->variables.count; i++)
+        ckpt_variable_free(inventory->variables.items[i].variable);
+    for (size_t i = 0; i < inventory->carried.count; i++) {
+        ckpt__source_release(inventory->carried.items[i].part.source);
+        ckpt_restore_free(inventory->carried.items[i].restore);
+    }
+    CKPT_CLEAR(&inventory->variables);
+    CKPT_CLEAR(&inventory->carried);
+    ckpt__index_clear(&inventory->carried_names);
+    ckpt__haven_release(inventory->haven);
+}
+
+static const ckpt__source_type type = {.format = "memory", .read_many = read_many, .clear = clear};
+
+static int copy_numbers(ckpt__arena *arena, size_t rank, const int64_t **numbers)
+{
+    *numbers = ckpt__arena_copy(arena, *numbers, rank * sizeof **numbers);
+    return *numbers ? CKPT_OK : CKPT_ERR_MEMORY;
+}
+
+static int copy_components(ckpt__catalog *catalog, ckpt__live *live, ckpt__entry *entry)
+{
+    ckpt__arena *arena = &catalog->arena;
+    const ckpt_devices *list = ckpt_variable_devices(live->variable);
+    size_t count = live->component_count;
+    ckpt__region *shapes;
+    uint32_t *devices;
+    CKPT_TRY(CKPT_ARENA_ALLOC(arena, live->components, count));
+    CKPT_TRY(CKPT_ARENA_ALLOC(arena, shapes, count));
+    CKPT_TRY(CKPT_ARENA_ALLOC(arena, devices, count));
+    for (size_t i = 0; i < count; i++) {
+        ckpt_component *component = &live->components[i];
+        *component = *ckpt__variable_component(live->variable, i);
+        if (component->write && !component->read)
+            return ckpt__fail(CKPT_ERR_ARGUMENT, "%s: it has no callback to read it", entry->name);
+        CKPT_TRY(copy_numbers(arena, component->rank, &component->shape));
+        CKPT_TRY(copy_numbers(arena, component->rank, &component->offset));
+        CKPT_TRY(copy_numbers(arena, component->rank, &component->strides));
+        CKPT_TRY(ckpt__catalog_device(catalog, ckpt_devices_name(list, component->replica),
+                                      &devices[i]));
+        shapes[i] = (ckpt__region){component->rank, NULL, component->shape};
+    }
+    entry->devices = devices;
+    /* A variable with no component here still gets an entry, for its names. */
+    return ckpt__layout_ragged(arena, count ? shapes : &live->shape, CKPT_MAX(count, 1),
+                               &entry->layout);
+}
+
+static int add_variable(ckpt__inventory *inventory, const ckpt__tracked *tracked)
+{
+    ckpt__catalog *catalog = &inventory->source.catalog;
+    ckpt_variable *variable = tracked->variable;
+    const ckpt_devices *devices = ckpt_variable_devices(variable);
+    ckpt__live live = {
+        .variable = variable,
+        .shape = {ckpt_variable_rank(variable), NULL, ckpt_variable_shape(variable)},
+        .replicas = ckpt_variable_kind(variable) == CKPT_PLAIN ? 1 : ckpt_devices_count(devices),
+        .spans = ckpt__devices_group(devices) != NULL,
+        .resizable = ckpt__variable_flags(variable) & CKPT_VARIABLE_RESIZABLE,
+        .component_count = ckpt_variable_component_count(variable),
+    };
+    ckpt__entry entry = {
+        .name = tracked->name, .kind = CKPT_PER_REPLICA, .dtype = ckpt_variable_dtype(variable)};
+    CKPT_TRY(copy_numbers(&catalog->arena, live.shape.rank, &live.shape.shape));
+    CKPT_TRY(copy_components(catalog, &live, &entry));
+    CKPT_TRY(ckpt__catalog_add(catalog, &entry));
+    CKPT_TRY(CKPT_PUSH(&inventory->variables, live));
+    ckpt__variable_retain(variable);
+    return CKPT_OK;
+}
+
+/* `seen` leads from a variable's address to its entry. */
+static int add_tracked(ckpt__inventory *inventory, const ckpt__tracked *tracked, ckpt__index *seen)
+{
+    const void *key = &tracked->variable;
+    size_t entry = ckpt__index_find_bytes(seen, key, sizeof tracked->variable);
+    if (entry != CKPT__NONE)
+        return ckpt__catalog_add_alias(&inventory->source.catalog, entry, tracked->name);
+    CKPT_TRY(
+        ckpt__index_put_bytes(seen, key, sizeof tracked->variable, inventory->variables.count));
+    return add_variable(inventory, tracked);
+}
+
+static int add_carried(ckpt__inventory *inventory, ckpt_restore *restore, size_t entry)
+{
+    size_t names = 1 + restore->source->catalog.entries.items[entry].alias_count;
+    ckpt__carried carried = {.restore = restore, .entry = entry};
+    CKPT_TRY(CKPT_ARENA_ALLOC(&inventory->source.catalog.arena, carried.names, names));
+    for (size_t k = 0; k < names; k++)
+        if (ckpt__pending_name(restore, entry, k))
+            carried.names[carried.name_count++] = ckpt__pending_name(restore, entry, k);
+    CKPT_TRY(ckpt__pending_locate(restore, entry, carried.names[0], &carried.part));
+    CKPT_TRY(
+        ckpt__index_put(&inventory->carried_names, carried.names[0], inventory->carried.count));
+    CKPT_TRY(CKPT_PUSH(&inventory->carried, carried));
+    restore->references++;
+    ckpt__source_retain(carried.part.source);
+    return CKPT_OK;
+}
+
+static int add_pending(ckpt__inventory *inventory, ckpt_restore *restore)
+{
+    if (restore->flags & CKPT_RESTORE_PARTIAL || restore->unused_count == 0)
+        return CKPT_OK;
+    for (size_t i = 0; i < restore->source->catalog.entries.count; i++)
+        if (ckpt__is_pending(restore, i))
+            CKPT_TRY(ckpt__blame(add_carried(inventory, restore, i),
+                                 "cannot carry a pending value forward"));
+    return CKPT_OK;
+}
+
+static int take(ckpt__inventory *inventory, ckpt_checkpoint *checkpoint, const char *path,
+                ckpt__index *seen)
+{
+    for (size_t i = 0; i < checkpoint->tracked.count; i++)
+        CKPT_TRY(add_tracked(inventory, &checkpoint->tracked.items[i], seen));
+    for (size_t i = 0; i < checkpoint->restores.count; i++)
+        CKPT_TRY(add_pending(inventory, checkpoint->restores.items[i]));
+    CKPT_TRY(ckpt__catalog_copy_extras(&inventory->source.catalog, &checkpoint->extras));
+    CKPT_TRY(CKPT_ALLOC(inventory->haven, 1));
+    inventory->haven->references = 1;
+    return ckpt__format(&inventory->haven->path, "%s", path);
+}
+
+int ckpt__inventory_take(ckpt_checkpoint *checkpoint, const char *path, ckpt__inventory **out)
+{
+    ckpt__inventory *inventory = ckpt__source_new(&type, sizeof *inventory);
+    if (!inventory)
+        return CKPT_ERR_MEMORY;
+    ckpt__index seen = {0};
+    int status = take(inventory, checkpoint, path, &seen);
+    ckpt__index_clear(&seen);
+    if (status != CKPT_OK)
+        ckpt__source_release(&inventory->source);
+    else
+        *out = inventory;
+    return status;
+}
+
+void ckpt__inventory_committed(ckpt__inventory *inventory, ckpt__save_id id)
+{
+    inventory->haven->id = id;
+    for (size_t i = 0; i < inventory->carried.count; i++) {
+        const ckpt__carried *carried = &inventory->carried.items[i];
+        ckpt__haven **haven = &carried->restore->entries[carried->entry].haven;
+        ckpt__haven_release(*haven);
+        *haven = inventory->haven;
+        inventory->haven->references++;
+    }
+}

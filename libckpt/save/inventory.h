@@ -1,0 +1,42 @@
+/* What one rank has to save, as of one moment. It copies all but the values, and retains the
+ * variables, so a save needs nothing more of the checkpoint object until it has committed. */
+#pragma once
+
+#include "format/source.h"
+#include "libckpt/checkpoint.h"
+#include "libckpt/restore/restore.h"
+
+typedef struct ckpt__live {
+    ckpt_variable *variable;
+    ckpt__region shape; /* of its value */
+    size_t replicas;
+    bool spans, resizable;
+    size_t component_count;
+    ckpt_component *components; /* copies, which may be pointed at a snapshot */
+} ckpt__live;
+
+/* A pending value to carry forward. */
+typedef struct ckpt__carried {
+    ckpt_restore *restore;
+    size_t entry;    /* in the restore's own source */
+    ckpt__part part; /* where its values are now */
+    const char **names;
+    size_t name_count;
+} ckpt__carried;
+
+/* As a source it reads the live memory: entry i is variable i, with its names, and its components
+ * are the local ones. Its catalog also has the notes and the attachments. */
+typedef struct ckpt__inventory {
+    ckpt__source source;
+    CKPT_VECTOR(ckpt__live) variables;
+    CKPT_VECTOR(ckpt__carried) carried;
+    ckpt__index carried_names; /* the first name of each */
+    ckpt__haven *haven;        /* made ahead, so that nothing can fail after the commit */
+} ckpt__inventory;
+
+/* For a save to the absolute `path`. Release it as a source, on the checkpoint object's thread. */
+int ckpt__inventory_take(ckpt_checkpoint *checkpoint, const char *path, ckpt__inventory **out);
+
+/* After the commit, on the checkpoint object's thread: the values that were carried forward now
+ * refer to the new checkpoint. */
+void ckpt__inventory_committed(ckpt__inventory *inventory, ckpt__save_id id);

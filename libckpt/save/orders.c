@@ -1,0 +1,186 @@
+#include "libckpt/save/orders.h"
+
+#include "libckpt/save/declaration.h"
+#include "libckpt/view.h"
+
+#include <stdio.h>
+
+static const ckpt__holder *writer_of(const ckpt__assignment *assignment, const ckpt__task *task)
+{
+    return &assignment->holders.items[task->writer];
+}
+
+static void put_order(const ckpt__assignment *assignment, const ckpt__task *task, ckpt__buffer *out)
+{
+    const ckpt__entry *entry = &assignment->catalog.entries.items[task->entry];
+    const ckpt__holder *writer = writer_of(assignment, task);
+    bool cut =
+        entry->kind == CKPT_MIRRORED && entry->layout.tiled && writer->variable != CKPT__CARRIED;
+    ckpt__put_text(out, entry->name);
+    ckpt__put_text(out, strcmp(entry->dataset + 1, entry->name) == 0 ? "" : entry->dataset);
+    const uint64_t numbers[] = {task->component, entry->layout.tiled, writer->variable,
+                                writer->component, cut};
+    for (size_t i = 0; i < CKPT_COUNT(numbers); i++)
+        ckpt__put_varint(out, numbers[i]);
+    if (!cut)
+        return;
+    ckpt__box box;
+    ckpt__layout_box(&entry->layout, task->component, &box);
+    ckpt__put_region(out, (ckpt__region){box.rank, box.offset, box.shape});
+}
+
+int ckpt__put_orders(const ckpt__assignment *assignment, ckpt__save_id id, ckpt__parts *out)
+{
+    ckpt__buffer *each;
+    CKPT_TRY(CKPT_ALLOC(each, assignment->ranks));
+    for (size_t i = 0; i < assignment->tasks.count; i++) {
+        const ckpt__task *task = &assignment->tasks.items[i];
+        put_order(assignment, task, &each[writer_of(assignment, task)->rank]);
+    }
+    int status = CKPT_OK;
+    for (size_t rank = 0; rank < assignment->ranks; rank++) {
+        ckpt__put(&out->bytes, id.text, sizeof id.text - 1);
+        ckpt__put_varint(&out->bytes, assignment->catalog.entries.count);
+        ckpt__put_varint(&out->bytes, assignment->carried);
+        ckpt__put_varint(&out->bytes, assignment->diverged);
+        ckpt__put(&out->bytes, each[rank].items, each[rank].count);
+        if (status == CKPT_OK)
+            status = each[rank].status != CKPT_OK ? each[rank].status : ckpt__parts_end(out);
+        ckpt__buffer_clear(&each[rank]);
+    }
+    free(each);
+    return status;
+}
+
+/* Replaces `*part` by a box of it. */
+static int take_cut(ckpt__cursor *cursor, ckpt__source *boxes, ckpt__part *part)
+{
+    ckpt__box box;
+    char name[32];
+    ckpt__take_box(cursor, &box);
+    ckpt__part cut = {boxes, boxes->catalog.entries.count, 0};
+    snprintf(name, sizeof name, "%zu", cut.entry);
+    CKPT_TRY(ckpt__catalog_add_tensor(&boxes->catalog, name, ckpt__part_entry(*part)->dtype,
+                                      box.rank, box.shape, 0, NULL));
+    for (size_t i = 0; i < box.rank; i++)
+        box.offset[i] = -box.offset[i];
+    CKPT_TRY(ckpt__view_feed(cut, &(ckpt__feed){*part, box.offset}, 1));
+    *part = cut;
+    return CKPT_OK;
+}
+
+static bool find_part(ckpt__inventory *inventory, const char *name, size_t variable,
+                      size_t component, ckpt__part *out)
+{
+    *out = (ckpt__part){&inventory->source, variable, component};
+    if (variable != CKPT__CARRIED)
+        return variable < inventory->variables.count &&
+               component < inventory->variables.items[variable].component_count;
+    size_t at = ckpt__index_find(&inventory->carried_names, name);
+    if (at == CKPT__NONE)
+        return false;
+    *out = inventory->carried.items[at].part;
+    out->component = component;
+    return component < ckpt__part_entry(*out)->layout.count;
+}
+
+static int take_order(ckpt__cursor *cursor, ckpt__inventory *inventory, ckpt__source *boxes,
+                      ckpt__writing *writing)
+{
+    ckpt__order order = {.name = ckpt__take_text(cursor)};
+    const char *dataset = ckpt__take_text(cursor);
+    order.component = ckpt__take_varint(cursor);
+    bool tiled = ckpt__take_varint(cursor);
+    size_t variable = ckpt__take_varint(cursor), component = ckpt__take_varint(cursor);
+    bool cut = ckpt__take_varint(cursor);
+    cursor->overrun |= !find_part(inventory, order.name, variable, component, &order.part);
+    CKPT_TRY(ckpt__check_message(cursor));
+    if (cut)
+        CKPT_TRY(take_cut(cursor, boxes, &order.part));
+    CKPT_TRY(ckpt__arena_format(&writing->arena, &order.dataset, "%s%s%s", *dataset ? dataset : "/",
+                                *dataset ? "" : order.name,
+                                ckpt__component_suffix(tiled, order.component).text));
+    return CKPT_PUSH(&writing->orders, order);
+}
+
+int ckpt__take_orders(const ckpt__buffer *message, ckpt__inventory *inventory, ckpt__source *boxes,
+                      ckpt__writing *writing, ckpt_save_stats *stats)
+{
+    ckpt__cursor cursor = ckpt__cursor_over(message->items, message->count);
+    ckpt__take_into(&cursor, writing->id.text, sizeof writing->id.text - 1);
+    stats->variables = ckpt__take_varint(&cursor);
+    stats->carried = ckpt__take_varint(&cursor);
+    stats->diverged = ckpt__take_varint(&cursor);
+    while (cursor.left > 0)
+        CKPT_TRY(take_order(&cursor, inventory, boxes, writing));
+    return ckpt__check_message(&cursor);
+}
+
+void ckpt__put_receipt(const ckpt__writing *writing, ckpt__buffer *out)
+{
+    ckpt__put_varint(out, writing->files.count);
+    for (size_t i = 0; i < writing->files.count; i++) {
+        const ckpt__written *file = &writing->files.items[i];
+        ckpt__put_text(out, file->name);
+        ckpt__put_u64(out, file->size);
+        ckpt__put(out, &file->seal, sizeof file->seal);
+    }
+    for (size_t i = 0; i < writing->orders.count; i++)
+        ckpt__put_varint(out, writing->orders.items[i].file);
+}
+
+struct receipt {
+    ckpt__cursor cursor;
+    size_t first_file, file_count;
+};
+
+static int take_files(ckpt__assignment *assignment, struct receipt *receipt)
+{
+    receipt->first_file = assignment->catalog.files.count;
+    receipt->file_count = ckpt__take_varint(&receipt->cursor);
+    for (size_t i = 0; i < receipt->file_count; i++) {
+        ckpt__written file = {.name = ckpt__take_text(&receipt->cursor)};
+        file.size = ckpt__take_u64(&receipt->cursor);
+        ckpt__take_into(&receipt->cursor, &file.seal, sizeof file.seal);
+        CKPT_TRY(ckpt__check_message(&receipt->cursor));
+        CKPT_TRY(ckpt__record_file(&assignment->catalog, &assignment->manifest, &file));
+    }
+    return CKPT_OK;
+}
+
+/* `tasks` are the entry's own. */
+static int place_entry(ckpt__assignment *assignment, ckpt__entry *entry, const ckpt__task *tasks,
+                       struct receipt *receipts)
+{
+    uint32_t *files, *devices;
+    CKPT_TRY(CKPT_ARENA_ALLOC(&assignment->catalog.arena, files, entry->layout.count));
+    CKPT_TRY(CKPT_ARENA_ALLOC(&assignment->catalog.arena, devices, entry->layout.count));
+    for (size_t i = 0; i < entry->layout.count; i++) {
+        const ckpt__holder *writer = writer_of(assignment, &tasks[i]);
+        struct receipt *receipt = &receipts[writer->rank];
+        size_t file = ckpt__take_varint(&receipt->cursor);
+        receipt->cursor.overrun |= file >= receipt->file_count;
+        CKPT_TRY(ckpt__check_message(&receipt->cursor));
+        files[i] = (uint32_t)(receipt->first_file + file);
+        devices[i] = writer->device;
+    }
+    entry->files = files;
+    entry->devices = *devices == CKPT__NO_DEVICE ? NULL : devices;
+    return CKPT_OK;
+}
+
+int ckpt__take_receipts(ckpt__assignment *assignment, const ckpt__parts *receipts)
+{
+    ckpt__catalog *catalog = &assignment->catalog;
+    struct receipt *each;
+    CKPT_TRY(CKPT_ARENA_ALLOC(&catalog->arena, each, assignment->ranks));
+    for (size_t rank = 0; rank < assignment->ranks; rank++) {
+        each[rank].cursor = ckpt__parts_at(receipts, rank);
+        CKPT_TRY(take_files(assignment, &each[rank]));
+    }
+    const ckpt__task *tasks = assignment->tasks.items;
+    for (size_t i = 0; i < catalog->entries.count;
+         tasks += catalog->entries.items[i++].layout.count)
+        CKPT_TRY(place_entry(assignment, &catalog->entries.items[i], tasks, each));
+    return CKPT_OK;
+}

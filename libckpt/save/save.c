@@ -1,0 +1,177 @@
+#include "libckpt/save/save.h"
+
+#include "base/clock.h"
+#include "format/native/cleanup.h"
+#include "format/native/data_file.h"
+#include "format/native/dataset_paths.h"
+#include "libckpt/save/declaration.h"
+#include "libckpt/save/orders.h"
+#include "libckpt/view.h"
+
+int ckpt__import_save_options(ckpt_save_options *ours, const ckpt_save_options *theirs)
+{
+    CKPT_TRY(CKPT_IMPORT(ckpt_save_options, ours, theirs));
+    CKPT_TRY(ckpt__check_flags(ours->flags, CKPT_SAVE_OVERWRITE | CKPT_SAVE_BUFFERED_IO,
+                               "ckpt_save_options"));
+    if (ours->stats)
+        CKPT_TRY(CKPT_EXPORT(ckpt_save_stats, ours->stats, &CKPT_SAVE_STATS()));
+    return ckpt__check_compression(ours->compression);
+}
+
+ckpt__job ckpt__save_job(const ckpt_save_options *options)
+{
+    return (ckpt__job){.threads = options->threads,
+                       .buffered_io = options->flags & CKPT_SAVE_BUFFERED_IO,
+                       .progress = options->progress,
+                       .progress_context = options->progress_context};
+}
+
+ckpt__commit ckpt__save_commit(const char *path, const ckpt_save_options *options)
+{
+    return (ckpt__commit){.folder = path,
+                          .overwrite = options->flags & CKPT_SAVE_OVERWRITE,
+                          .leftover_seconds = options->leftover_seconds};
+}
+
+void ckpt__report_stats(const ckpt_save_options *options, const ckpt_save_stats *stats)
+{
+    if (options->stats)
+        CKPT_EXPORT(ckpt_save_stats, options->stats, stats);
+}
+
+struct saving {
+    ckpt__save *save;
+    ckpt__job job;
+    ckpt__buffer message, orders;
+    ckpt__source *boxes;
+    ckpt__writing writing;
+
+    /* Rank 0's. */
+    ckpt__parts heard, answers;
+    ckpt__assignment assignment;
+    ckpt__commit commit;
+};
+
+static int plan(struct saving *saving)
+{
+    ckpt__assignment *assignment = &saving->assignment;
+    CKPT_TRY(ckpt__assignment_join(assignment, &saving->heard, saving->save->inventory));
+    ckpt__parts_clear(&saving->heard);
+    CKPT_TRY(ckpt__assignment_balance(assignment));
+    CKPT_TRY(ckpt__name_datasets(&assignment->catalog));
+    CKPT_TRY(ckpt__commit_begin(&saving->commit));
+    return ckpt__put_orders(assignment, saving->commit.id, &saving->answers);
+}
+
+static int write_share(struct saving *saving)
+{
+    ckpt__save *save = saving->save;
+    ckpt__writing *writing = &saving->writing;
+    CKPT_TRY(ckpt__view_new(&saving->boxes));
+    CKPT_TRY(
+        ckpt__take_orders(&saving->orders, save->inventory, saving->boxes, writing, &save->stats));
+    save->id = writing->id;
+    CKPT_TRY(ckpt__writing_run(writing, &saving->job));
+    save->stats.bytes = writing->bytes;
+    save->stats.stored_bytes = writing->stored_bytes;
+    save->stats.linked_bytes = writing->linked_bytes;
+    ckpt__put_receipt(writing, &saving->message);
+    return CKPT_OK;
+}
+
+static int commit(struct saving *saving)
+{
+    ckpt__assignment *assignment = &saving->assignment;
+    CKPT_TRY(ckpt__take_receipts(assignment, &saving->heard));
+    ckpt__manifest manifest = assignment->manifest;
+    if (saving->save->step)
+        manifest.step = *saving->save->step;
+    return ckpt__commit_finish(&saving->commit, &assignment->catalog, &manifest,
+                               &saving->save->stats.stored_bytes);
+}
+
+/* Each collective also tells every rank of any rank's failure, so they all leave at the same one.
+ */
+static int run(struct saving *saving, int status)
+{
+    ckpt__save *save = saving->save;
+    ckpt_group *group = save->group;
+    bool leads = ckpt_group_rank(group) == 0;
+    if (status == CKPT_OK)
+        status = ckpt__declare(save->inventory, save->path, group, &saving->job, &saving->message);
+    CKPT_TRY(ckpt__group_gather(group, status, &saving->message, &saving->heard));
+    CKPT_TRY(ckpt__group_scatter(group, leads ? plan(saving) : CKPT_OK, &saving->answers,
+                                 &saving->orders));
+    CKPT_TRY(ckpt__group_gather(group, write_share(saving), &saving->message, &saving->heard));
+    return ckpt_group_agree(group, leads ? commit(saving) : CKPT_OK);
+}
+
+/* No rank returns until the folder is as it was. */
+static int undo(struct saving *saving, int status)
+{
+    ckpt__error error = {0};
+    ckpt__error_keep(&error, status);
+    ckpt__commit_abandon(&saving->commit);
+    ckpt_group_agree(saving->save->group, CKPT_OK);
+    return ckpt__error_raise(&error);
+}
+
+int ckpt__save_run(ckpt__save *save, int status)
+{
+    double start = ckpt__seconds();
+    struct saving saving = {
+        .save = save,
+        .job = ckpt__save_job(&save->options),
+        .writing = {.folder = save->path,
+                    .rank = ckpt_group_rank(save->group),
+                    .compression = save->options.compression},
+        .commit = ckpt__save_commit(save->path, &save->options),
+    };
+    status = run(&saving, status);
+    if (!ckpt__save_committed(status) && status != CKPT_ERR_OUTCOME_UNKNOWN)
+        status = undo(&saving, status);
+    ckpt__buffer_clear(&saving.message);
+    ckpt__buffer_clear(&saving.orders);
+    ckpt__source_release(saving.boxes);
+    ckpt__writing_clear(&saving.writing);
+    ckpt__parts_clear(&saving.heard);
+    ckpt__parts_clear(&saving.answers);
+    ckpt__assignment_clear(&saving.assignment);
+    save->stats.seconds = ckpt__seconds() - start;
+    return status;
+}
+
+static int prepare(ckpt__save *save, ckpt_checkpoint *checkpoint, const char *path,
+                   const ckpt_save_options *options, char **absolute)
+{
+    if (!path || !*path)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "the path is empty");
+    CKPT_TRY(ckpt__import_save_options(&save->options, options));
+    CKPT_TRY(ckpt__path_absolute(path, absolute));
+    save->path = *absolute;
+    return ckpt__inventory_take(checkpoint, save->path, &save->inventory);
+}
+
+int ckpt_checkpoint_save(ckpt_checkpoint *checkpoint, const char *path,
+                         const ckpt_save_options *options)
+{
+    CKPT_REQUIRE(checkpoint);
+    ckpt__save save = {.group = checkpoint->group};
+    char *absolute = NULL;
+    int status = ckpt__save_run(&save, prepare(&save, checkpoint, path, options, &absolute));
+    if (ckpt__save_committed(status)) {
+        ckpt__inventory_committed(save.inventory, save.id);
+        ckpt__report_stats(&save.options, &save.stats);
+    }
+    if (save.inventory)
+        ckpt__source_release(&save.inventory->source);
+    free(absolute);
+    return status;
+}
+
+int ckpt_delete(const char *path)
+{
+    if (!path || !*path)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "the path is empty");
+    return ckpt__delete_checkpoint(path);
+}

@@ -1,0 +1,39 @@
+/* A save, from the inventory to the commit. */
+#pragma once
+
+#include "format/native/commit.h"
+#include "libckpt/save/inventory.h"
+
+#include <ckpt/save.h>
+
+typedef struct ckpt__save {
+    const char *path; /* absolute */
+    ckpt_save_options options;
+    ckpt_group *group;
+    ckpt__inventory *inventory;
+    const ckpt__step *step; /* rank 0's is recorded; may be NULL */
+
+    /* These come back. */
+    ckpt_save_stats stats;
+    ckpt__save_id id;
+} ckpt__save;
+
+/* Collective, and may run on any thread. `status` is that of preparing the save; if it is a
+ * failure, only the group need be set. The caller passes on the stats, and calls
+ * ckpt__inventory_committed() if ckpt__save_committed(). */
+int ckpt__save_run(ckpt__save *save, int status);
+
+/* Whether a save that returned this put the new checkpoint in place. */
+static inline bool ckpt__save_committed(int status)
+{
+    return status == CKPT_OK || status == CKPT_ERR_NOT_DURABLE;
+}
+
+/* Imports and checks a caller's options, so that nothing about them can fail after the commit. */
+int ckpt__import_save_options(ckpt_save_options *ours, const ckpt_save_options *theirs);
+
+ckpt__job ckpt__save_job(const ckpt_save_options *options);
+ckpt__commit ckpt__save_commit(const char *path, const ckpt_save_options *options);
+
+/* Gives the stats to the caller, if the options ask for them. */
+void ckpt__report_stats(const ckpt_save_options *options, const ckpt_save_stats *stats);
