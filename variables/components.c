@@ -10,15 +10,15 @@ enum {
     ALIGNMENT = 64
 };
 
-void ckpt__part_clear(ckpt__part *part)
+void ckpt__member_clear(ckpt__member *part)
 {
     free(part->numbers);
     free(part->allocation);
-    *part = (ckpt__part){0};
+    *part = (ckpt__member){0};
 }
 
 /* calloc() leaves large blocks untouched, so memory that a restore fills is written only once. */
-static int allocate(ckpt__part *part, uint64_t bytes)
+static int allocate(ckpt__member *part, uint64_t bytes)
 {
     if (!(part->allocation = ckpt__calloc(bytes + ALIGNMENT, 1)))
         return CKPT_ERR_MEMORY;
@@ -27,7 +27,7 @@ static int allocate(ckpt__part *part, uint64_t bytes)
 }
 
 /* Copies what `given` points to, and fills in its defaults. */
-static int make_part(ckpt__part *part, const ckpt_component *given, ckpt_dtype dtype)
+static int make_part(ckpt__member *part, const ckpt_component *given, ckpt_dtype dtype)
 {
     size_t rank = given->rank;
     uint64_t bytes;
@@ -45,25 +45,69 @@ static int make_part(ckpt__part *part, const ckpt_component *given, ckpt_dtype d
     part->component.shape = shape;
     part->component.offset = offset;
     part->component.strides = strides;
-    return given->data || given->read || given->write ? CKPT_OK : allocate(part, bytes);
+    if (!given->data && !given->read)
+        CKPT_TRY(allocate(part, bytes));
+    part->value = ckpt__value_over(dtype, rank, shape, part->component.data, strides);
+    part->value.read = given->read;
+    part->value.write = given->write;
+    part->value.context = given->context;
+    return CKPT_OK;
+}
+
+static int remake(ckpt_variable *variable, size_t index, size_t rank, const int64_t *shape,
+                  const ckpt__value *value)
+{
+    if (!(variable->flags & CKPT_VARIABLE_RESIZABLE))
+        return ckpt__fail(CKPT_ERR_STATE, "the variable is not resizable");
+    ckpt__member *part = &variable->parts[index], resized = {0};
+    ckpt_component wanted = {.replica = part->component.replica, .rank = rank, .shape = shape};
+    int status = make_part(&resized, &wanted, variable->dtype);
+    if (status == CKPT_OK && value)
+        status = ckpt__value_update(&resized.value, CKPT__ASSIGN, value);
+    ckpt__member_clear(status == CKPT_OK ? part : &resized);
+    if (status == CKPT_OK)
+        *part = resized;
+    return status;
 }
 
 int ckpt__variable_resize(ckpt_variable *variable, size_t index, size_t rank, const int64_t *shape)
 {
-    if (!(variable->flags & CKPT_VARIABLE_RESIZABLE))
-        return ckpt__fail(CKPT_ERR_STATE, "the variable is not resizable");
-    ckpt__part *part = &variable->parts[index], resized = {0};
-    ckpt_component wanted = {.replica = part->component.replica, .rank = rank, .shape = shape};
-    int status = make_part(&resized, &wanted, variable->dtype);
-    ckpt__part_clear(status == CKPT_OK ? part : &resized);
-    if (status == CKPT_OK)
-        *part = resized;
+    return remake(variable, index, rank, shape, NULL);
+}
+
+int ckpt__variable_replace(ckpt_variable *variable, size_t index, const ckpt__value *value)
+{
+    return remake(variable, index, value->rank, value->shape, value);
+}
+
+static int visit_copy(const ckpt__member *part, ckpt_tensor *tensor, ckpt_component_fn function,
+                      void *context)
+{
+    CKPT_TRY(ckpt__value_get(&part->value, 0, part->value.count, tensor->data));
+    CKPT_TRY(function(context, tensor, part->component.offset, part->component.replica));
+    return ckpt__value_put(&part->value, 0, part->value.count, tensor->data);
+}
+
+int ckpt__member_visit(const ckpt__member *part, ckpt_component_fn function, void *context)
+{
+    ckpt_tensor tensor = ckpt__value_tensor(&part->value);
+    if (!part->value.read)
+        return function(context, &tensor, part->component.offset, part->component.replica);
+    void *copy = tensor.data = ckpt__calloc(part->value.count, ckpt_dtype_size(tensor.dtype));
+    int status = copy ? visit_copy(part, &tensor, function, context) : CKPT_ERR_MEMORY;
+    free(copy);
     return status;
 }
 
 static size_t replica_count(const ckpt_variable *variable)
 {
     return variable->kind == CKPT_PLAIN ? 1 : ckpt_devices_count(variable->devices);
+}
+
+static size_t local_count(const ckpt_variable *variable)
+{
+    return variable->kind == CKPT_PLAIN ? ckpt__replica_is_local(variable->devices, 0)
+                                        : variable->devices->local_count;
 }
 
 static int reserve_parts(ckpt_variable *variable, size_t count)
@@ -79,12 +123,15 @@ static int add_default_parts(ckpt_variable *variable, size_t axis)
     if (is_sharded && axis >= variable->rank)
         return ckpt__fail(CKPT_ERR_SHAPE, "the shape %s has no axis %zu to split",
                           ckpt__shape_text(variable->rank, variable->shape).text, axis);
-    CKPT_TRY(reserve_parts(variable, replica_count(variable)));
+    CKPT_TRY(reserve_parts(variable, local_count(variable)));
+    variable->is_tiled = is_sharded;
     ckpt__box box;
     ckpt__box_set(&box, variable->rank, NULL, variable->shape);
     for (size_t i = 0; i < variable->part_count; i++) {
-        ckpt_component wanted = {
-            .replica = i, .rank = box.rank, .shape = box.shape, .offset = box.offset};
+        ckpt_component wanted = {.replica = variable->devices->locals[i],
+                                 .rank = box.rank,
+                                 .shape = box.shape,
+                                 .offset = box.offset};
         if (is_sharded)
             ckpt__split_evenly(variable->shape[axis], replica_count(variable), wanted.replica,
                                &box.offset[axis], &box.shape[axis]);
@@ -112,6 +159,9 @@ static int check_place(const ckpt_variable *variable, const ckpt_component *part
     if (part->replica >= replica_count(variable))
         return ckpt__fail(CKPT_ERR_ARGUMENT, "there is no replica %" PRIu64 " among %zu",
                           part->replica, replica_count(variable));
+    if (!ckpt__replica_is_local(variable->devices, part->replica))
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "replica %" PRIu64 " is in another process",
+                          part->replica);
     if (variable->kind == CKPT_SHARDED && part->rank == variable->rank) {
         ckpt__box box;
         ckpt__box_set(&box, part->rank, part->offset, part->shape);
@@ -129,7 +179,7 @@ static int check_place(const ckpt_variable *variable, const ckpt_component *part
     return CKPT_OK;
 }
 
-static int add_given_part(const ckpt_variable *variable, ckpt__part *part, const void *theirs)
+static int add_given_part(const ckpt_variable *variable, ckpt__member *part, const void *theirs)
 {
     ckpt_component given;
     CKPT_TRY(CKPT_IMPORT(ckpt_component, &given, theirs));
@@ -146,13 +196,13 @@ static int add_given_part(const ckpt_variable *variable, ckpt__part *part, const
 static int order_by_replica(ckpt_variable *variable)
 {
     size_t count = variable->part_count, sorted = 1;
-    const ckpt__part *parts = variable->parts;
+    const ckpt__member *parts = variable->parts;
     while (sorted < count && parts[sorted - 1].component.replica <= parts[sorted].component.replica)
         sorted++;
     if (sorted >= count)
         return CKPT_OK;
     size_t *starts;
-    ckpt__part *ordered;
+    ckpt__member *ordered;
     CKPT_TRY(CKPT_ALLOC(starts, replica_count(variable) + 1));
     int status = CKPT_ALLOC(ordered, count);
     if (status == CKPT_OK) {
@@ -171,9 +221,9 @@ static int order_by_replica(ckpt_variable *variable)
 
 static int check_one_each(const ckpt_variable *variable)
 {
-    if (variable->part_count != replica_count(variable))
+    if (variable->part_count != local_count(variable))
         return ckpt__fail(CKPT_ERR_ARGUMENT, "%zu components were given for %zu replicas",
-                          variable->part_count, replica_count(variable));
+                          variable->part_count, local_count(variable));
     for (size_t i = 1; i < variable->part_count; i++)
         if (variable->parts[i].component.replica == variable->parts[i - 1].component.replica)
             return ckpt__fail(CKPT_ERR_ARGUMENT, "two components are for replica %" PRIu64,

@@ -96,7 +96,8 @@ void ckpt__device_set_rank(ckpt__device *device, uint32_t rank, uint32_t size)
 int ckpt__device_of_rank(const char *device, uint32_t rank, uint32_t size, char **out)
 {
     ckpt__device parsed;
-    CKPT_TRY(ckpt__device_parse(device, &parsed));
+    if (ckpt__device_parse(device, &parsed) != CKPT_OK)
+        return ckpt__format(out, "%s", device);
     ckpt__device_set_rank(&parsed, rank, size);
     return ckpt__format(out, "%s", ckpt__device_text(&parsed).text);
 }

@@ -11,6 +11,7 @@ enum {
 struct greeting {
     int64_t status;
     uint64_t size; /* of its part, or of its message if it failed */
+    ckpt__intent intent;
 };
 
 /* A failure's message travels in pieces of this size. */
@@ -30,6 +31,9 @@ struct ckpt_group {
     bool broken;
     ckpt_group *background;
     struct mailbox *mail;
+    ckpt__freight *freight;
+    bool in_run, run_is_over;
+    ckpt__error run_error;
 };
 
 static int make_group(const ckpt_group_spec *spec, ckpt_group **out)
@@ -77,8 +81,10 @@ void ckpt_group_free(ckpt_group *group)
     ckpt_group_free(group->background);
     if (group->spec.release)
         group->spec.release(group->spec.context, group->broken);
-    if (!group->broken)
+    if (!group->broken) {
         free(group->mail);
+        free(group->freight);
+    }
     free(group);
 }
 
@@ -97,7 +103,7 @@ static bool is_alone(const ckpt_group *group)
     return ckpt_group_size(group) == 1;
 }
 
-static int transported(ckpt_group *group, int status)
+int ckpt__group_transported(ckpt_group *group, int status)
 {
     if (status == CKPT_OK)
         return status;
@@ -118,7 +124,8 @@ static int abandon_if_failed(int status, ckpt__buffer *a, ckpt__buffer *b)
 static int all_gather(ckpt_group *group, const void *part, void *parts, size_t size)
 {
     const ckpt_group_spec *spec = &group->spec;
-    return transported(group, spec->all_gather(spec->context, part, parts, size, spec->timeout));
+    return ckpt__group_transported(
+        group, spec->all_gather(spec->context, part, parts, size, spec->timeout));
 }
 
 /* `error` comes in as this rank's own. */
@@ -136,9 +143,40 @@ static int share_error(ckpt_group *group, uint32_t failed, ckpt__error *error)
     return ckpt__blame(ckpt__error_raise(error), "rank %u", failed);
 }
 
-/* Agrees on a status. On success, the mailbox has each rank's `size`. */
-static int greet(ckpt_group *group, int status, uint64_t size)
+/* Every rank reads the same greetings, and so comes to the same result. */
+static int read_greetings(ckpt_group *group, ckpt__error *error, ckpt__intent *intent)
 {
+    const struct greeting *greetings = group->mail->greetings;
+    uint32_t lead = 0;
+    for (uint32_t rank = 0; rank < group->spec.size; rank++) {
+        if (greetings[rank].status != CKPT_OK)
+            return share_error(group, rank, error);
+        group->mail->sizes[rank] = greetings[rank].size;
+        lead = greetings[lead].intent.call == CKPT__CALL_IDLE ? rank : lead;
+    }
+    *intent = greetings[lead].intent;
+    if (intent->call == CKPT__CALL_IDLE)
+        return ckpt__fail(CKPT_ERR_CONFLICT, "no rank has a replica: their device lists differ");
+    for (uint32_t rank = 0; rank < group->spec.size; rank++)
+        CKPT_TRY(ckpt__intents_check("rank", lead, intent, rank, &greetings[rank].intent));
+    return CKPT_OK;
+}
+
+static bool ends_run(const ckpt_group *group)
+{
+    bool all_idle = true;
+    for (uint32_t rank = 0; rank < group->spec.size; rank++) {
+        if (group->mail->greetings[rank].intent.call == CKPT__CALL_FINISH)
+            return true;
+        all_idle &= group->mail->greetings[rank].intent.call == CKPT__CALL_IDLE;
+    }
+    return all_idle;
+}
+
+static int meet(ckpt_group *group, int status, uint64_t size, ckpt__intent *intent)
+{
+    if (group->run_is_over)
+        return ckpt__error_raise(&group->run_error);
     if (group->broken)
         return ckpt__fail(CKPT_ERR_OUTCOME_UNKNOWN,
                           "the group is unusable, since its communication failed earlier");
@@ -147,14 +185,67 @@ static int greet(ckpt_group *group, int status, uint64_t size)
     ckpt__error_keep(&error, status);
     if (status != CKPT_OK)
         size = offsetof(ckpt__error, message) + strlen(error.message) + 1;
-    mail->greeting = (struct greeting){status, size};
+    mail->greeting = (struct greeting){status, size, *intent};
     CKPT_TRY(all_gather(group, &mail->greeting, mail->greetings, sizeof mail->greeting));
-    for (uint32_t rank = 0; rank < group->spec.size; rank++) {
-        if (mail->greetings[rank].status != CKPT_OK)
-            return share_error(group, rank, &error);
-        mail->sizes[rank] = mail->greetings[rank].size;
+    status = read_greetings(group, &error, intent);
+    if (group->in_run && !group->broken && ends_run(group)) {
+        group->run_is_over = true;
+        ckpt__error_keep(&group->run_error, status);
     }
+    return status;
+}
+
+/* Agrees on a status. On success, the mailbox has each rank's `size`. */
+static int greet(ckpt_group *group, int status, uint64_t size)
+{
+    return meet(group, status, size, &(ckpt__intent){.call = CKPT__CALL_OTHER});
+}
+
+int ckpt__group_meet(ckpt_group *group, int status, ckpt__intent *intent)
+{
+    return is_alone(group) ? status : meet(group, status, 0, intent);
+}
+
+void ckpt__group_begin_run(ckpt_group *group)
+{
+    group->in_run = true;
+    group->run_error.status = CKPT_OK;
+}
+
+bool ckpt__group_run_is_over(const ckpt_group *group)
+{
+    return group->run_is_over || group->broken;
+}
+
+void ckpt__group_end_run(ckpt_group *group)
+{
+    group->in_run = group->run_is_over = false;
+}
+
+int ckpt__group_reserve_freight(ckpt_group *group, size_t size)
+{
+    if (group->freight && group->freight->size >= size)
+        return CKPT_OK;
+    size_t head = sizeof(ckpt__freight) + group->spec.size * sizeof(uint64_t);
+    ckpt__freight *freight = ckpt__calloc(1, head + 2 * size);
+    if (!freight)
+        return CKPT_ERR_MEMORY;
+    freight->size = size;
+    freight->sent = (char *)freight + head;
+    freight->received = freight->sent + size;
+    free(group->freight);
+    group->freight = freight;
     return CKPT_OK;
+}
+
+ckpt__freight *ckpt__group_freight(const ckpt_group *group)
+{
+    return group->freight;
+}
+
+const ckpt_group_spec *ckpt__group_transport(const ckpt_group *group)
+{
+    return &group->spec;
 }
 
 int ckpt_group_agree(ckpt_group *group, int status)
@@ -175,7 +266,7 @@ int ckpt__group_background(ckpt_group *group, ckpt_group **out)
     if (status == CKPT_OK && twin) {
         status = spec.duplicate(spec.context, &twin->spec.context, spec.timeout);
         if (status != CKPT_ERR_UNSUPPORTED)
-            status = transported(group, status);
+            status = ckpt__group_transported(group, status);
     }
     if (status != CKPT_OK && twin) {
         twin->spec.release = NULL;
@@ -261,7 +352,7 @@ static int gather(ckpt_group *group, int status, ckpt__buffer *mine, ckpt__parts
     note_sizes(group, all);
     status = spec->gather(spec->context, mine->items, mine->count, all->bytes.items,
                           spec->rank == 0 ? group->mail->sizes : NULL, spec->timeout);
-    return abandon_if_failed(transported(group, status), mine, &all->bytes);
+    return abandon_if_failed(ckpt__group_transported(group, status), mine, &all->bytes);
 }
 
 int ckpt__group_gather(ckpt_group *group, int status, ckpt__buffer *mine, ckpt__parts *all)
@@ -289,12 +380,13 @@ static int scatter(ckpt_group *group, int status, ckpt__parts *all, ckpt__buffer
         uint64_t size = ckpt__parts_at(all, rank).left;
         memcpy(*mail->letters + rank * sizeof size, &size, sizeof size);
     }
-    CKPT_TRY(transported(group, spec->scatter(spec->context, sizes ? mail->letters : NULL, sizes,
-                                              &mail->size, sizeof mail->size, spec->timeout)));
+    CKPT_TRY(ckpt__group_transported(
+        group, spec->scatter(spec->context, sizes ? mail->letters : NULL, sizes, &mail->size,
+                             sizeof mail->size, spec->timeout)));
     CKPT_TRY(greet(group, make_room(mine, mail->size), mail->size));
     status = spec->scatter(spec->context, all->bytes.items, sizes, mine->items, mine->count,
                            spec->timeout);
-    return abandon_if_failed(transported(group, status), mine, &all->bytes);
+    return abandon_if_failed(ckpt__group_transported(group, status), mine, &all->bytes);
 }
 
 int ckpt__group_scatter(ckpt_group *group, int status, ckpt__parts *all, ckpt__buffer *mine)

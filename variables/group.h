@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "variables/intent.h"
 
 #include <ckpt/group.h>
 
@@ -38,3 +39,26 @@ int ckpt__group_scatter(ckpt_group *group, int status, ckpt__parts *all, ckpt__b
 
 /* Gives every rank the `message` of rank 0. */
 int ckpt__group_broadcast(ckpt_group *group, int status, ckpt__buffer *message);
+
+/* Also agrees on what comes next. An idle rank's `intent` becomes that of the others. */
+int ckpt__group_meet(ckpt_group *group, int status, ckpt__intent *intent);
+
+/* Bracket a run. Once any rank has come to the end of it, it waits for no one. So from then on,
+ * collectives in the run fail at once with the error that ended it. */
+void ckpt__group_begin_run(ckpt_group *group);
+bool ckpt__group_run_is_over(const ckpt_group *group);
+void ckpt__group_end_run(ckpt_group *group);
+
+/* Bulk values pass through memory of the group's, which is never freed if the transport fails. */
+typedef struct ckpt__freight {
+    size_t size; /* of each side */
+    char *sent, *received;
+    uint64_t sizes[]; /* one for each rank */
+} ckpt__freight;
+
+int ckpt__group_reserve_freight(ckpt_group *group, size_t size);
+ckpt__freight *ckpt__group_freight(const ckpt_group *group);
+
+/* For calling the transport directly, after a meeting. Pass each result through the second. */
+const ckpt_group_spec *ckpt__group_transport(const ckpt_group *group);
+int ckpt__group_transported(ckpt_group *group, int status);

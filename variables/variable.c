@@ -1,63 +1,15 @@
 #include "variables/variable.h"
 
-#include "base/box.h"
-#include "base/memory.h"
-#include "base/types.h"
+#include "variables/context.h"
+#include "variables/intent.h"
 
-static int check_spec(const ckpt_variable_spec *spec)
+void ckpt__recursive_mutex_init(pthread_mutex_t *mutex)
 {
-    CKPT_TRY(ckpt__check_types(spec->kind, spec->aggregation, spec->dtype));
-    CKPT_TRY(ckpt__check_flags(spec->flags, CKPT_VARIABLE_RESIZABLE | CKPT_VARIABLE_READ_ONLY,
-                               "ckpt_variable_spec"));
-    if (spec->flags & CKPT_VARIABLE_RESIZABLE &&
-        (spec->kind == CKPT_SHARDED || spec->kind == CKPT_SYNC_ON_READ))
-        return ckpt__fail(CKPT_ERR_ARGUMENT, "a %s variable cannot be resizable",
-                          ckpt_kind_name(spec->kind));
-    return ckpt__shape_check(spec->rank, spec->shape, ckpt_dtype_size(spec->dtype), NULL);
-}
-
-static int fill_variable(ckpt_variable *variable, ckpt__fill_fn fill, void *context)
-{
-    bool *filled;
-    CKPT_TRY(CKPT_ALLOC(filled, variable->part_count));
-    int status = fill(context, variable, filled);
-    free(filled);
-    return status;
-}
-
-int ckpt__variable_create(const ckpt_variable_spec *spec, const char *name, ckpt__fill_fn fill,
-                          void *context, ckpt_variable **out)
-{
-    ckpt_variable_spec ours;
-    CKPT_TRY(CKPT_IMPORT(ckpt_variable_spec, &ours, spec));
-    name = name ? name : "Variable";
-    CKPT_TRY(ckpt__blame(check_spec(&ours), "%s", name));
-    ckpt_variable *variable = ckpt__calloc(1, sizeof *variable + ours.rank * sizeof(int64_t));
-    if (!variable)
-        return CKPT_ERR_MEMORY;
-    *variable = (ckpt_variable){.references = 1,
-                                .kind = ours.kind,
-                                .aggregation = ours.aggregation,
-                                .dtype = ours.dtype,
-                                .flags = ours.flags,
-                                .devices = ckpt__devices_retain(ours.devices),
-                                .rank = ours.rank};
-    for (size_t i = 0; i < ours.rank; i++)
-        variable->shape[i] = ours.shape[i];
-    int status = ckpt__blame(ckpt__variable_add_parts(variable, &ours), "%s", name);
-    if (status == CKPT_OK && fill)
-        status = fill_variable(variable, fill, context);
-    if (status != CKPT_OK)
-        ckpt_variable_free(variable);
-    *out = status == CKPT_OK ? variable : NULL;
-    return status;
-}
-
-int ckpt_variable_new(const ckpt_variable_spec *spec, ckpt_variable **out)
-{
-    CKPT_REQUIRE(spec);
-    CKPT_REQUIRE(out);
-    return ckpt__variable_create(spec, NULL, NULL, NULL, out);
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(mutex, &attributes);
+    pthread_mutexattr_destroy(&attributes);
 }
 
 ckpt_variable *ckpt__variable_retain(ckpt_variable *variable)
@@ -71,16 +23,36 @@ void ckpt_variable_free(ckpt_variable *variable)
 {
     if (!variable || --variable->references > 0)
         return;
-    for (size_t i = 0; i < variable->part_count; i++)
-        ckpt__part_clear(&variable->parts[i]);
+    for (size_t i = 0; i < variable->part_count; i++) {
+        if (variable->release)
+            variable->release(variable->parts[i].lender);
+        ckpt__member_clear(&variable->parts[i]);
+    }
     free(variable->parts);
+    free(variable->name);
     ckpt_devices_free(variable->devices);
+    pthread_mutex_destroy(&variable->turn);
     free(variable);
 }
 
 uint32_t ckpt__variable_flags(const ckpt_variable *variable)
 {
     return variable->flags;
+}
+
+const char *ckpt_variable_name(const ckpt_variable *variable)
+{
+    return variable ? variable->name : NULL;
+}
+
+bool ckpt_variable_is_trainable(const ckpt_variable *variable)
+{
+    if (!variable || variable->flags & CKPT_VARIABLE_NOT_TRAINABLE)
+        return false;
+    ckpt_dtype_class class = ckpt_dtype_classify(variable->dtype);
+    return variable->flags & CKPT_VARIABLE_TRAINABLE ||
+           (variable->kind != CKPT_SYNC_ON_READ &&
+            (class == CKPT_CLASS_FLOAT || class == CKPT_CLASS_COMPLEX));
 }
 
 ckpt_kind ckpt_variable_kind(const ckpt_variable *variable)
@@ -133,18 +105,127 @@ const ckpt_component *ckpt__variable_component(const ckpt_variable *variable, si
     return &variable->parts[index].component;
 }
 
+/* The position of the first component whose replica is not below `replica`. */
+static size_t first_from(const ckpt_variable *variable, size_t replica)
+{
+    size_t low = 0, high = variable->part_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (variable->parts[middle].component.replica < replica)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+int ckpt__variable_current(const ckpt_variable *variable, ckpt__members *out)
+{
+    const char *device = ckpt_current_device();
+    if (!device || variable->kind == CKPT_PLAIN) {
+        *out = (ckpt__members){variable->parts, 1};
+        return variable->part_count
+                   ? CKPT_OK
+                   : ckpt__fail(CKPT_ERR_NOT_FOUND, "it has no component in this process");
+    }
+    size_t replica = ckpt__current_replica(variable->devices);
+    if (replica == CKPT__NONE)
+        return ckpt__fail(CKPT_ERR_NOT_FOUND, "it has no component on the current device, %s",
+                          device);
+    size_t first = first_from(variable, replica);
+    *out = (ckpt__members){&variable->parts[first], first_from(variable, replica + 1) - first};
+    return CKPT_OK;
+}
+
+int ckpt__variable_member(const ckpt_variable *variable, size_t index, ckpt__member **out)
+{
+    ckpt__members parts = ckpt__all_members(variable);
+    if (index == CKPT_CURRENT) {
+        CKPT_TRY(ckpt__blame(ckpt__variable_current(variable, &parts), "%s", variable->name));
+        if (parts.count == 0)
+            return ckpt__fail(CKPT_ERR_NOT_FOUND, "%s: it has no shard on the current device",
+                              variable->name);
+        index = 0;
+    }
+    if (index >= parts.count)
+        return ckpt__fail(CKPT_ERR_ARGUMENT,
+                          "%s: there is no component %zu among this process's %zu", variable->name,
+                          index, parts.count);
+    *out = &parts.items[index];
+    return CKPT_OK;
+}
+
+int ckpt__variable_lend(const ckpt_variable *variable, size_t index, ckpt__member **out)
+{
+    if (variable->flags & CKPT_VARIABLE_RESIZABLE)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "%s: it is resizable, so its memory cannot be shared",
+                          variable->name);
+    return ckpt__variable_member(variable, index, out);
+}
+
 int ckpt_variable_component(const ckpt_variable *variable, size_t index, ckpt_component *out)
 {
     CKPT_REQUIRE(variable);
     CKPT_REQUIRE(out);
-    if (index >= variable->part_count)
-        return ckpt__fail(CKPT_ERR_ARGUMENT, "there is no component %zu among this process's %zu",
-                          index, variable->part_count);
-    return CKPT_EXPORT(ckpt_component, out, &variable->parts[index].component);
+    ckpt__member *part;
+    CKPT_TRY(ckpt__variable_member(variable, index, &part));
+    return CKPT_EXPORT(ckpt_component, out, &part->component);
 }
 
 void *ckpt_variable_data(const ckpt_variable *variable, size_t index)
 {
-    return index < ckpt_variable_component_count(variable) ? variable->parts[index].component.data
-                                                           : NULL;
+    ckpt__member *part;
+    return variable && ckpt__variable_member(variable, index, &part) == CKPT_OK
+               ? part->component.data
+               : NULL;
+}
+
+int ckpt_variable_tensor(const ckpt_variable *variable, size_t index, ckpt_tensor *out)
+{
+    CKPT_REQUIRE(variable);
+    CKPT_REQUIRE(out);
+    ckpt__member *part;
+    CKPT_TRY(ckpt__variable_member(variable, index, &part));
+    if (part->value.read)
+        return ckpt__fail(CKPT_ERR_UNSUPPORTED, "%s: it is not in host memory", variable->name);
+    ckpt_tensor tensor = ckpt__value_tensor(&part->value);
+    return CKPT_EXPORT(ckpt_tensor, out, &tensor);
+}
+
+void ckpt__variable_take_turn(ckpt_variable *variable)
+{
+    if (variable->kind == CKPT_PLAIN)
+        pthread_mutex_lock(&variable->turn);
+}
+
+void ckpt__variable_end_turn(ckpt_variable *variable)
+{
+    if (variable->kind == CKPT_PLAIN)
+        pthread_mutex_unlock(&variable->turn);
+}
+
+int ckpt__variable_check_reach(const ckpt_variable *variable, const ckpt_devices *run)
+{
+    const ckpt_devices *devices = variable->devices;
+    if (devices == run || !ckpt__devices_are_spread(devices))
+        return CKPT_OK;
+    for (size_t i = 0; i < (variable->kind == CKPT_PLAIN ? 1 : devices->count); i++) {
+        const ckpt__placement *place = &devices->replicas[i];
+        if (run->group == devices->group ? !run->slot_counts[place->rank]
+                                         : !ckpt__replica_is_local(devices, i))
+            return ckpt__fail(CKPT_ERR_STATE,
+                              "it has a component on %s, whose process has no replica in this run",
+                              place->name);
+    }
+    return CKPT_OK;
+}
+
+uint32_t ckpt__variable_digest(const ckpt_variable *variable)
+{
+    uint32_t digest =
+        ckpt__digest_shape(0, ckpt_variable_rank(variable), ckpt_variable_shape(variable));
+    for (const char *c = variable->name; *c; c++)
+        if (*c != '_' && (*c < '0' || *c > '9'))
+            digest = ckpt__digest(digest, (unsigned char)*c);
+    return digest;
 }

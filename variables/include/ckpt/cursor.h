@@ -25,7 +25,8 @@ typedef struct ckpt_cursor_spec {
     uint64_t seed;
     ckpt_devices *devices; /* NULL: whoever draws gets the whole batch, and threads take turns */
     const char *name;      /* of the state; NULL: "cursor" */
-    uint64_t flags;
+    uint32_t flags;
+    uint32_t reserved; /* 0 */
 } ckpt_cursor_spec;
 
 #define CKPT_CURSOR_SPEC(...)                                                                      \

@@ -23,7 +23,8 @@ typedef struct ckpt_generator_spec {
     uint64_t key;          /* generators with different keys are independent */
     ckpt_devices *devices; /* NULL: one stream, at which threads take turns */
     const char *name;      /* of the state; NULL: "generator" */
-    uint64_t flags;
+    uint32_t flags;
+    uint32_t reserved; /* 0 */
 } ckpt_generator_spec;
 
 #define CKPT_GENERATOR_SPEC(...)                                                                   \

@@ -32,7 +32,8 @@ CKPT_API int ckpt_unpack(const ckpt_variable *packed, size_t index, ckpt_variabl
 
 /* A plain variable that is one component, whatever the current device is later. Of a packed handle,
  * it is the variable that was packed. Otherwise replica i's is called NAME/replica_i, but replica
- * 0's is NAME, and shard i is NAME/part_i. Refused for a resizable variable, whose memory moves. */
+ * 0's is NAME, and this process's shard i is NAME/part_i. Refused for a resizable variable, whose
+ * memory moves. */
 CKPT_API int ckpt_variable_bind(ckpt_variable *variable, size_t index, ckpt_variable **out);
 
 #define CKPT_UNKNOWN_EXTENT (-1)

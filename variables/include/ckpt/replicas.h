@@ -21,7 +21,8 @@ typedef int (*ckpt_replica_fn)(void *context, size_t replica);
  * Unless `result` is NULL, it gets a packed value of what each gave to ckpt_replica_return().
  *
  * Collective if the list spans processes, even for a process that has no replica in it. All then
- * get the same status, and only the calling thread uses the group. */
+ * get the same status, and only the calling thread uses the group. A process with no replica gets
+ * no result and runs no merge function, so in such a run those cannot save or restore. */
 CKPT_API int ckpt_replicas_run(ckpt_devices *devices, ckpt_replica_fn function, void *context,
                                ckpt_variable **result);
 

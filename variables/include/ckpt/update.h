@@ -41,7 +41,7 @@ CKPT_API int ckpt_variable_add(ckpt_variable *variable, const ckpt_tensor *value
 CKPT_API int ckpt_variable_subtract(ckpt_variable *variable, const ckpt_tensor *value);
 
 /* Lets `function` change components in place: in a replica those on its device, and across
- * replicas all of this process's. In a replica and for a plain variable, it is a joint call. */
+ * replicas all of this process's. For a plain variable with an aggregation, it is a joint call. */
 CKPT_API int ckpt_variable_update(ckpt_variable *variable, ckpt_component_fn function,
                                   void *context);
 
