@@ -7,7 +7,7 @@
 static int read_struct_size(const void *theirs, const char *type, uint64_t *size)
 {
     memcpy(size, theirs, sizeof *size);
-    if (*size < sizeof *size || *size > 4096)
+    if (*size < sizeof *size || *size > 65536)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "%s: set struct_size to sizeof(%s)", type, type);
     return CKPT_OK;
 }
