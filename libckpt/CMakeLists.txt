@@ -1,4 +1,4 @@
-ckpt_layer(libckpt restore save)
+ckpt_layer(libckpt restore save convert)
 target_link_libraries(ckpt_libckpt PUBLIC ckpt_variables ckpt_format)
 
 set(layers ckpt_base ckpt_variables ckpt_format ckpt_libckpt)

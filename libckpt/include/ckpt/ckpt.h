@@ -5,6 +5,7 @@
 
 #include <ckpt/checkpoint.h>
 #include <ckpt/cursor.h>
+#include <ckpt/convert.h>
 #include <ckpt/devices.h>
 #include <ckpt/dlpack.h>
 #include <ckpt/generator.h>

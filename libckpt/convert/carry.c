@@ -1,0 +1,131 @@
+/* What goes with the variables: metadata, annotations and attachments. */
+#include "libckpt/convert/conversion.h"
+
+#include "format/attachment.h"
+#include "format/native/native.h"
+
+#include <inttypes.h>
+
+static const char *kind_name(const ckpt__attachment *attachment)
+{
+    return attachment->kind == CKPT__FUNCTION ? "function" : "asset";
+}
+
+static int carry_metadata(ckpt__draft *draft, const ckpt__input *input)
+{
+    ckpt_conversion *conversion = draft->conversion;
+    ckpt__dictionary *to = &draft->view->catalog.metadata;
+    const ckpt__dictionary *from = &input->source->catalog.metadata;
+    for (size_t i = 0; i < from->pairs.count; i++) {
+        const ckpt__pair *pair = &from->pairs.items[i];
+        const char *kept = ckpt__dictionary_get(to, pair->key);
+        if (kept && strcmp(kept, pair->value) != 0 &&
+            !ckpt__dictionary_get(&conversion->added.metadata, pair->key))
+            CKPT_TRY(ckpt__catalog_warn(&conversion->report,
+                                        "the metadata '%s' of %s is left out: an earlier source "
+                                        "has another value",
+                                        pair->key, input->label));
+    }
+    return ckpt__dictionary_merge(to, from);
+}
+
+/* Annotations describe a tree of names, and would be wrong about any other. */
+static int carry_annotations(ckpt__draft *draft, const ckpt__input *input)
+{
+    const ckpt__dictionary *from = &input->source->catalog.annotations;
+    if (draft->conversion->inputs.count == 1 && ckpt__conversion_keeps_names(draft->conversion))
+        return ckpt__dictionary_merge(&draft->view->catalog.annotations, from);
+    for (size_t i = 0; i < from->pairs.count; i++)
+        CKPT_TRY(ckpt__catalog_warn(&draft->conversion->report,
+                                    "the annotation '%s' of %s is left out, as the names that it "
+                                    "describes have changed",
+                                    from->pairs.items[i].key, input->label));
+    return CKPT_OK;
+}
+
+static const ckpt__attachment *find_like(const ckpt__catalog *catalog, const ckpt__attachment *like)
+{
+    for (size_t i = 0; i < catalog->attachments.count; i++) {
+        const ckpt__attachment *attachment = &catalog->attachments.items[i];
+        if (attachment->kind == like->kind && strcmp(attachment->name, like->name) == 0)
+            return attachment;
+    }
+    return NULL;
+}
+
+static int require_same(const ckpt__attachment *kept, const ckpt__attachment *other,
+                        const char *label)
+{
+    ckpt__hash hashes[2];
+    uint64_t size;
+    CKPT_TRY(ckpt__attachment_stream(kept, NULL, NULL, &hashes[0], &size));
+    CKPT_TRY(ckpt__attachment_stream(other, NULL, NULL, &hashes[1], &size));
+    if (memcmp(&hashes[0], &hashes[1], sizeof *hashes) == 0)
+        return CKPT_OK;
+    return ckpt__fail(CKPT_ERR_CONFLICT, "the %s '%s' of %s is not that of an earlier source",
+                      kind_name(other), other->name, label);
+}
+
+static bool is_wanted(const ckpt__draft *draft, const ckpt__attachment *attachment)
+{
+    const char *function = draft->options.function;
+    return attachment->kind != CKPT__FUNCTION || !function ||
+           strcmp(attachment->name, function) == 0;
+}
+
+static int carry_attachments(ckpt__draft *draft, const ckpt__catalog *from, const char *label)
+{
+    const ckpt__catalog *added = &draft->conversion->added;
+    for (size_t i = 0; i < from->attachments.count; i++) {
+        const ckpt__attachment *attachment = &from->attachments.items[i];
+        if (!is_wanted(draft, attachment) || (from != added && find_like(added, attachment)))
+            continue;
+        const ckpt__attachment *kept = find_like(&draft->view->catalog, attachment);
+        CKPT_TRY(kept ? require_same(kept, attachment, label)
+                      : ckpt__catalog_attach(&draft->view->catalog, attachment));
+    }
+    return CKPT_OK;
+}
+
+static int pass_on_warnings(ckpt__draft *draft, const ckpt__input *input)
+{
+    const ckpt__catalog *catalog = &input->source->catalog;
+    for (size_t i = 0; i < catalog->warnings.count; i++)
+        CKPT_TRY(ckpt__catalog_warn(&draft->conversion->report, "%s: %s", input->label,
+                                    catalog->warnings.items[i]));
+    const ckpt__manifest *manifest = ckpt__native_manifest(input->source);
+    if (!manifest || !manifest->step.present)
+        return CKPT_OK;
+    return ckpt__catalog_warn(&draft->conversion->report,
+                              "%s: its record as step %" PRId64
+                              " of a run, with its time and metrics, is left out",
+                              input->label, manifest->step.number);
+}
+
+static int set_all(ckpt__dictionary *to, const ckpt__dictionary *from)
+{
+    for (size_t i = 0; i < from->pairs.count; i++)
+        CKPT_TRY(ckpt__dictionary_set(to, from->pairs.items[i].key, from->pairs.items[i].value));
+    return CKPT_OK;
+}
+
+int ckpt__draft_carry(ckpt__draft *draft)
+{
+    const ckpt_conversion *conversion = draft->conversion;
+    ckpt__catalog *catalog = &draft->view->catalog;
+    for (size_t i = 0; i < conversion->inputs.count; i++) {
+        const ckpt__input *input = &conversion->inputs.items[i];
+        CKPT_TRY(pass_on_warnings(draft, input));
+        CKPT_TRY(carry_metadata(draft, input));
+        CKPT_TRY(carry_annotations(draft, input));
+        CKPT_TRY(carry_attachments(draft, &input->source->catalog, input->label));
+    }
+    CKPT_TRY(set_all(&catalog->metadata, &conversion->added.metadata));
+    CKPT_TRY(set_all(&catalog->annotations, &conversion->added.annotations));
+    CKPT_TRY(carry_attachments(draft, &conversion->added, NULL));
+    const char *function = draft->options.function;
+    if (function &&
+        !find_like(catalog, &(ckpt__attachment){.kind = CKPT__FUNCTION, .name = function}))
+        return ckpt__fail(CKPT_ERR_NOT_FOUND, "no source has a function named '%s'", function);
+    return CKPT_OK;
+}

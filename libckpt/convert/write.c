@@ -1,0 +1,165 @@
+/* Puts a conversion's view together, and writes it. */
+#include "libckpt/convert/conversion.h"
+
+#include "base/text.h"
+#include "format/formats.h"
+#include "format/native/data_file.h"
+#include "libckpt/store.h"
+
+#include <time.h>
+
+/* Two names are one variable's if every source says so. */
+static bool have_same_holders(const ckpt_conversion *conversion, const ckpt__choice *a,
+                              const ckpt__choice *b)
+{
+    const ckpt__holder *holders = conversion->holders.items;
+    bool same = a->holder_count == b->holder_count;
+    for (size_t x = a->first_holder, y = b->first_holder; same && x != CKPT__NONE;
+         x = holders[x].next, y = holders[y].next)
+        same = holders[x].input == holders[y].input && holders[x].entry == holders[y].entry;
+    return same;
+}
+
+static int gather_names(const ckpt_conversion *conversion, ckpt__passage *passage, bool *done)
+{
+    const ckpt__choice *choice = passage->choice, *sibling;
+    size_t aliases =
+        ckpt__part_entry(ckpt__holder_value(conversion, choice->first_holder))->alias_count;
+    CKPT_TRY(CKPT_ARENA_ALLOC(&passage->arena, passage->names, aliases + 1));
+    for (size_t i = 0; (sibling = ckpt__choice_sibling(conversion, choice, i)); i++) {
+        if (!sibling->new_name || !have_same_holders(conversion, choice, sibling))
+            continue;
+        passage->names[passage->name_count++] = sibling->new_name;
+        done[sibling - conversion->choices.items] = true;
+    }
+    return CKPT_OK;
+}
+
+/* A wide choice of floats to narrow easily takes in a counter or a random state. */
+static int warn_of_rounding(ckpt__draft *draft, const ckpt__passage *passage)
+{
+    ckpt_dtype from = ckpt__part_entry(passage->origin)->dtype, to = passage->joined.dtype;
+    ckpt_dtype_class was = ckpt_dtype_classify(from);
+    if ((was != CKPT_CLASS_SIGNED && was != CKPT_CLASS_UNSIGNED) ||
+        ckpt_dtype_classify(to) != CKPT_CLASS_FLOAT || ckpt_dtype_size(to) > ckpt_dtype_size(from))
+        return CKPT_OK;
+    return ckpt__catalog_warn(&draft->conversion->report,
+                              "%s is cast from %s to %s, which rounds large integers",
+                              passage->choice->name, ckpt_dtype_name(from), ckpt_dtype_name(to));
+}
+
+static int pass_variable(ckpt__draft *draft, ckpt__passage *passage, bool *done)
+{
+    CKPT_TRY(gather_names(draft->conversion, passage, done));
+    CKPT_TRY(ckpt__passage_join(draft, passage));
+    CKPT_TRY(warn_of_rounding(draft, passage));
+    CKPT_TRY(ckpt__passage_arrange(draft, passage));
+    return ckpt__passage_add(draft, passage);
+}
+
+static int pass_variables(ckpt__draft *draft)
+{
+    const ckpt_conversion *conversion = draft->conversion;
+    bool *done;
+    int status = CKPT_ALLOC(done, conversion->choices.count + 1);
+    for (size_t i = 0; i < conversion->choices.count && status == CKPT_OK; i++) {
+        ckpt__passage passage = {.choice = &conversion->choices.items[i]};
+        if (passage.choice->new_name && !done[i])
+            status = pass_variable(draft, &passage, done);
+        ckpt__arena_clear(&passage.arena);
+    }
+    free(done);
+    return status;
+}
+
+static size_t count_source_devices(const ckpt__draft *draft)
+{
+    const ckpt_conversion *conversion = draft->conversion;
+    size_t most = 1;
+    if (conversion->concatenates || draft->options.flags & CKPT_CONVERT_PER_REPLICA)
+        return conversion->inputs.count;
+    for (size_t i = 0; i < conversion->holders.count; i++)
+        most = CKPT_MAX(most, ckpt__part_entry(ckpt__holder_value(conversion, i))->replicas);
+    return most;
+}
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static int export_view(ckpt__draft *draft, const char *path, const ckpt_save_options *save)
+{
+    const ckpt__catalog *catalog = &draft->view->catalog;
+    ckpt__export request = {.path = path,
+                            .overwrite = save->flags & CKPT_SAVE_OVERWRITE,
+                            .compression = save->compression,
+                            .max_shard_bytes = draft->options.max_shard_bytes,
+                            .function = draft->options.function,
+                            .job = &draft->job,
+                            .warnings = &draft->conversion->report};
+    ckpt_save_stats stats = CKPT_SAVE_STATS();
+    double started = now();
+    for (size_t i = 0; i < catalog->entries.count; i++)
+        draft->job.total += ckpt__entry_total_bytes(&catalog->entries.items[i]);
+    stats.variables = catalog->entries.count;
+    stats.bytes = draft->job.total;
+    CKPT_TRY(ckpt__export_source(draft->view, &request));
+    stats.stored_bytes = request.stored_bytes;
+    stats.seconds = now() - started;
+    return save->stats ? CKPT_EXPORT(ckpt_save_stats, save->stats, &stats) : CKPT_OK;
+}
+
+static int check_options(const ckpt_convert_options *options, const ckpt_save_options *save)
+{
+    CKPT_TRY(ckpt__check_flags(options->flags, CKPT_CONVERT_PER_REPLICA, "ckpt_convert_options"));
+    CKPT_TRY(ckpt__check_flags(save->flags, CKPT_SAVE_OVERWRITE | CKPT_SAVE_BUFFERED_IO,
+                               "ckpt_save_options"));
+    CKPT_TRY(ckpt__check_compression(save->compression));
+    if (options->devices > CKPT_MAX_COMPONENTS)
+        return ckpt__fail(CKPT_ERR_LIMIT, "%u devices; the limit is %d", options->devices,
+                          CKPT_MAX_COMPONENTS);
+    if ((unsigned)options->remap > CKPT_REMAP_LIST)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "unknown remap %d", (int)options->remap);
+    if (options->remap == CKPT_REMAP_LIST)
+        CKPT_REQUIRE(options->remap_list);
+    /* Stats that cannot be filled must not fail a write that has committed. */
+    return save->stats ? CKPT_EXPORT(ckpt_save_stats, save->stats, &CKPT_SAVE_STATS()) : CKPT_OK;
+}
+
+static int write_draft(ckpt__draft *draft, const char *path, const ckpt_convert_options *options)
+{
+    ckpt_save_options save;
+    CKPT_TRY(CKPT_IMPORT(ckpt_convert_options, &draft->options, options));
+    CKPT_TRY(CKPT_IMPORT(ckpt_save_options, &save, draft->options.save));
+    CKPT_TRY(check_options(&draft->options, &save));
+    draft->job.threads = save.threads;
+    draft->job.buffered_io = save.flags & CKPT_SAVE_BUFFERED_IO;
+    draft->job.progress = save.progress;
+    draft->job.progress_context = save.progress_context;
+    draft->exporting = ckpt__is_export_path(path);
+    draft->source_devices = count_source_devices(draft);
+    CKPT_TRY(ckpt__view_new(&draft->view));
+    CKPT_TRY(ckpt__draft_carry(draft));
+    CKPT_TRY(pass_variables(draft));
+    if (!draft->exporting || ckpt__ends_with(path, ".onnx"))
+        CKPT_TRY(ckpt__draft_rebind_functions(draft));
+    return draft->exporting ? export_view(draft, path, &save)
+                            : ckpt__store_source(draft->view, path, &save);
+}
+
+int ckpt_conversion_write(ckpt_conversion *conversion, const char *path,
+                          const ckpt_convert_options *options)
+{
+    CKPT_REQUIRE(conversion);
+    CKPT_REQUIRE(path);
+    ckpt__catalog_clear(&conversion->report);
+    ckpt__draft draft = {.conversion = conversion};
+    int status = write_draft(&draft, path, options);
+    ckpt__source_release(draft.view);
+    CKPT_CLEAR(&draft.feeds);
+    CKPT_CLEAR(&draft.cpus);
+    return status;
+}

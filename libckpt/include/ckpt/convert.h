@@ -1,0 +1,90 @@
+/* Making one checkpoint or export out of stored ones, without loading them: choosing, renaming,
+ * casting, joining, and laying out on another number of devices.
+ *
+ * Memory does not grow with the data. One thread at a time may use a conversion. */
+#ifndef CKPT_CONVERT_H
+#define CKPT_CONVERT_H
+
+#include <ckpt/restore.h>
+#include <ckpt/save.h>
+
+CKPT_BEGIN_DECLS
+
+typedef struct ckpt_conversion ckpt_conversion;
+
+/* The conversion keeps the readers alive. Messages call each by its label, such as its path, or by
+ * its position if `labels` is NULL. The result has the variables of them all; a name that several
+ * hold is refused, unless ckpt_conversion_concat() or CKPT_CONVERT_PER_REPLICA says what it means.
+ */
+CKPT_API int ckpt_conversion_new(ckpt_reader *const *readers, const char *const *labels,
+                                 size_t count, ckpt_conversion **out);
+CKPT_API void ckpt_conversion_free(ckpt_conversion *conversion);
+
+/* The sources' names and aliases, each once. NULL past the end. These are the names that the calls
+ * below take, whatever has been renamed; any other gives CKPT_ERR_NOT_FOUND. A later call replaces
+ * an earlier one of its kind. */
+CKPT_API const char *ckpt_conversion_name(const ckpt_conversion *conversion, size_t index);
+
+/* These two concern one name, and leave the variable's other names alone. */
+CKPT_API int ckpt_conversion_drop(ckpt_conversion *conversion, const char *name);
+CKPT_API int ckpt_conversion_rename(ckpt_conversion *conversion, const char *name,
+                                    const char *new_name);
+
+/* Converts the values as ckpt_cast() does. */
+CKPT_API int ckpt_conversion_cast(ckpt_conversion *conversion, const char *name, ckpt_dtype dtype);
+
+/* A negative axis counts from the last. CKPT_ERR_SHAPE, and no change, if the variable lacks it. */
+
+/* Splits the variable evenly over the devices. */
+CKPT_API int ckpt_conversion_shard(ckpt_conversion *conversion, const char *name, int axis);
+
+/* Takes each source's value as one shard, in their order. The sources are then the devices of one
+ * job, so any other name that several hold is mirrored, and has all its copies kept if they differ.
+ */
+CKPT_API int ckpt_conversion_concat(ckpt_conversion *conversion, const char *name, int axis);
+
+/* These add to the sources' notes and attachments, or replace one. The file is read when writing.
+ */
+CKPT_API int ckpt_conversion_set_note(ckpt_conversion *conversion, ckpt_notes notes,
+                                      const char *key, const char *value);
+CKPT_API int ckpt_conversion_attach_file(ckpt_conversion *conversion, ckpt_attachment_kind kind,
+                                         const char *name, const char *path);
+
+enum {
+    CKPT_CONVERT_PER_REPLICA = 1 << 0 /* each source is one replica's state */
+};
+
+typedef struct ckpt_convert_options {
+    uint64_t struct_size;
+    uint32_t flags;
+    /* To lay the result out on, by the rules of a restore. Sharded variables are split anew on
+     * their first split axis, and other single values are mirrored. 0: as the sources are. */
+    uint32_t devices;
+    ckpt_remap remap; /* without it, per-replica state cannot grow: CKPT_ERR_UNMATCHED */
+    uint32_t remap_count;
+    const uint32_t *remap_list;
+    const ckpt_save_options *save; /* for an export too */
+    uint64_t max_shard_bytes;      /* safetensors: the most tensor bytes in one file; 0: one file */
+    const char *function;          /* the one function to keep; NULL: all */
+} ckpt_convert_options;
+
+#define CKPT_CONVERT_OPTIONS(...)                                                                  \
+    ((ckpt_convert_options){.struct_size = sizeof(ckpt_convert_options), __VA_ARGS__})
+
+/* Writes a checkpoint folder, or an export if `path` ends in .safetensors, .npz, .h5 or .onnx. An
+ * export holds whole values: the aggregate of a sync-on-read variable, and other per-component
+ * state under its component names. The promises are those of ckpt_checkpoint_save(), and `path` may
+ * be a source's own.
+ *
+ * Functions follow their variables' new names, and convert floats and integers back to their own
+ * dtypes; any other change to a variable that a kept function uses is refused. CKPT_ERR_CONFLICT if
+ * two things would get one name. */
+CKPT_API int ckpt_conversion_write(ckpt_conversion *conversion, const char *path,
+                                   const ckpt_convert_options *options);
+
+/* What the last write left out unasked, or may have harmed, as a sentence. NULL past the end. */
+CKPT_API const char *ckpt_conversion_warning(const ckpt_conversion *conversion, size_t index);
+
+CKPT_END_DECLS
+
+#endif
