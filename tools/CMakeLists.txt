@@ -21,4 +21,7 @@ function(ckpt_command name)
     DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 endfunction()
 
+ckpt_command(save)
+ckpt_command(inspect)
+
 add_subdirectory(bench)

@@ -57,6 +57,7 @@ void report_put(const char *key, json_t *value)
 {
     start_item(key);
     dump(value);
+    check_output();
 }
 
 void report_open_array(const char *key, bool one_line)

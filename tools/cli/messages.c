@@ -85,6 +85,7 @@ void note(const char *format, ...)
 {
     char message[MESSAGE_BYTES];
     FORMAT_MESSAGE(message, format);
+    fflush(stdout);
     say(STYLE_FAINT, "note: ", message);
 }
 
@@ -99,6 +100,8 @@ void complain(const char *format, ...)
 {
     char message[MESSAGE_BYTES];
     FORMAT_MESSAGE(message, format);
+    progress_erase();
+    fflush(stdout); /* the two may go to one file */
     say(STYLE_BAD, "error: ", message);
 }
 
@@ -106,9 +109,7 @@ void fail(const char *format, ...)
 {
     char message[MESSAGE_BYTES];
     FORMAT_MESSAGE(message, format);
-    progress_erase();
     report_end(message);
-    fflush(stdout);
     complain("%s", message);
     _exit(EXIT_FAILURE);
 }
@@ -117,6 +118,7 @@ void fail_usage(const char *format, ...)
 {
     char message[MESSAGE_BYTES];
     FORMAT_MESSAGE(message, format);
+    report_end(message);
     complain("%s (see %s --help)", message, program);
     _exit(EXIT_USAGE);
 }

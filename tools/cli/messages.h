@@ -24,7 +24,7 @@ void warning(const char *format, ...) CKPT_PRINTF(1, 2);
 /* A failure that the command goes on past. */
 void complain(const char *format, ...) CKPT_PRINTF(1, 2);
 
-/* These exit. With a JSON report under way, `fail` ends it with an "error" member. */
+/* These exit. A JSON report that is under way ends with an "error" member. */
 _Noreturn void fail(const char *format, ...) CKPT_PRINTF(1, 2);
 _Noreturn void fail_usage(const char *format, ...) CKPT_PRINTF(1, 2);
 

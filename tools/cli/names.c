@@ -88,7 +88,7 @@ void fail_suggesting(const char *typed, const text_list *names, const char *prob
     fail("%s", text);
 }
 
-static bool matches_one(const char *glob, const text_list *names)
+bool glob_matches_any(const char *glob, const text_list *names)
 {
     for (size_t i = 0; i < names->count; i++)
         if (glob_matches(glob, names->items[i]))
@@ -98,12 +98,12 @@ static bool matches_one(const char *glob, const text_list *names)
 
 void require_match(const char *option, const char *glob, const text_list *names)
 {
-    if (matches_one(glob, names))
+    if (glob_matches_any(glob, names))
         return;
     /* A glob matches whole names, which is easy to forget. */
     char *wider[] = {formatted("%s*", glob), formatted("*%s", glob), formatted("*%s*", glob)};
     for (size_t i = 0; i < COUNT(wider); i++)
-        if (matches_one(wider[i], names))
+        if (glob_matches_any(wider[i], names))
             fail("%s '%s' matches no variable; did you mean '%s'?", option, glob, wider[i]);
     fail_suggesting(glob, names, "%s '%s' matches no variable", option, glob);
 }

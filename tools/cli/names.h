@@ -9,6 +9,7 @@
  * matches itself, so that one with brackets needs no quoting. */
 bool glob_matches(const char *glob, const char *name);
 bool any_glob_matches(const text_list *globs, const char *name);
+bool glob_matches_any(const char *glob, const text_list *names);
 
 /* The name that a mistyped one is closest to, or NULL if none is close. */
 const char *closest_name(const char *typed, const text_list *names);

@@ -165,6 +165,11 @@ int64_t parse_integer(const char *option, const char *text, int64_t lowest, int6
     return value;
 }
 
+uint32_t parse_threads(const char *text)
+{
+    return (uint32_t)parse_integer("--threads", text, 1, 4096);
+}
+
 double parse_tolerance(const char *option, const char *text)
 {
     char *end;

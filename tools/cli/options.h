@@ -34,6 +34,9 @@ void set_once(const char *option, const char **slot, const char *value);
 
 int64_t parse_integer(const char *option, const char *text, int64_t lowest, int64_t highest);
 
+/* The value of --threads. */
+uint32_t parse_threads(const char *text);
+
 /* A number that is not negative. */
 double parse_tolerance(const char *option, const char *text);
 

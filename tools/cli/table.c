@@ -68,12 +68,10 @@ static void print_cell(const table_cell *cell, size_t room, bool to_right, size_
     *owed += GAP + (to_right ? 0 : slack);
 }
 
-static void print_rows(const table *rows, const struct column *columns, const char *indent)
+static void print_rows(const table *rows, const struct column *columns)
 {
     for (size_t i = 0, at = 0, owed = 0; i < rows->cells.count; i++) {
         const table_cell *cell = &rows->cells.items[i];
-        if (at == 0)
-            fputs(indent, stdout);
         if (columns[at].used)
             print_cell(cell, columns[at].width, rows->alignment[at] == 'r', &owed);
         at++;
@@ -83,14 +81,15 @@ static void print_rows(const table *rows, const struct column *columns, const ch
             at = owed = 0;
         }
     }
+    putchar('\n');
 }
 
-void table_print(table *rows, const char *indent)
+void table_print(table *rows)
 {
     struct column *columns = allocate(strlen(rows->alignment), sizeof *columns);
     progress_erase();
     if (measure(rows, columns))
-        print_rows(rows, columns, indent);
+        print_rows(rows, columns);
     for (size_t i = 0; i < rows->cells.count; i++)
         free(rows->cells.items[i].text);
     free(rows->cells.items);

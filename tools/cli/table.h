@@ -25,5 +25,5 @@ void table_add(table *rows, style look, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void table_end_row(table *rows);
 
-/* Prints the rows, each after `indent`, and empties the table. A heading alone prints nothing. */
-void table_print(table *rows, const char *indent);
+/* Prints the rows and an empty line, and empties the table. A heading alone prints nothing. */
+void table_print(table *rows);

@@ -1,0 +1,58 @@
+/* ckpt-inspect: lists, checks, summarises, prints and compares checkpoints. */
+#include "cli/json.h"
+#include "cli/messages.h"
+#include "inspect/reports.h"
+
+static bool compare_with_other(const subject *stored)
+{
+    subject other;
+    subject_open(&other, stored->asked, stored->asked->diff);
+    check_only(stored, &other);
+    subject_warn(stored);
+    subject_warn(&other);
+    bool equal = report_differences(stored, &other);
+    subject_close(&other);
+    return equal;
+}
+
+static bool survey(const subject *stored)
+{
+    const request *asked = stored->asked;
+    bool well = true;
+    check_only(stored, NULL);
+    subject_warn(stored);
+    if (asked->stats)
+        well = report_stats(stored);
+    else if (asked->json)
+        put_listing(stored, NULL, NULL);
+    else if (!asked->verify || asked->components)
+        print_listing(stored);
+    return asked->verify ? report_damage(stored) && well : well;
+}
+
+static bool inspect(const request *asked)
+{
+    subject stored;
+    bool well = true;
+    subject_open(&stored, asked, asked->path);
+    if (asked->raw)
+        write_raw(&stored);
+    else if (asked->show)
+        show_values(&stored);
+    else
+        well = asked->diff ? compare_with_other(&stored) : survey(&stored);
+    subject_close(&stored);
+    return well;
+}
+
+int main(int argc, char **argv)
+{
+    request asked;
+    command_start("ckpt-inspect");
+    request_parse(&asked, argc, argv);
+    if (asked.json)
+        report_begin();
+    bool well = inspect(&asked);
+    free(asked.only.items);
+    return command_finish(well ? EXIT_SUCCESS : EXIT_FAILURE);
+}

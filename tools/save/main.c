@@ -1,0 +1,106 @@
+/* ckpt-save: converts checkpoints, and lays them out for another number of devices. */
+#include "cli/messages.h"
+#include "cli/progress.h"
+#include "cli/terminal.h"
+#include "cli/text.h"
+#include "save/choices.h"
+
+#include <errno.h>
+#include <string.h>
+
+static ckpt_conversion *open_sources(const request *asked)
+{
+    const text_list *paths = &asked->sources;
+    ckpt_reader **readers = allocate(paths->count, sizeof *readers);
+    ckpt_conversion *conversion;
+    for (size_t i = 0; i < paths->count; i++)
+        must(ckpt_reader_open(paths->items[i], asked->open_flags, &readers[i]));
+    must(ckpt_conversion_new(readers, paths->items, paths->count, &conversion));
+    for (size_t i = 0; i < paths->count; i++)
+        ckpt_reader_free(readers[i]);
+    free(readers);
+    return conversion;
+}
+
+static const char *file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static void add_extras(const request *asked, ckpt_conversion *conversion)
+{
+    for (size_t i = 0; i < asked->metadata.count; i++) {
+        const text_pair *pair = &asked->metadata.items[i];
+        must(ckpt_conversion_set_note(conversion, CKPT_METADATA, pair->from, pair->to));
+    }
+    for (size_t i = 0; i < asked->assets.count; i++) {
+        const char *path = asked->assets.items[i], *name = file_name(path);
+        must(ckpt_conversion_attach_file(conversion, CKPT_ASSET, name, path));
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (strcmp(file_name(asked->assets.items[earlier]), name) == 0)
+                fail("two assets would be named '%s'", name);
+    }
+}
+
+static _Noreturn void explain_failure(const request *asked, int status)
+{
+    if (status == CKPT_ERR_CANCELLED) {
+        complain("interrupted; %s is as it was", asked->destination);
+        resume_interrupt();
+    }
+    if (status == CKPT_ERR_EXISTS && !(asked->save.flags & CKPT_SAVE_OVERWRITE))
+        fail("%s; --force replaces it", ckpt_last_error());
+    if (status == CKPT_ERR_UNMATCHED)
+        fail("%s: --remap first, cycle or a list", ckpt_last_error());
+    fail("%s", ckpt_last_error());
+}
+
+/* The result is committed by now, so a summary that cannot be written is no failure. */
+static void summarise(const request *asked, const ckpt_save_stats *stats)
+{
+    print_styled(STYLE_GOOD, "Saved");
+    print_styled(STYLE_PLAIN, " %s: %s, %s (%s on disk) in %s", asked->destination,
+                 counted(stats->variables, "variable").text, size_text(stats->bytes).text,
+                 size_text(stats->stored_bytes).text, duration_text(stats->seconds).text);
+    putchar('\n');
+    if (fflush(stdout) != 0 && errno != EPIPE)
+        warning("%s is saved, but standard output cannot be written: %s", asked->destination,
+                strerror(errno));
+}
+
+int main(int argc, char **argv)
+{
+    request asked;
+    note_list notes = {0};
+    ckpt_save_stats stats = CKPT_SAVE_STATS();
+    command_start("ckpt-save");
+    request_parse(&asked, argc, argv);
+    ckpt_conversion *conversion = open_sources(&asked);
+    make_choices(&asked, conversion, &notes);
+    add_extras(&asked, conversion);
+
+    asked.save.progress = progress_update;
+    asked.save.stats = &stats;
+    if (!asked.quiet)
+        progress_start("Saving");
+    catch_interrupts();
+    int status = ckpt_conversion_write(conversion, asked.destination, &asked.convert);
+    if (status != CKPT_OK)
+        explain_failure(&asked, status);
+    progress_erase();
+
+    for (size_t i = 0; i < notes.count; i++) {
+        if (!asked.quiet)
+            note("%s", notes.items[i]);
+        free(notes.items[i]);
+    }
+    for (size_t i = 0; ckpt_conversion_warning(conversion, i); i++)
+        warning("%s", ckpt_conversion_warning(conversion, i));
+    if (!asked.quiet)
+        summarise(&asked, &stats);
+    free(notes.items);
+    ckpt_conversion_free(conversion);
+    request_clear(&asked);
+    return EXIT_SUCCESS;
+}
