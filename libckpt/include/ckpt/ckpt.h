@@ -3,6 +3,7 @@
 #ifndef CKPT_CKPT_H
 #define CKPT_CKPT_H
 
+#include <ckpt/background.h>
 #include <ckpt/checkpoint.h>
 #include <ckpt/cursor.h>
 #include <ckpt/convert.h>
@@ -11,6 +12,7 @@
 #include <ckpt/generator.h>
 #include <ckpt/group.h>
 #include <ckpt/initializer.h>
+#include <ckpt/manager.h>
 #include <ckpt/packed.h>
 #include <ckpt/reader.h>
 #include <ckpt/replicas.h>
@@ -18,6 +20,7 @@
 #include <ckpt/save.h>
 #include <ckpt/scope.h>
 #include <ckpt/status.h>
+#include <ckpt/steps.h>
 #include <ckpt/tensor.h>
 #include <ckpt/topology.h>
 #include <ckpt/types.h>

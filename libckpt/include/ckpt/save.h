@@ -27,6 +27,12 @@ typedef struct ckpt_save_stats {
     uint64_t stored_bytes; /* written to files */
     uint64_t linked_bytes; /* of files that are shared with an earlier step, and not written */
     double seconds;
+
+    /* Of a background save. */
+    double pause_seconds;    /* in the call that started it, less any wait for the save before */
+    double taken_seconds;    /* until the values were taken */
+    uint64_t snapshot_bytes; /* copied to the snapshot */
+    uint64_t excess_bytes;   /* past the snapshot's budget, so that the call waited for them */
 } ckpt_save_stats;
 
 #define CKPT_SAVE_STATS() ((ckpt_save_stats){.struct_size = sizeof(ckpt_save_stats)})

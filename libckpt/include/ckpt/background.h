@@ -1,0 +1,68 @@
+/* Saving while the program goes on.
+ *
+ * A saver runs one save at a time on a thread of its own, and keeps its snapshot buffer from one to
+ * the next. One thread at a time may call it, except where a function says otherwise. */
+#ifndef CKPT_BACKGROUND_H
+#define CKPT_BACKGROUND_H
+
+#include <ckpt/save.h>
+
+CKPT_BEGIN_DECLS
+
+typedef struct ckpt_saver ckpt_saver;
+
+enum {
+    CKPT_SAVER_LIVE = 1 << 0 /* take no snapshot: return at once, and read the variables' memory */
+};
+
+typedef struct ckpt_saver_options {
+    uint64_t struct_size;
+    uint64_t flags;
+    uint64_t snapshot_bytes; /* the most that the buffer may hold; 0: half of the memory that is
+                                available when it has to grow */
+} ckpt_saver_options;
+
+#define CKPT_SAVER_OPTIONS(...)                                                                    \
+    ((ckpt_saver_options){.struct_size = sizeof(ckpt_saver_options), __VA_ARGS__})
+
+CKPT_API int ckpt_saver_new(const ckpt_saver_options *options, ckpt_saver **out);
+
+/* Waits as ckpt_saver_wait() does, frees the saver whatever the outcome, and returns that. */
+CKPT_API int ckpt_saver_close(ckpt_saver *saver);
+
+/* Collective. Starts what ckpt_checkpoint_save() does. It first waits for the saver's last save; if
+ * that failed, this returns its error and starts nothing.
+ *
+ * By default the values are taken when this returns: they were copied to the snapshot, and those
+ * past its budget were written. With CKPT_SAVER_LIVE, no variable may be changed or resized, nor
+ * borrowed memory freed, until ckpt_saver_wait_taken() has returned. Either way the checkpoint
+ * object may be changed or freed at once.
+ *
+ * The progress callback, and the callbacks that read variables, run on other threads. The options'
+ * `stats` is filled by the call that waits for the save, and must last until then. The save talks
+ * over a duplicate of the checkpoint object's group, never over the group itself. */
+CKPT_API int ckpt_saver_start(ckpt_saver *saver, ckpt_checkpoint *checkpoint, const char *path,
+                              const ckpt_save_options *options);
+
+/* Returns once the save has read the last byte that it needs of this rank's variables, or has
+ * failed. It does not report a failure. Any thread may call it. */
+CKPT_API void ckpt_saver_wait_taken(ckpt_saver *saver);
+
+/* Whether this rank's part of the save has ended, or none was started. Any thread may call it. */
+CKPT_API bool ckpt_saver_done(ckpt_saver *saver);
+
+/* Asks the running save to stop. Unless it is too late, it fails on all ranks with
+ * CKPT_ERR_CANCELLED and leaves the path as it was. Any thread or signal handler may call it. */
+CKPT_API void ckpt_saver_cancel(ckpt_saver *saver);
+
+/* Waits for the save and returns its outcome, once; all ranks get the same. Pending values that it
+ * carried forward then refer to the new checkpoint, so this counts as a call on the checkpoint
+ * object, if that still exists. */
+CKPT_API int ckpt_saver_wait(ckpt_saver *saver);
+
+/* The figures of the last save that committed and was waited for; zeros before that. */
+CKPT_API int ckpt_saver_stats(const ckpt_saver *saver, ckpt_save_stats *out);
+
+CKPT_END_DECLS
+
+#endif

@@ -1,0 +1,67 @@
+/* Looking at a manager's folder, which holds each step as a checkpoint named step-NUMBER. Nothing
+ * here changes a file, so it is safe while another process is saving. */
+#ifndef CKPT_STEPS_H
+#define CKPT_STEPS_H
+
+#include <ckpt/types.h>
+
+CKPT_BEGIN_DECLS
+
+/* Steps are numbered from 0, so this is none. */
+#define CKPT_NO_STEP ((int64_t)-1)
+
+typedef struct ckpt_metric {
+    const char *name;
+    double value; /* may be NaN or infinite */
+} ckpt_metric;
+
+typedef enum ckpt_goal {
+    CKPT_LOWEST = 0,
+    CKPT_HIGHEST = 1
+} ckpt_goal;
+
+enum {
+    CKPT_STEP_ABANDONED = 1 << 0, /* the run went back to a lower step after this was saved */
+    CKPT_STEP_DAMAGED = 1 << 1,   /* its manifest is invalid, or a file is missing or short; a
+                                     manager adds the damage that its restores have met */
+    CKPT_STEP_UNREADABLE = 1 << 2 /* an I/O error, a refused permission or a newer version */
+};
+
+/* Where the manifest cannot be read, only `number`, `path`, `flags` and `problem` are set. */
+typedef struct ckpt_step_info {
+    uint64_t struct_size;
+    int64_t number;
+    int64_t sequence; /* counts the folder's commits from 1; 0 if no manager saved the step */
+    int64_t time_ms;  /* when it was saved, since 1970; 0 if no manager saved the step */
+    const char *path; /* absolute */
+    uint64_t flags;
+    const char *problem; /* why it is damaged or unreadable; otherwise NULL */
+    uint64_t variable_count;
+    uint64_t stored_bytes; /* of its files, with those that it shares */
+    const ckpt_metric *metrics;
+    uint64_t metric_count;
+} ckpt_step_info;
+
+#define CKPT_STEP_INFO() ((ckpt_step_info){.struct_size = sizeof(ckpt_step_info)})
+
+/* A folder's steps at one moment, oldest commit first. Its strings last as long as it does. */
+typedef struct ckpt_steps ckpt_steps;
+
+/* Reads the manifests and the sizes of files, and no tensor data. Unfinished saves are not steps. A
+ * folder that does not exist has none. */
+CKPT_API int ckpt_steps_list(const char *folder, ckpt_steps **out);
+CKPT_API void ckpt_steps_free(ckpt_steps *steps);
+
+CKPT_API size_t ckpt_steps_count(const ckpt_steps *steps);
+CKPT_API int ckpt_steps_at(const ckpt_steps *steps, size_t index, ckpt_step_info *out);
+
+/* The number of the step that a restore would try first, or CKPT_NO_STEP. */
+CKPT_API int64_t ckpt_steps_latest(const ckpt_steps *steps);
+
+/* Of the steps that have no flag, the one with the best value of a metric, or CKPT_NO_STEP. NaN is
+ * never the best, and the later of two equal steps is. */
+CKPT_API int64_t ckpt_steps_best(const ckpt_steps *steps, const char *metric, ckpt_goal goal);
+
+CKPT_END_DECLS
+
+#endif
