@@ -1,7 +1,9 @@
 #include "format/stream.h"
 
 enum {
-    READ_AHEAD_BYTES = 32 << 20
+    READ_AHEAD_BYTES = 32 << 20,
+    /* A worker holds such a batch three times: as it was stored, put together, and for writing. */
+    DERIVED_BATCH_BYTES = 2 << 20
 };
 
 struct scan {
@@ -67,8 +69,11 @@ static int run_scan(ckpt__job *job, struct scan *scan, const ckpt__run *runs, si
     uint64_t share = total_size(runs, count) / (2 * ckpt__job_threads(job));
     uint64_t limit = CKPT_MIN(CKPT_MAX(share, CKPT__CHUNK_BYTES), CKPT__BATCH_BYTES);
     bool sequential = false;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         sequential |= runs[i].part.source->type->sequential;
+        if (runs[i].part.source->type->derived)
+            limit = CKPT_MIN(limit, DERIVED_BATCH_BYTES);
+    }
     scan->runs = runs;
     scan->starts.count = 0;
     for (size_t at = 0; at < count;

@@ -8,6 +8,11 @@
 
 #include <time.h>
 
+enum {
+    /* Each worker holds about 16 MiB, and as many wait for the disk as compute. */
+    MOST_THREADS_UNASKED = 3
+};
+
 /* Two names are one variable's if every source says so. */
 static bool have_same_holders(const ckpt_conversion *conversion, const ckpt__choice *a,
                               const ckpt__choice *b)
@@ -135,6 +140,8 @@ static int write_draft(ckpt__draft *draft, const char *path, const ckpt_convert_
     CKPT_TRY(CKPT_IMPORT(ckpt_convert_options, &draft->options, options));
     CKPT_TRY(CKPT_IMPORT(ckpt_save_options, &save, draft->options.save));
     CKPT_TRY(check_options(&draft->options, &save));
+    if (save.threads == 0)
+        save.threads = (uint32_t)CKPT_MIN(ckpt__job_threads(&draft->job), MOST_THREADS_UNASKED);
     draft->job.threads = save.threads;
     draft->job.buffered_io = save.flags & CKPT_SAVE_BUFFERED_IO;
     draft->job.progress = save.progress;

@@ -57,7 +57,7 @@ static const option_spec options[] = {
     [RENAME] = {"rename", "OLD=NEW", "replace the prefix OLD of names by NEW", NULL, 0},
     [CAST] = {"cast", "GLOB=DTYPE", "convert these, to a dtype such as bfloat16", NULL, 0},
     [RAW_NAMES] = {"raw-names", NULL, "keep a TensorFlow checkpoint's keys as they are", NULL, 0},
-    [THREADS] = {"threads", "N", "work on N threads (default: one for each core)", "Other", 0},
+    [THREADS] = {"threads", "N", "work on N threads (default: the cores, up to 3)", "Other", 0},
     [QUIET] = {"quiet", NULL, "print nothing but warnings and errors", NULL, 'q'},
 };
 

@@ -63,9 +63,11 @@ typedef struct ckpt_convert_options {
     ckpt_remap remap; /* without it, per-replica state cannot grow: CKPT_ERR_UNMATCHED */
     uint32_t remap_count;
     const uint32_t *remap_list;
-    const ckpt_save_options *save; /* for an export too */
-    uint64_t max_shard_bytes;      /* safetensors: the most tensor bytes in one file; 0: one file */
-    const char *function;          /* the one function to keep; NULL: all */
+    /* For an export too. Unless it asks for threads, at most three compute, which keeps a
+     * conversion within 128 MiB on any machine. */
+    const ckpt_save_options *save;
+    uint64_t max_shard_bytes; /* safetensors: the most tensor bytes in one file; 0: one file */
+    const char *function;     /* the one function to keep; NULL: all */
 } ckpt_convert_options;
 
 #define CKPT_CONVERT_OPTIONS(...)                                                                  \
