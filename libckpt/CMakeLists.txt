@@ -12,6 +12,8 @@ endforeach()
 set_target_properties(ckpt PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 add_library(ckpt::ckpt ALIAS ckpt)
 
+add_subdirectory(mpi)
+
 install(TARGETS ckpt ckpt_static)
 foreach(folder ${CKPT_PUBLIC_INCLUDES})
   install(DIRECTORY ${folder}/ckpt TYPE INCLUDE)
