@@ -119,7 +119,7 @@ static int add_dataset(struct listing *listing, struct object *dataset, const ch
     ckpt__arena *arena = &listing->catalog->arena;
     ckpt__entry entry = {.name = name};
     ckpt__hdf5_dataset *detail;
-    ckpt__box box;
+    ckpt__box box = {0};
     if ((dataset->creation = H5Dget_create_plist(dataset->id)) < 0)
         return ckpt__hdf5_fail(CKPT_ERR_DAMAGED, "cannot read its properties");
     /* Even asking a virtual dataset for its shape may open the files that it draws on. */

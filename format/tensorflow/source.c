@@ -280,7 +280,7 @@ static int add_alias(void *context, const void *key, size_t key_size, const char
 {
     struct opening *opening = context;
     struct added added = added_for(opening, key, key_size);
-    bool strings = added.count > 1;
+    bool strings = added.count == CKPT_COUNT(string_parts);
     int status = check_free(opening, path, strings);
     if (status != CKPT_OK)
         return status == CKPT_ERR_MEMORY ? status : CKPT_OK;
