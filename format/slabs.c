@@ -40,7 +40,8 @@ static int read_locked(ckpt__slabs *slabs, const ckpt__chunking *cut, ckpt__stre
                        const ckpt__run *run, unsigned char *out)
 {
     ckpt__slab *slab = &slabs->newer;
-    if (run->size == ckpt__entry_bytes(ckpt__part_entry(run->part), 0)) {
+    uint64_t total = ckpt__entry_bytes(ckpt__part_entry(run->part), 0);
+    if (run->size == total) {
         ckpt__box whole;
         ckpt__run_region(run, &whole);
         return slabs->load(stream, run->part, &whole, out);
@@ -52,6 +53,9 @@ static int read_locked(ckpt__slabs *slabs, const ckpt__chunking *cut, ckpt__stre
         memcpy(out + done, slab->memory.bytes + start, size);
         slab->served += size;
     }
+    /* A job may have many sources open, and they must not all hold on to their last slabs. */
+    if (slab->served >= slab->size && slab->offset + slab->size == total)
+        ckpt__slabs_clear(slabs);
     return CKPT_OK;
 }
 
@@ -68,4 +72,5 @@ void ckpt__slabs_clear(ckpt__slabs *slabs)
 {
     ckpt__scratch_clear(&slabs->newer.memory);
     ckpt__scratch_clear(&slabs->older.memory);
+    slabs->newer = slabs->older = (ckpt__slab){0};
 }

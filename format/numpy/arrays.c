@@ -94,15 +94,18 @@ static int load_slab(ckpt__stream *stream, ckpt__part part, const ckpt__box *box
 {
     const ckpt__entry *entry = ckpt__part_entry(part);
     size_t element_size = ckpt_dtype_size(entry->dtype);
+    ckpt__scratch tile = {0};
     struct gathering gathering = {.array = array_of(part),
                                   .stream = stream,
-                                  .memory = &((ckpt__arrays *)part.source)->tile,
+                                  .memory = &tile,
                                   .strides = {(int64_t)element_size}};
     int64_t strides[CKPT_MAX_RANK];
     for (size_t axis = 1; axis < box->rank; axis++)
         gathering.strides[axis] = gathering.strides[axis - 1] * entry->layout.shape[axis - 1];
     ckpt__dense_strides(box->rank, box->shape, element_size, strides);
-    return gather(&gathering, *box, (ckpt__array){out, entry->dtype, strides});
+    int status = gather(&gathering, *box, (ckpt__array){out, entry->dtype, strides});
+    ckpt__scratch_clear(&tile);
+    return status;
 }
 
 static int read_run(ckpt__stream *stream, const ckpt__run *run, void *out)
@@ -136,7 +139,6 @@ static int locate(ckpt__part part, uint64_t *offset)
 void ckpt__arrays_clear(ckpt__source *source)
 {
     ckpt__slabs_clear(&((ckpt__arrays *)source)->slabs);
-    ckpt__scratch_clear(&((ckpt__arrays *)source)->tile);
 }
 
 int ckpt__arrays_new(const ckpt__probe *probe, const char *format, size_t size, ckpt__source **out)

@@ -21,7 +21,6 @@ typedef struct ckpt__arrays {
     ckpt__source_type type;
     ckpt__gate gate;
     ckpt__slabs slabs;
-    ckpt__scratch tile; /* for loading slabs */
 } ckpt__arrays;
 
 /* As ckpt__probe_source(), for a source that starts with ckpt__arrays. */

@@ -226,6 +226,12 @@ static int parse_weight_map(json_t *map, ckpt__shard_index *index)
     json_object_foreach(map, name, value)
     {
         const char *shard = json_string_value(value);
+        if (json_is_array(value) || (shard && ckpt__ends_with(shard, ".weights.h5")))
+            return ckpt__fail(CKPT_ERR_FORMAT, "it lists the shards of Keras weights. Open those "
+                                               ".weights.h5 files, which ckpt-save can join");
+        if (shard && ckpt__ends_with(shard, ".bin"))
+            return ckpt__fail(CKPT_ERR_FORMAT,
+                              "its shard %s is a PyTorch pickle" CKPT__PICKLE_ADVICE, shard);
         if (!shard)
             return ckpt__fail(CKPT_ERR_DAMAGED, "%s: its shard is not a file's name", name);
         if (!stays_inside(shard))

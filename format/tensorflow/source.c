@@ -18,16 +18,18 @@ struct bundle {
 
 /* An entry's detail. */
 struct tensor {
-    ckpt__extent *extents;        /* one for each component */
-    const ckpt__strings *lengths; /* in their place, for the lengths of a string tensor */
+    ckpt__extent *extents;        /* one for each component; NULL for the lengths of strings */
+    const ckpt__strings *strings; /* for both variables of a string tensor */
 };
 
 static int read_run(ckpt__stream *stream, const ckpt__run *run, void *out)
 {
     const ckpt__entry *entry = ckpt__part_entry(run->part);
     const struct tensor *tensor = entry->detail;
-    if (tensor->lengths)
-        return ckpt__strings_read_lengths(tensor->lengths, stream, run->offset / sizeof(int64_t),
+    if (tensor->strings)
+        CKPT_TRY(ckpt__strings_check(tensor->strings));
+    if (!tensor->extents)
+        return ckpt__strings_read_lengths(tensor->strings, stream, run->offset / sizeof(int64_t),
                                           run->size / sizeof(int64_t), out);
     CKPT_TRY(ckpt__extent_read(&tensor->extents[run->part.component], stream, out, run->size,
                                run->offset));
@@ -139,11 +141,13 @@ static int add_strings(struct opening *opening, const char *name, const ckpt__bu
     CKPT_TRY(ckpt__strings_measure(strings,
                                    ckpt__shape_elements(stored->box.rank, stored->box.shape),
                                    &opening->stream, arena));
+    if (ckpt__strings_check(strings) != CKPT_OK)
+        CKPT_TRY(ckpt__catalog_warn(opening->catalog, "%s: %s", name, ckpt_last_error()));
     ckpt__box bytes = {.rank = 1, .shape = {(int64_t)strings->bytes.size}};
     CKPT_TRY(add_plain(opening, names[0], CKPT_UINT8, &bytes, strings->bytes.file,
-                       (struct tensor){.extents = &strings->bytes}));
+                       (struct tensor){&strings->bytes, strings}));
     return add_plain(opening, names[1], CKPT_INT64, &stored->box, strings->bytes.file,
-                     (struct tensor){.lengths = strings});
+                     (struct tensor){NULL, strings});
 }
 
 static int take_slice(struct opening *opening, ckpt__record *record,
@@ -303,6 +307,7 @@ static int add_aliases(struct opening *opening)
     if (size > CKPT_MAX_HEADER_BYTES)
         return ckpt__fail(CKPT_ERR_LIMIT, "it has %" PRIu64 " bytes; the limit is %d", size,
                           CKPT_MAX_HEADER_BYTES);
+    CKPT_TRY(ckpt__strings_check(tensor->strings));
     CKPT_TRY(CKPT_RESERVE(&opening->graph, size + 1));
     CKPT_TRY(ckpt__extent_read(tensor->extents, &opening->stream, opening->graph.items, size, 0));
     return ckpt__object_paths(opening->graph.items, size, add_alias, opening);
@@ -328,7 +333,11 @@ static int add_all(struct opening *opening)
             CKPT_TRY(ckpt__blame(add_record(opening, record), "%s", record->key));
         opening->added[i] = (struct added){first, opening->catalog->entries.count - first};
     }
-    return ckpt__blame(add_aliases(opening), CKPT__OBJECT_GRAPH_KEY);
+    int status = ckpt__blame(add_aliases(opening), CKPT__OBJECT_GRAPH_KEY);
+    if (status != CKPT_ERR_DAMAGED)
+        return status;
+    return ckpt__catalog_warn(opening->catalog, "the variables' other names are lost: %s",
+                              ckpt_last_error());
 }
 
 static int open_bundle(struct opening *opening, ckpt__source **out)

@@ -40,16 +40,13 @@ static int read_group(const ckpt__strings *strings, ckpt__stream *stream, uint64
     return cursor.overrun ? damaged(extent) : CKPT_OK;
 }
 
-int ckpt__strings_measure(ckpt__strings *strings, uint64_t count, ckpt__stream *stream,
-                          ckpt__arena *arena)
+static int read_marks(ckpt__strings *strings, ckpt__stream *stream, ckpt__arena *arena)
 {
+    uint64_t count = strings->count;
     ckpt__extent *extent = &strings->bytes;
     uint64_t groups = (count + GROUP - 1) / GROUP, total = 0, lengths[GROUP];
     uint64_t end = extent->offset + extent->size;
     uint32_t check;
-    if (extent->size < count + CHECK_BYTES)
-        return damaged(extent);
-    strings->count = count;
     CKPT_TRY(CKPT_ARENA_ALLOC(arena, strings->marks, groups + 1));
     strings->marks[0].offset = extent->offset;
     for (uint64_t group = 0; group < groups; group++) {
@@ -68,6 +65,25 @@ int ckpt__strings_measure(ckpt__strings *strings, uint64_t count, ckpt__stream *
     extent->size = total;
     extent->seed = ckpt__crc32c(last.crc, &check, CHECK_BYTES);
     return CKPT_OK;
+}
+
+int ckpt__strings_measure(ckpt__strings *strings, uint64_t count, ckpt__stream *stream,
+                          ckpt__arena *arena)
+{
+    if (strings->bytes.size < count + CHECK_BYTES)
+        return damaged(&strings->bytes);
+    strings->count = count;
+    int status = read_marks(strings, stream, arena);
+    if (status != CKPT_ERR_DAMAGED || count == 0)
+        return status;
+    strings->damaged = true;
+    strings->bytes.size -= count + CHECK_BYTES;
+    return CKPT_OK;
+}
+
+int ckpt__strings_check(const ckpt__strings *strings)
+{
+    return strings->damaged ? damaged(&strings->bytes) : CKPT_OK;
 }
 
 int ckpt__strings_read_lengths(const ckpt__strings *strings, ckpt__stream *stream, uint64_t first,

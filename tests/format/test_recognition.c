@@ -92,6 +92,8 @@ TEST(files_of_other_kinds_are_called_what_they_are)
     CHECK_REFUSED("\x1f\x8b\x08\0\0\0\0\0\0\3", "Unpack it");
     CHECK_REFUSED("<!DOCTYPE html><title>404</title>", "web page");
     CHECK_REFUSED("{\"hidden_size\": 768}", "it is JSON, but not");
+    CHECK_REFUSED("{\"weight_map\": {\"w\": \"pytorch_model-1.bin\"}}", "PyTorch pickle");
+    CHECK_REFUSED("{\"weight_map\": {\"/vars\": [\"m_0.weights.h5\"]}}", "Keras weights");
     CHECK_REFUSED("just some notes\n", "not a checkpoint in any format");
 }
 

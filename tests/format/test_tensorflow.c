@@ -84,6 +84,27 @@ TEST(a_missing_data_file_is_named)
     CHECK_FAILS(foreign_try_open("c"), CKPT_ERR_DAMAGED, "c" DATA " is missing");
 }
 
+TEST(a_damaged_object_graph_does_not_hide_the_variables)
+{
+    for (uint64_t at = 0; at < 2; at++) {
+        copy_checkpoint("saved_model/variables/variables");
+        ckpt__source *source = foreign_open("c");
+        uint64_t graph =
+            ckpt__entry_bytes(foreign_entry(source, "_CHECKPOINTABLE_OBJECT_GRAPH/bytes"), 0);
+        size_t size;
+        void *kernel = foreign_read(source, "kernel", &size);
+        /* The first of its bytes, and the last of the checksum of its length. */
+        test_flip_bit("c" DATA, source->catalog.files.items[1].size - graph - at, 0);
+        ckpt__source_release(source);
+        source = foreign_open("c");
+        CHECK(foreign_warns(&source->catalog, "other names are lost"));
+        foreign_check_bytes(source, "kernel", kernel, size);
+        CHECK_FAILS(foreign_try_read("c"), CKPT_ERR_DAMAGED, "_CHECKPOINTABLE_OBJECT_GRAPH/bytes");
+        ckpt__source_release(source);
+        free(kernel);
+    }
+}
+
 TEST(no_flipped_bit_or_cut_changes_a_value_in_a_tensorflow_checkpoint)
 {
     static const char *const prefixes[] = {"v1_partitioned/model.ckpt",

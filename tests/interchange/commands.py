@@ -25,12 +25,16 @@ WORDS = {
 DTYPES = [np.dtype(getattr(ml_dtypes, name, name)) for name in [*WORDS, "complex128"]]
 
 
-def run(program, *arguments, status=0):
+def finish(program, *arguments, status=0):
     ended = subprocess.run(
         [Path(os.environ["CKPT_BIN"], program), *map(str, arguments)], capture_output=True
     )
     assert ended.returncode == status, ended.stderr
-    return ended.stdout.decode()
+    return ended
+
+
+def run(program, *arguments, status=0):
+    return finish(program, *arguments, status=status).stdout.decode()
 
 
 def report(*arguments, status=0):
