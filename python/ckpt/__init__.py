@@ -10,8 +10,11 @@ from ._errors import (
     RestoreWarning,
 )
 from ._group import LOCAL, WORLD
+from ._load import load, metadata
 from ._marks import Mean, PerReplica, Shard, Sum
 from ._native import version as __version__
+from ._restore import Report, restore
+from ._save import Stats, save
 
 __all__ = [
     "LOCAL",
@@ -24,8 +27,14 @@ __all__ = [
     "NotDurableError",
     "OutcomeUnknownError",
     "PerReplica",
+    "Report",
     "RestoreWarning",
     "Shard",
+    "Stats",
     "Sum",
     "__version__",
+    "load",
+    "metadata",
+    "restore",
+    "save",
 ]

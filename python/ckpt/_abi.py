@@ -18,7 +18,7 @@ from ctypes import (
     c_void_p,
     sizeof,
 )
-from typing import Any
+from typing import Any, ClassVar
 
 PLAIN, MIRRORED, SYNC_ON_READ, PER_REPLICA, SHARDED = range(5)
 AGGREGATE_NONE, AGGREGATE_SUM, AGGREGATE_MEAN = range(3)
@@ -46,7 +46,7 @@ DuplicateFn = CFUNCTYPE(c_int, c_void_p, POINTER(c_void_p), c_double)
 class Sized(Structure):
     """A struct that starts with its size. Its name is the header's, less `ckpt_`, in CamelCase."""
 
-    _fields_ = (("struct_size", c_uint64),)
+    _fields_: ClassVar[Any] = (("struct_size", c_uint64),)
 
     def __init__(self, **fields: Any) -> None:
         super().__init__(sizeof(self), **fields)

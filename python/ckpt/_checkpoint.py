@@ -7,6 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from . import _abi
+from ._errors import Status
 from ._marks import Kind
 from ._memory import Form, Memory, Piece, Spread, View, array_at, identity
 from ._native import Handle, Out, check, fail, failure, int64s, lib, text
@@ -39,6 +40,12 @@ def _mover_callback(views: list[View], writes: bool) -> Any:
         return 0
 
     return _abi.MoveFn(move)
+
+
+def _refusal(status: int, name: str) -> BaseException:
+    if status == Status.EXISTS:
+        return ValueError(f"{name}: two leaves of the tree have this name")
+    return failure(status, name)
 
 
 class Checkpoint(Handle):
@@ -82,7 +89,7 @@ class Checkpoint(Handle):
             spec = self._spec(kind, dtype, shape, [self._component(Piece(memory))], self._flags)
             status = _create(self, encoded, spec, None)
         if status:
-            raise failure(status, name)
+            raise _refusal(status, name)
 
     def track_resizable(self, name: str, value: NDArray[Any], dtype: int, kind: Kind) -> None:
         """Tracks a copy of a small array whose shape may differ between ranks."""
@@ -102,7 +109,7 @@ class Checkpoint(Handle):
         variable = c_void_p()
         spec = self._spec(kind, dtype, shape, [], _abi.VARIABLE_RESIZABLE)
         if status := _create(self, text(name), spec, pointer(variable)):
-            raise failure(status, name)
+            raise _refusal(status, name)
 
         def current() -> NDArray[Any]:
             found = _abi.Component()

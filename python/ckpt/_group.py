@@ -66,7 +66,7 @@ def resolve(group: Any, holds_dtensors: Callable[[], bool], saving: bool) -> Gro
         if not saving:
             return ALONE
         raise ValueError(
-            f"this is one of {job_size()} ranks, and the tree has no DTensors to show who saves it: "
+            f"this is one of {job_size()} ranks, and no DTensor in the tree shows who saves it: "
             "pass group=ckpt.WORLD if every rank makes this call, or group=ckpt.LOCAL if this "
             "process saves alone"
         )

@@ -85,9 +85,9 @@ def identity(memory: Memory) -> Hashable | None:
     return (memory.address or id(memory.owner), memory.form, memory.mover is None)
 
 
-def marked(memory: Memory | None, mark: Mark) -> Memory:
+def marked(memory: object, mark: Mark) -> Memory:
     if not isinstance(memory, View):
-        raise TypeError(f"an array that is already distributed cannot be a {type(mark).__name__}")
+        raise TypeError(f"a sparse or distributed array cannot be marked {type(mark).__name__}")
     if not isinstance(mark, Shard):
         return memory
     dtype, shape, _ = memory.form
@@ -101,9 +101,10 @@ def marked(memory: Memory | None, mark: Mark) -> Memory:
 
 
 def require_distinct_elements(form: Form) -> None:
-    if form.strides and 0 in form.strides and 0 not in form.shape:
-        if any(size > 1 and not step for size, step in zip(form.shape, form.strides, strict=True)):
-            raise ValueError("an expanded array cannot be restored, as its elements share memory")
+    if not form.strides or 0 not in form.strides or 0 in form.shape:
+        return
+    if any(size > 1 and not step for size, step in zip(form.shape, form.strides, strict=True)):
+        raise ValueError("an expanded array cannot be restored, as its elements share memory")
 
 
 def array_at(address: int, dtype: int, shape: Shape) -> NDArray[Any]:
@@ -111,4 +112,6 @@ def array_at(address: int, dtype: int, shape: Shape) -> NDArray[Any]:
     size = math.prod(shape) * DTYPES[dtype].itemsize
     if size == 0:
         return np.empty(shape, DTYPES[dtype])
-    return np.ndarray(shape, DTYPES[dtype], memoryview((ctypes.c_char * size).from_address(address)))
+    return np.ndarray(
+        shape, DTYPES[dtype], memoryview((ctypes.c_char * size).from_address(address))
+    )

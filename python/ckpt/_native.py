@@ -9,12 +9,13 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_void_p
-from typing import Any
+from typing import Any, TypeVar
 
 from ._errors import exception_for, status_of
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Out = POINTER(c_void_p)
+_H = TypeVar("_H", bound="Handle")
 
 
 def _locate(name: str) -> str:
@@ -102,7 +103,7 @@ class Handle:
     _as_parameter_: c_void_p | None = None
 
     def __init__(self, new: Callable[..., int], free: Callable[..., None], *arguments: Any) -> None:
-        """Calls `new(*arguments, &object)`. An object that comes with a failure is kept."""
+        """Calls `new(*arguments, &object)`."""
         self._free = free
         self._as_parameter_ = c_void_p()
         check(new(*arguments, self._as_parameter_))
@@ -112,8 +113,8 @@ class Handle:
         if pointer:
             self._free(pointer)
 
-    def __enter__(self) -> None:
-        pass
+    def __enter__(self: _H) -> _H:
+        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()

@@ -1,0 +1,64 @@
+"""The libraries whose arrays are leaves. None but NumPy is imported until it is needed."""
+
+import importlib
+import sys
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._memory import Memory, Shape, View
+
+# An array's memory; the named parts of a sparse one; or None on a rank that holds none of it.
+Contents = Memory | dict[str, Any] | None
+
+
+class Framework(Protocol):
+    """The modules `_numpy`, `_torch` and `_jax`. A tag starts with the framework's name."""
+
+    def source(self, array: Any, marked: bool) -> tuple[str, Contents]:
+        """The tag and the contents of an array to save."""
+
+    def target(self, array: Any, marked: bool) -> tuple[Contents, Callable[[], Any] | None]:
+        """The contents to restore into, and what then makes a new array if this is immutable."""
+
+    def empty(self, dtype: int, shape: Shape, tag: str) -> tuple[View, Callable[[], Any]]:
+        """New host memory, and what gives it as an array once it is filled."""
+
+    def adopt(self, array: NDArray[Any], tag: str) -> Any:
+        """The framework's array over the same memory."""
+
+
+_ALIASES = {"np": "numpy", "pt": "torch"}
+_by_name: dict[str, Framework] = {}
+by_type: dict[type, Framework] = {}
+
+
+def named(name: str) -> Framework:
+    if name not in _by_name:
+        module = _ALIASES.get(name, name)
+        if module not in ("numpy", "torch", "jax"):
+            raise ValueError(f"framework must be 'numpy', 'torch' or 'jax', not {name!r}")
+        try:
+            importlib.import_module(module)
+        except ImportError as error:
+            raise ImportError(
+                f"{module} is not installed; framework='numpy' loads its arrays without it"
+            ) from error
+        _by_name[name] = importlib.import_module(f"._{module}", __package__)
+    return _by_name[name]
+
+
+def of(value: object) -> Framework | None:
+    torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
+    if isinstance(value, np.ndarray | np.generic):
+        name = "numpy"
+    elif torch and isinstance(value, torch.Tensor):
+        name = "torch"
+    elif jax and isinstance(value, jax.Array | jax.ShapeDtypeStruct):
+        name = "jax"
+    else:
+        return None
+    by_type[type(value)] = framework = named(name)
+    return framework

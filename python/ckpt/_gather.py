@@ -1,0 +1,158 @@
+"""Turns a tree into the variables and notes of a checkpoint object, ready to save."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from . import _abi, _frameworks, _numpy, _structure, _values
+from ._checkpoint import Checkpoint
+from ._group import Group
+from ._marks import MEAN, MIRRORED, PER_REPLICA, PLAIN, SHARDED, SUM, Kind, Mark
+from ._memory import CODES, Memory, marked
+from ._states import Survey, is_optimizer
+from ._structure import Outline
+from ._tree import Branch, Keys, branch_of, located, name_of, not_a_leaf
+from ._values import Whole
+
+
+class _Leaf(NamedTuple):
+    path: Keys
+    contents: Any  # Memory, or an array to copy if its length may differ between ranks
+    kind: Kind
+
+
+class _Walk:
+    """One pass over the tree. `uneven` has the plain values whose types differ between ranks."""
+
+    def __init__(self, survey: Survey, kind: Kind, uneven: frozenset[str] = frozenset()) -> None:
+        self._survey, self._kind, self._uneven = survey, kind, uneven
+        self.leaves: list[_Leaf] = []
+        self.plain: dict[str, Outline] = {}
+        self.outline = self._visit(survey.tree, (), None)
+
+    def _visit(self, value: Any, path: Keys, mark: Mark | None) -> Outline:
+        kind = type(value)
+        if framework := _frameworks.by_type.get(kind):
+            return self._array(framework, value, path, mark)
+        if isinstance(value, Mark):
+            return self._visit(value.value, path, value)
+        if kind is not Whole and (framework := _frameworks.of(value)):
+            return self._array(framework, value, path, mark)
+        if mark and mark.kind == SHARDED:
+            raise TypeError(f"{name_of(path)}: a Shard must hold an array, not a {kind.__name__}")
+        if kind is Whole or (kind is not dict and _values.is_plain(value)):
+            return self._plain_whole(value, path, mark)
+        if kind is dict and mark and mark.kind == PER_REPLICA and _values.is_plain(value):
+            if name_of(path) in self._uneven:
+                return self._plain_whole(value, path, mark)
+            self.plain[name_of(path)] = ascii(sorted(map(ascii, value)))
+        if state := self._survey.state(value):
+            if is_optimizer(value):
+                from . import _optimizers
+
+                return self._visit(_optimizers.by_name(value, state, self._survey), path, mark)
+            return self._visit(state.tree, path, mark)
+        branch = value if kind is Branch else branch_of(value, path)
+        if branch is None:
+            raise not_a_leaf(value, path)
+        items = [self._visit(child, (*path, key), mark) for key, child in branch.items.items()]
+        return _structure.outline(branch.type, branch.items, items, branch.label)
+
+    def _array(
+        self, framework: _frameworks.Framework, array: Any, path: Keys, mark: Mark | None
+    ) -> Outline:
+        try:
+            tag, contents = framework.source(array, mark is not None)
+            if mark and (mark.kind in (SUM, MEAN, SHARDED) or not isinstance(contents, dict)):
+                contents = marked(contents, mark)
+        except (TypeError, ValueError) as error:
+            raise located(error, path) from None
+        if isinstance(contents, dict):
+            return self._visit(Branch("sparse", contents, dict), path, mark)
+        self.leaves.append(_Leaf(path, contents, mark.kind if mark else self._kind))
+        return tag
+
+    def _plain_whole(self, value: Any, path: Keys, mark: Mark | None) -> Outline:
+        name, kind = name_of(path), mark.kind if mark else self._kind
+        uneven = name in self._uneven
+        if uneven and kind not in (SUM, MEAN) and not isinstance(value, Whole):
+            value = Whole(value)
+        self.plain[name] = outline = self._plain(value, path, kind, uneven or kind == MEAN)
+        return outline
+
+    def _plain(self, value: Any, path: Keys, kind: Kind, as_float: bool) -> Outline:
+        summed = kind in (SUM, MEAN)
+        branch = branch_of(value, path) if type(value) in (dict, list, tuple) else None
+        if branch and (summed or type(value) is dict or len(value) <= _values.MAX_SEPARATE_ITEMS):
+            items = [self._plain(v, (*path, k), kind, as_float) for k, v in branch.items.items()]
+            return _structure.outline(branch.type, branch.items, items)
+        tag, array = _values.encode(float(value) if as_float and type(value) is int else value)
+        if summed and tag not in ("int", "float"):
+            raise TypeError(f"{name_of(path)}: only arrays and 64-bit numbers can be summed")
+        self.leaves.append(_Leaf(path, array if array.ndim else _numpy.view(array), kind))
+        return tag
+
+
+def _uneven_values(walk: _Walk, group: Group) -> frozenset[str]:
+    """Collective. A variable has one dtype, but a value may be None here and a number there."""
+    if group.size == 1:
+        return frozenset()
+    seen: dict[str, Outline] = {}
+    return frozenset(
+        name
+        for message in group.distinct(json.dumps(walk.plain).encode())
+        for name, outline in json.loads(message).items()
+        if seen.setdefault(name, outline) != outline
+    )
+
+
+def _is_valid(name: str) -> bool:
+    return bool(name) and "\0" not in name and name.encode(errors="replace").decode() == name
+
+
+def _renames(leaves: list[_Leaf], names: list[str]) -> dict[Keys, str]:
+    """Spells out the paths whose names clash or are invalid: {25: x, "25": y} has `[25]`, `25`."""
+    if len(set(names)) == len(names) and all(names) and _is_valid("/".join(names)):
+        return {}
+    counts, renamed = Counter(names), {}
+    for (path, _, _), name in zip(leaves, names, strict=True):
+        literal = all(type(key) is str and "/" not in key for key in path)
+        if not _is_valid(name) or (counts[name] > 1 and not literal):
+            renamed[path] = ascii(list(path))
+            while renamed[path] in counts:
+                renamed[path] += "'"
+    return renamed
+
+
+def _set_metadata(checkpoint: Checkpoint, metadata: Mapping[str, str] | None) -> None:
+    if not isinstance(metadata, Mapping | None):
+        raise TypeError(f"metadata must be a dict of strings, not a {type(metadata).__name__}")
+    for key, value in (metadata or {}).items():
+        if not isinstance(key, str) or not isinstance(value, str):
+            raise TypeError(f"metadata must be strings, and {key!r}: {value!r:.80} is not")
+        checkpoint.set_note(_abi.METADATA, key, value)
+
+
+def gather(survey: Survey, group: Group, metadata: Mapping[str, str] | None) -> Checkpoint:
+    """Collective. The result borrows the arrays' memory, and keeps them alive."""
+    kind = MIRRORED if group.size > 1 else PLAIN
+    with group.together():
+        walk = _Walk(survey, kind)
+    uneven = _uneven_values(walk, group)
+    with group.together():
+        walk = _Walk(survey, kind, uneven) if uneven else walk
+        names = [name_of(leaf.path) for leaf in walk.leaves]
+        renamed = _renames(walk.leaves, names)
+        checkpoint = Checkpoint(group.handle, read_only=True)
+        for (path, contents, kind), name in zip(walk.leaves, names, strict=True):
+            name = renamed.get(path, name) if renamed else name
+            if isinstance(contents, Memory):
+                checkpoint.track(name, contents, kind)
+            elif contents is not None:
+                checkpoint.track_resizable(name, contents, CODES[contents.dtype], kind)
+        rank = group.rank if group.size > 1 else None
+        for key, text in _structure.notes(walk.outline, renamed, rank).items():
+            checkpoint.set_note(_abi.ANNOTATIONS, key, text)
+        _set_metadata(checkpoint, metadata)
+    return checkpoint

@@ -1,0 +1,62 @@
+"""Which indices of a sharded axis a rank holds. This is arithmetic only, and needs no PyTorch."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+
+class Split(NamedTuple):
+    """How one dimension of a device mesh divides an axis."""
+
+    parts: int
+    coordinate: int
+    factor: int = 1  # above 1, the axis is first cut in this many groups, and each is divided
+
+
+def _chunk(size: int, parts: int, index: int) -> range:
+    """As torch.chunk cuts: 10 over 4 is 3, 3, 3, 1."""
+    step = -(-size // parts)
+    return range(min(size, step * index), min(size, step * (index + 1)))
+
+
+def _select(runs: list[range], wanted: range) -> Iterator[range]:
+    """The part of `runs`, laid end to end, at the positions `wanted`."""
+    start = 0
+    for run in runs:
+        yield run[max(wanted.start - start, 0) : max(wanted.stop - start, 0)]
+        start += len(run)
+
+
+def _apply(size: int, splits: Sequence[Split]) -> list[range]:
+    runs = [range(size)]
+    for parts, coordinate, factor in splits:
+        groups = [_chunk(sum(map(len, runs)), factor, index) for index in range(factor)]
+        own = [(group.start, _chunk(len(group), parts, coordinate)) for group in groups]
+        wanted = [range(start + part.start, start + part.stop) for start, part in own]
+        runs = [run for part in wanted for run in _select(runs, part) if run]
+    return runs
+
+
+def _as_order(splits: Sequence[Split]) -> list[Split] | None:
+    """Reads each factor as saying that later splits of that many parts were made first."""
+    order: list[Split] = []
+    for split in reversed(splits):
+        products = [math.prod(s.parts for s in order[:n]) for n in range(len(order) + 1)]
+        if split.factor not in products:
+            return None
+        order.insert(products.index(split.factor), split._replace(factor=1))
+    return order
+
+
+def held_runs(size: int, splits: Sequence[Split], local_size: int) -> list[range] | None:
+    """The runs of global indices that make up the local axis. None if its size fits no reading.
+
+    PyTorch has two readings of a strided shard, which differ only for some uneven sizes. FSDP
+    divides what tensor parallelism left it; distribute_tensor applies the splits from the left.
+    """
+    for reading in (_as_order(splits), splits):
+        if reading is not None:
+            runs = _apply(size, reading)
+            if sum(map(len, runs)) == local_size:
+                return runs
+    return None

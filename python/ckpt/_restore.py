@@ -1,0 +1,172 @@
+"""Restoring into a tree, and the report of it."""
+
+import operator
+import warnings
+from collections.abc import Callable, Sequence
+from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import _abi, _calls, _group
+from ._calls import Progress, Watcher
+from ._checkpoint import Checkpoint
+from ._errors import RestoreWarning
+from ._native import Handle, Out, Path, check, failure, lib
+from ._plan import Plan
+from ._reader import Reader
+from ._states import Survey
+from ._structure import Stored
+
+Remap = str | Sequence[int] | None
+
+_Options = POINTER(_abi.RestoreOptions)
+_restore_from = lib.slow("ckpt_checkpoint_restore_from", c_void_p, c_void_p, _Options, Out)
+_free = lib.slow("ckpt_restore_free", c_void_p, result=None)
+_names = lib.quick(
+    "ckpt_restore_names", c_void_p, c_int, POINTER(POINTER(c_char_p)), POINTER(c_size_t)
+)
+_bytes_read = lib.quick("ckpt_restore_bytes_read", c_void_p, result=c_uint64)
+
+_REMAPS = {None: _abi.REMAP_DEFAULT, "first": _abi.REMAP_FIRST, "cycle": _abi.REMAP_CYCLE}
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a restore did. In a group, the names are those of all the ranks."""
+
+    tree: Any = field(repr=False)
+    """The tree that was given, or a new one if it holds JAX arrays or cannot be changed."""
+    matched: list[str] = field(repr=False)
+    """Leaves that were filled."""
+    unmatched: list[str]
+    """Leaves that nothing is stored for."""
+    unconsumed: list[str]
+    """Stored variables that no leaf took."""
+    unmatched_components: list[str]
+    """New replicas, which keep their values."""
+    unconsumed_components: list[str]
+    """Stored replicas that were left out."""
+    repeated: list[str]
+    """Per-replica leaves in which several ranks got one value."""
+    bytes_read: int
+    """By this rank, from data files."""
+    step: int | None = None
+    """The step that a manager restored."""
+
+
+def options_for(strict: bool, cast: bool, remap: Remap) -> _abi.RestoreOptions:
+    options = _abi.RestoreOptions(flags=_abi.RESTORE_PARTIAL)
+    options.flags |= (_abi.RESTORE_STRICT if strict else 0) | (_abi.RESTORE_CAST if cast else 0)
+    if remap is None or isinstance(remap, str):
+        if remap not in _REMAPS:
+            raise ValueError(f"remap must be 'first', 'cycle' or a list of numbers, not {remap!r}")
+        options.remap = _REMAPS[remap]
+    else:
+        numbers = list(map(operator.index, remap))
+        if not all(0 <= number < 2**32 for number in numbers):
+            raise ValueError(f"remap must list the numbers of stored components, not {remap!r}")
+        options.remap, options.remap_count = _abi.REMAP_LIST, len(numbers)
+        options.remap_list = (c_uint32 * len(numbers))(*numbers)
+    return options
+
+
+def some(names: list[str]) -> str:
+    more = f" and {len(names) - 8} more" if len(names) > 8 else ""
+    return ", ".join(names[:8]) + more
+
+
+class Findings(Handle):
+    """The library's report."""
+
+    def __init__(self, restore: Callable[[c_void_p], int]) -> None:
+        """If the restore fails midway, the exception's `overwritten` lists what it has changed."""
+
+        def attempt(out: c_void_p) -> int:
+            if status := restore(out):
+                error = failure(status)
+                error.__dict__["overwritten"] = self.names(_abi.OVERWRITTEN) if out else []
+                raise error
+            return 0
+
+        super().__init__(attempt, _free)
+
+    def names(self, finding: int) -> list[str]:
+        names, count = POINTER(c_char_p)(), c_size_t()
+        check(_names(self, finding, names, count))
+        return [name.decode() for name in names[: count.value]]
+
+    def report(self, tree: Any, step: int | None = None) -> Report:
+        return Report(
+            tree,
+            matched=self.names(_abi.MATCHED),
+            unmatched=self.names(_abi.UNMATCHED),
+            unconsumed=self.names(_abi.UNCONSUMED),
+            unmatched_components=self.names(_abi.UNMATCHED_COMPONENTS),
+            unconsumed_components=self.names(_abi.UNCONSUMED_COMPONENTS),
+            repeated=self.names(_abi.REPEATED),
+            bytes_read=_bytes_read(self),
+            step=step,
+        )
+
+    def warnings(self, reader: Reader) -> list[str]:
+        found = [
+            f"{text}: {some(names)}"
+            for finding, text in (
+                (_abi.UNCONSUMED_COMPONENTS, "these stored components were left out"),
+                (_abi.UNMATCHED_COMPONENTS, "nothing is stored for these, which keep their values"),
+            )
+            if (names := self.names(finding))
+        ]
+        return [f"{reader.path}: {text}" for text in (*reader.warnings(), *found)]
+
+
+def fill(
+    checkpoint: Checkpoint, reader: Reader, options: _abi.RestoreOptions, watcher: Watcher
+) -> Findings:
+    options.progress = watcher.callback()
+    return _calls.run(
+        lambda: Findings(lambda out: _restore_from(checkpoint, reader, options, out)), watcher
+    )
+
+
+def warn(messages: list[str]) -> None:
+    """Call from the public function itself, so that the warning points at its caller."""
+    for message in messages:
+        warnings.warn(message, RestoreWarning, stacklevel=3)
+
+
+def restore(
+    path: Path,
+    tree: Any,
+    *,
+    strict: bool = True,
+    cast: bool = False,
+    remap: Remap = None,
+    group: Any = None,
+    progress: Progress = False,
+) -> Report:
+    """Fills `tree` in place from a checkpoint in any supported format.
+
+    Names, shapes and dtypes are checked first, so a mismatch changes nothing. JAX arrays cannot be
+    changed: take the new ones from the report's `tree`.
+
+    strict: raise MismatchError if a whole variable is missing or left over.
+    cast: convert dtypes that differ.
+    remap: which stored replica each rank gets: "first", "cycle", or a number for each rank.
+    group: a process group, WORLD or LOCAL. None is the world if the tree has DTensors, and
+        otherwise this process.
+    progress: True for a bar, or a function of the bytes done and the total.
+    """
+    survey = Survey(tree)
+    ranks = _group.resolve(group, survey.holds_dtensors, saving=False)
+    with Checkpoint(ranks.handle) as checkpoint:
+        with ranks.together():
+            options = options_for(strict, cast, remap)
+            watcher = Watcher(progress, "restoring", draws=ranks.rank == 0)
+            reader = Reader(path)
+            plan = Plan(survey, Stored(reader), checkpoint, ranks, options)
+        with reader, fill(checkpoint, reader, options, watcher) as findings:
+            with ranks.together():
+                report = findings.report(plan.finish())
+            warn(findings.warnings(reader))
+    return report

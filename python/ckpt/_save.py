@@ -1,0 +1,83 @@
+"""Saving a tree."""
+
+from collections.abc import Mapping
+from ctypes import POINTER, c_char_p, c_void_p, pointer
+from dataclasses import dataclass, fields
+from typing import Any
+
+from . import _abi, _calls, _group
+from ._calls import Progress, Watcher
+from ._gather import gather
+from ._native import Path, check, lib, path_text
+from ._states import Survey
+
+Compression = str | int
+
+_save = lib.slow("ckpt_checkpoint_save", c_void_p, c_char_p, POINTER(_abi.SaveOptions))
+
+_COMPRESSIONS = {"fast": _abi.COMPRESS_FAST, "none": _abi.COMPRESS_NONE}
+
+
+@dataclass(frozen=True)
+class Stats:
+    """What a save did. In a group, the bytes are this rank's."""
+
+    variables: int
+    diverged: int
+    """Unmarked leaves whose copies differ between ranks. All the copies were stored."""
+    bytes: int
+    """Of tensors, before compression."""
+    stored_bytes: int
+    linked_bytes: int
+    """Of files that are shared with an earlier step, and were not written."""
+    seconds: float
+
+
+def stats_of(stats: _abi.SaveStats) -> Stats:
+    return Stats(*(getattr(stats, field.name) for field in fields(Stats)))
+
+
+def options_for(compress: Compression, overwrite: bool) -> _abi.SaveOptions:
+    if isinstance(compress, str) and compress in _COMPRESSIONS:
+        compression = _COMPRESSIONS[compress]
+    elif type(compress) is int and 1 <= compress <= 22:
+        compression = compress
+    else:
+        raise ValueError(
+            f"compress must be 'fast', 'none' or a zstd level from 1 to 22, not {compress!r}"
+        )
+    return _abi.SaveOptions(
+        flags=_abi.SAVE_OVERWRITE if overwrite else 0,
+        compression=compression,
+        stats=pointer(_abi.SaveStats()),
+    )
+
+
+def save(
+    path: Path,
+    tree: Any,
+    *,
+    compress: Compression = "fast",
+    metadata: Mapping[str, str] | None = None,
+    overwrite: bool = False,
+    group: Any = None,
+    progress: Progress = False,
+) -> Stats:
+    """Saves a tree to the folder `path`. It is whole or absent, and synced when this returns.
+
+    compress: "fast", "none", or a zstd level.
+    metadata: strings to store beside the tree.
+    overwrite: replace a checkpoint that is there, in one step.
+    group: a process group, WORLD or LOCAL. None is the world if the tree has DTensors, and this
+        process if the job has no other.
+    progress: True for a bar, or a function of the bytes done and the total.
+    """
+    survey = Survey(tree)
+    ranks = _group.resolve(group, survey.holds_dtensors, saving=True)
+    with ranks.together():
+        where, options = path_text(path), options_for(compress, overwrite)
+        watcher = Watcher(progress, "saving", draws=ranks.rank == 0)
+        options.progress = watcher.callback()
+    with gather(survey, ranks, metadata) as checkpoint:
+        _calls.run(lambda: check(_save(checkpoint, where, options)), watcher)
+    return stats_of(options.stats.contents)

@@ -1,0 +1,19 @@
+# These run the package in the source tree over this build's library. Each is one process, since
+# importing a framework takes longer than most tests.
+ckpt_pytest(python.numpy python test_trees.py test_errors.py)
+if(NOT CKPT_TEST_PYTHON)
+  return()
+endif()
+
+if(CKPT_SANITIZE MATCHES address)
+  # Python is not built with the sanitizer, and leaves memory allocated when it exits.
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so
+    OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+  set_property(TEST python.numpy APPEND PROPERTY
+    ENVIRONMENT LD_PRELOAD=${runtime} ASAN_OPTIONS=detect_leaks=0)
+elseif(CKPT_SANITIZE)
+  set_property(TEST python.numpy PROPERTY DISABLED ON)
+else()
+  ckpt_pytest(python.torch python test_torch.py)
+  ckpt_pytest(python.jax python test_jax.py)
+endif()
