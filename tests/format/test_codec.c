@@ -1,0 +1,117 @@
+#include "support/harness.h"
+
+#include "format/chunking.h"
+#include "format/hash.h"
+#include "format/native/codec.h"
+#include "format/native/shuffle.h"
+
+enum {
+    SIZE = 1 << 18
+};
+
+static unsigned char plain[SIZE], decoded[SIZE], stored[2 * SIZE];
+
+TEST(each_shuffler_puts_byte_b_in_plane_b)
+{
+    const ckpt__shuffler *shufflers[] = {&ckpt__portable_shuffler, ckpt__best_shuffler()};
+    uint64_t seed = 1;
+    test_random_bytes(&seed, plain, 4096);
+    for (size_t which = 0; which < 2; which++) {
+        for (size_t size = 2; size <= 16; size *= 2) {
+            for (size_t count = 0; count < 135; count++) {
+                size_t stride = count + 3, wrong = 0;
+                memset(stored, 0, 4096);
+                memset(decoded, 0, 4096);
+                shufflers[which]->shuffle(stored, stride, plain + 1, count, size);
+                for (size_t i = 0; i < stride * size; i++)
+                    wrong += stored[i] !=
+                             (i % stride < count ? plain[1 + i % stride * size + i / stride] : 0);
+                CHECK_INT(wrong, 0);
+                shufflers[which]->unshuffle(decoded, stored, stride, count, size);
+                CHECK(memcmp(decoded, plain + 1, count * size) == 0 && decoded[count * size] == 0);
+            }
+        }
+    }
+}
+
+/* Returns the stored size as a share of the plain one. */
+static double round_trip(int compression, ckpt__chunk_form form, uint32_t expected_mask)
+{
+    ckpt__codec codec = {0};
+    uint32_t size, mask;
+    CHECK_OK(ckpt__encode(&codec, compression, form, plain, stored, &size, &mask));
+    CHECK_INT(mask, expected_mask);
+    if (mask == 0)
+        CHECK_OK(ckpt__decode(&codec, form, stored, size, decoded));
+    CHECK(memcmp(mask ? stored : decoded, plain, form.size) == 0);
+    ckpt__codec_clear(&codec);
+    return (double)size / (double)form.size;
+}
+
+TEST(fast_codes_an_exponent_byte_near_its_entropy_at_any_chunk_size)
+{
+    uint64_t seed = 2;
+    test_random_bytes(&seed, plain, SIZE);
+    for (size_t i = 1; i < SIZE; i += 2)
+        plain[i] &= 3;
+    /* Eight bits and two: 0.625 at best. */
+    CHECK(round_trip(CKPT__COMPRESS_FAST, (ckpt__chunk_form){SIZE, SIZE, 2}, 0) < 0.63);
+    CHECK(round_trip(CKPT__COMPRESS_FAST, (ckpt__chunk_form){150000, 150002, 2}, 0) < 0.63);
+}
+
+TEST(fast_finds_the_repeats_in_ids_and_masks)
+{
+    for (uint64_t i = 0; i < SIZE / 8; i++)
+        memcpy(plain + 8 * i, &i, 8);
+    CHECK(round_trip(CKPT__COMPRESS_FAST, (ckpt__chunk_form){SIZE, SIZE, 8}, 0) < 0.01);
+    for (size_t i = 0; i < SIZE; i++)
+        plain[i] = i % 512 <= i / 512;
+    CHECK(round_trip(CKPT__COMPRESS_FAST, (ckpt__chunk_form){SIZE - 512, SIZE, 1}, 0) < 0.02);
+}
+
+TEST(noise_is_stored_as_it_is)
+{
+    uint64_t seed = 3;
+    test_random_bytes(&seed, plain, SIZE);
+    CHECK(round_trip(CKPT__COMPRESS_FAST, (ckpt__chunk_form){SIZE, SIZE, 4}, CKPT__SKIP_FILTERS) ==
+          1);
+    round_trip(9, (ckpt__chunk_form){SIZE - 16, SIZE, 16}, CKPT__SKIP_FILTERS);
+    CHECK(memcmp(stored + SIZE - 16, (char[16]){0}, 16) == 0);
+}
+
+TEST(the_checksum_is_xxh3_128_in_canonical_form)
+{
+    ckpt__hash parsed;
+    CHECK_TEXT(ckpt__hash_text(ckpt__hash_of("", 0)).text, "99aa06d3014798d86001c324468d497f");
+    CHECK(ckpt__hash_parse("99aa06d3014798d86001c324468d497f", &parsed));
+    CHECK(ckpt__hash_equal(parsed, ckpt__hash_of("", 0)));
+    CHECK(!ckpt__hash_parse("99aa06d3014798d86001c324468d497", &parsed));
+}
+
+TEST(chunks_follow_each_other_as_runs_and_as_boxes)
+{
+    uint64_t seed = 4;
+    for (int round = 0; round < 500; round++) {
+        ckpt__box shape = {.rank = test_random_below(&seed, 5)}, box, again;
+        for (size_t i = 0; i < shape.rank; i++)
+            shape.shape[i] = 1 + (int64_t)test_random_below(&seed, 7);
+        uint64_t limit = 4 + test_random_below(&seed, 200), end = 0, offset, size;
+        ckpt__chunking chunking;
+        ckpt__chunking_choose(&chunking, &shape, 4, limit);
+        for (uint64_t i = 0; i < chunking.count; i++, end += size) {
+            ckpt__chunk_run(&chunking, i, &offset, &size);
+            ckpt__chunk_box(&chunking, i, &box);
+            ckpt__run_box(&shape, 4, offset, size, &again);
+            int64_t first = 0;
+            for (size_t axis = 0; axis < shape.rank; axis++) {
+                first = first * shape.shape[axis] + box.offset[axis];
+                CHECK(box.offset[axis] == again.offset[axis] &&
+                      box.shape[axis] == again.shape[axis]);
+            }
+            CHECK(offset == end && size <= limit && (uint64_t)first * 4 == offset);
+            CHECK_INT(ckpt__shape_elements(box.rank, box.shape) * 4, size);
+            CHECK_INT(ckpt__chunk_at(&chunking, offset + size - 1), i);
+        }
+        CHECK_INT(end, ckpt__shape_elements(shape.rank, shape.shape) * 4);
+    }
+}

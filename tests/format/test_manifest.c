@@ -1,0 +1,138 @@
+#include "support/harness.h"
+
+#include "format/native/manifest.h"
+
+#include <stdio.h>
+
+#define ZEROS "\"00000000000000000000000000000000\""
+
+static const char sample[] =
+    "{\"format\":\"libckpt\",\"version\":1,\"checksum\":" ZEROS ",\"requires\":[],"
+    "\"metadata\":{\"caf\xc3\xa9\":\"ab\"},\"annotations\":{},\"devices\":[\"d0\",\"d1\"],"
+    "\"files\":[{\"name\":\"data.h5\",\"size\":9000,\"table_offset\":8000,\"table_size\":100,"
+    "\"table_hash\":" ZEROS ",\"rest_hash\":" ZEROS "}],\"attachments\":[],"
+    "\"layouts\":[{\"shape\":[10,4],\"grid\":[[[3,2],[2,2]],[[4,1]]]}],"
+    "\"placements\":[{\"files\":[0,0,0,0],\"devices\":[0,1,0,1]}],"
+    "\"variables\":[{\"name\":\"w\",\"kind\":\"sharded\",\"dtype\":\"float32\",\"shape\":[10,4],"
+    "\"layout\":0,\"placement\":0,\"aliases\":[\"tied\"]}]}";
+
+static char text[4096];
+
+static void replace(const char *old, const char *new)
+{
+    char before[sizeof text];
+    memcpy(before, text, sizeof text);
+    const char *at = strstr(before, old);
+    CHECK(at);
+    CHECK(snprintf(text, sizeof text, "%.*s%s%s", (int)(at - before), before, new,
+                   at + strlen(old)) < (int)sizeof text);
+}
+
+/* The sample after one edit, with the checksum that the format's rule gives for it. */
+static void seal_edited(const char *old, const char *new)
+{
+    char member[64];
+    memcpy(text, sample, sizeof sample);
+    replace(old, new);
+    replace("\"checksum\":" ZEROS ",", "");
+    snprintf(member, sizeof member, "\"checksum\":\"%s\",\"requires\"",
+             ckpt__hash_text(ckpt__hash_of(text, strlen(text))).text);
+    replace("\"requires\"", member);
+}
+
+static int parse(void)
+{
+    ckpt__catalog catalog = {.folder = "folder"};
+    ckpt__manifest manifest = {0};
+    int status = ckpt__manifest_parse(text, strlen(text), &catalog, &manifest);
+    ckpt__catalog_clear(&catalog);
+    ckpt__manifest_clear(&manifest);
+    return status;
+}
+
+TEST(a_manifest_is_read_and_printed_again_to_the_same_checksum)
+{
+    ckpt__catalog catalog = {.folder = "folder"};
+    ckpt__manifest manifest = {0};
+    ckpt__buffer printed = {0};
+    ckpt__box box;
+    size_t entry, component;
+    seal_edited("", "");
+    CHECK_OK(ckpt__manifest_parse(text, strlen(text), &catalog, &manifest));
+    CHECK(ckpt__catalog_find(&catalog, "tied@shard_2", &entry, &component));
+    ckpt__entry_box(&catalog.entries.items[entry], component, &box);
+    CHECK(box.offset[0] == 6 && box.shape[0] == 2 && box.shape[1] == 4);
+    CHECK(!ckpt__catalog_find(&catalog, "w@shard_4", &entry, &component));
+    CHECK(!ckpt__catalog_find(&catalog, "w@shard_01", &entry, &component));
+    CHECK_OK(ckpt__manifest_print(&catalog, &manifest, &printed));
+    const char *checksum = strstr(text, "\"checksum\":") + strlen("\"checksum\":");
+    CHECK(memmem(printed.items, printed.count, checksum, strlen(ZEROS)));
+    ckpt__buffer_clear(&printed);
+    ckpt__catalog_clear(&catalog);
+    ckpt__manifest_clear(&manifest);
+}
+
+TEST(white_space_escapes_and_a_byte_order_mark_make_no_difference)
+{
+    seal_edited("", "");
+    replace("{", "\xef\xbb\xbf{\r\n\t");
+    replace("\"checksum\":", "\"checksum\" :\r\n ");
+    replace("[10,4]", "[ 10 , 4 ]");
+    CHECK_OK(parse());
+    replace("\xc3\xa9", "\\u00e9");
+    CHECK_OK(parse());
+    replace("\"ab", "\"a b");
+    CHECK_FAILS(parse(), CKPT_ERR_DAMAGED, "checksum does not match");
+}
+
+TEST(unknown_members_are_ignored_and_what_is_newer_is_refused_by_name)
+{
+    seal_edited("\"kind\"", "\"later\":{\"checksum\":[1]},\"kind\"");
+    CHECK_OK(parse());
+    seal_edited("\"version\":1", "\"version\":2");
+    CHECK_FAILS(parse(), CKPT_ERR_UNSUPPORTED, "format version 2");
+    seal_edited("\"requires\":[]", "\"requires\":[\"encryption\"]");
+    CHECK_FAILS(parse(), CKPT_ERR_UNSUPPORTED, "'encryption'");
+    seal_edited("", "");
+    replace("\"version\":1", "\"version\":3");
+    CHECK_FAILS(parse(), CKPT_ERR_DAMAGED, "version 3");
+}
+
+TEST(a_manifest_with_a_good_checksum_is_still_checked)
+{
+    static const char *const edits[][3] = {
+        {"data.h5", "../data.h5", "leads out of the folder"},
+        {"\"table_size\":100", "\"table_size\":1001", "table_size"},
+        {"[2,2]]", "[2,1]]", "gap"},
+        {"[3,2]", "[4611686018427387904,2]", "do not fit"},
+        {"[0,0,0,0]", "[0,0,0,1]", "files"},
+        {"[0,1,0,1]", "[0,1,0,-1]", "devices"},
+        {"\"layout\":0", "\"layout\":1", "layout"},
+        {"\"layout\":0,", "", "do not agree"},
+        {"sharded", "plain", "do not fit the kind"},
+        {"float32", "float33", "float33"},
+        {"\"tied\"", "\"w\"", "two variables are named 'w'"},
+        {"\"name\":\"w\"", "\"name\":\"\"", "empty"},
+        {"\"size\":9000", "\"size\":9000.0", "size"},
+        {"\"ab\"", "7", "metadata"},
+        {"\"grid\":[[[3,2],[2,2]],[[4,1]]]", "\"boxes\":[{\"offset\":[0,0],\"shape\":[9,4]}]",
+         "element [9, 0]"},
+    };
+    for (size_t i = 0; i < CKPT_COUNT(edits); i++) {
+        seal_edited(edits[i][0], edits[i][1]);
+        CHECK_FAILS(parse(), CKPT_ERR_DAMAGED, edits[i][2]);
+    }
+}
+
+TEST(limits_are_named)
+{
+    char deep[200] = "";
+    memset(deep, '[', 70);
+    memset(deep + 70, ']', 70);
+    seal_edited("[]", deep);
+    CHECK_FAILS(parse(), CKPT_ERR_LIMIT, "limit of 64");
+    seal_edited("[2,2]]", "[2,2],[0,65533]]");
+    CHECK_FAILS(parse(), CKPT_ERR_LIMIT, "the limit is 65536");
+    seal_edited("[10,4]", "[1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1]");
+    CHECK_FAILS(parse(), CKPT_ERR_LIMIT, "the limit is 32");
+}
