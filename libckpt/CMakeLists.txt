@@ -1,4 +1,4 @@
-ckpt_layer(libckpt restore save convert)
+ckpt_layer(libckpt restore save convert model)
 target_link_libraries(ckpt_libckpt PUBLIC ckpt_variables ckpt_format)
 
 set(layers ckpt_base ckpt_variables ckpt_format ckpt_libckpt)
@@ -18,3 +18,5 @@ install(TARGETS ckpt ckpt_static)
 foreach(folder ${CKPT_PUBLIC_INCLUDES})
   install(DIRECTORY ${folder}/ckpt TYPE INCLUDE)
 endforeach()
+
+add_subdirectory(run)

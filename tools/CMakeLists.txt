@@ -23,5 +23,8 @@ endfunction()
 
 ckpt_command(save)
 ckpt_command(inspect)
+if(TARGET ckpt_run)
+  ckpt_command(run ckpt_run)
+endif()
 
 add_subdirectory(bench)

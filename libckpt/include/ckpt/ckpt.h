@@ -13,6 +13,7 @@
 #include <ckpt/group.h>
 #include <ckpt/initializer.h>
 #include <ckpt/manager.h>
+#include <ckpt/model.h>
 #include <ckpt/packed.h>
 #include <ckpt/reader.h>
 #include <ckpt/replicas.h>

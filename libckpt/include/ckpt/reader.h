@@ -16,6 +16,10 @@ enum {
 
 /* Recognises the format by content, and reads no tensor data. Opening never changes a file. */
 CKPT_API int ckpt_reader_open(const char *path, uint32_t flags, ckpt_reader **out);
+
+/* A reader of copies of the tensors, as plain variables. A conversion writes it in any format. */
+CKPT_API int ckpt_reader_from_tensors(const char *const *names, const ckpt_tensor *tensors,
+                                      size_t count, ckpt_reader **out);
 CKPT_API void ckpt_reader_free(ckpt_reader *reader);
 
 typedef struct ckpt_reader_info {
