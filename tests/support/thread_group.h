@@ -8,11 +8,11 @@ enum {
 };
 
 /* CHECK() is for the test's own thread. Other threads fail by returning a status, as this does. */
-#define EXPECT(condition)                                                                          \
+#define EXPECT(...)                                                                                \
     do {                                                                                           \
-        if (!(condition))                                                                          \
+        if (!(__VA_ARGS__))                                                                        \
             return ckpt_set_error(CKPT_ERR_STATE, "%s:%d: expected %s (last error: %s)", __FILE__, \
-                                  __LINE__, #condition, ckpt_last_error());                        \
+                                  __LINE__, #__VA_ARGS__, ckpt_last_error());                      \
     } while (0)
 
 typedef int (*test_rank_fn)(ckpt_group *group, void *context);
