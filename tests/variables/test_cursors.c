@@ -130,7 +130,7 @@ TEST(the_shuffle_never_changes)
     DEVICES one = cpus(1);
     ckpt_cursor *cursor =
         CURSOR(.sample_count = 1000, .batch_size = 5, .seed = 1, .flags = CKPT_CURSOR_SHUFFLE);
-    CHECK_TEXT(shares(one, cursor), "GOLDEN");
+    CHECK_TEXT(shares(one, cursor), "[488, 326, 896, 281, 942]");
     ckpt_cursor_free(cursor);
 }
 

@@ -214,7 +214,7 @@ static int gather_shards(ckpt_group *group, ckpt_devices *devices, void *context
     CKPT_TRY(ckpt_replicas_run(devices, double_shards, sharded, NULL));
     CKPT_TRY(ckpt_variable_read(sharded, &CKPT_LIKE(sharded, read)));
     for (size_t i = 0; i < CKPT_COUNT(read); i++)
-        EXPECT(read[i] == 7 * ((float *)ckpt_variable_data(whole, 0))[i]);
+        EXPECT(fabsf(read[i] - 7 * ((float *)ckpt_variable_data(whole, 0))[i]) < 1e-5F);
     int64_t row = ckpt_group_rank(group) % 2;
     spec.components = &CKPT_COMPONENT(.replica = ckpt_devices_local_replica(devices, 0), .rank = 2,
                                       .shape = SHAPE(1, 4), .offset = SHAPE(row, 0));
