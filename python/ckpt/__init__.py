@@ -12,6 +12,7 @@ from ._errors import (
 from ._group import LOCAL, WORLD
 from ._load import load, metadata
 from ._marks import Mean, PerReplica, Shard, Sum
+from ._model import Function, Model, load_model
 from ._native import version as __version__
 from ._restore import Report, restore
 from ._save import Stats, save
@@ -22,8 +23,10 @@ __all__ = [
     "CancelledError",
     "DamagedError",
     "FormatError",
+    "Function",
     "Mean",
     "MismatchError",
+    "Model",
     "NotDurableError",
     "OutcomeUnknownError",
     "PerReplica",
@@ -34,6 +37,7 @@ __all__ = [
     "Sum",
     "__version__",
     "load",
+    "load_model",
     "metadata",
     "restore",
     "save",

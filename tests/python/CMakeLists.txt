@@ -1,6 +1,9 @@
 # These run the package in the source tree over this build's library. Each is one process, since
 # importing a framework takes longer than most tests.
-ckpt_pytest(python.numpy python test_trees.py test_errors.py)
+if(TARGET ckpt-run)
+  set(model_tests test_model.py)
+endif()
+ckpt_pytest(python.numpy python test_trees.py test_errors.py ${model_tests})
 if(NOT CKPT_TEST_PYTHON)
   return()
 endif()
