@@ -195,10 +195,18 @@ static int meet(ckpt_group *group, int status, uint64_t size, ckpt__intent *inte
     return status;
 }
 
+/* What follows a greeting. Ranks that would go on to different transfers stop at it instead. */
+enum sequel {
+    NOTHING,
+    ALL_GATHER,
+    GATHER,
+    SCATTER
+};
+
 /* Agrees on a status. On success, the mailbox has each rank's `size`. */
-static int greet(ckpt_group *group, int status, uint64_t size)
+static int greet(ckpt_group *group, enum sequel sequel, int status, uint64_t size)
 {
-    return meet(group, status, size, &(ckpt__intent){.call = CKPT__CALL_OTHER});
+    return meet(group, status, size, &(ckpt__intent){.call = CKPT__CALL_OTHER, .detail = sequel});
 }
 
 int ckpt__group_meet(ckpt_group *group, int status, ckpt__intent *intent)
@@ -250,7 +258,7 @@ const ckpt_group_spec *ckpt__group_transport(const ckpt_group *group)
 
 int ckpt_group_agree(ckpt_group *group, int status)
 {
-    return is_alone(group) ? status : greet(group, status, 0);
+    return is_alone(group) ? status : greet(group, NOTHING, status, 0);
 }
 
 int ckpt__group_background(ckpt_group *group, ckpt_group **out)
@@ -318,7 +326,8 @@ int ckpt__group_all_gather(ckpt_group *group, int status, const void *mine, void
     }
     ckpt__buffer copy = {0};
     size_t total = size * group->spec.size;
-    status = greet(group, status == CKPT_OK ? make_room(&copy, total + size) : status, size);
+    status =
+        greet(group, ALL_GATHER, status == CKPT_OK ? make_room(&copy, total + size) : status, size);
     if (status == CKPT_OK && copy.items) {
         memcpy(copy.items + total, mine, size);
         status = abandon_if_failed(all_gather(group, copy.items + total, copy.items, size), &copy,
@@ -347,8 +356,8 @@ static void note_sizes(ckpt_group *group, const ckpt__parts *all)
 static int gather(ckpt_group *group, int status, ckpt__buffer *mine, ckpt__parts *all)
 {
     const ckpt_group_spec *spec = &group->spec;
-    CKPT_TRY(greet(group, status, mine->count));
-    CKPT_TRY(greet(group, spec->rank == 0 ? make_room_for_parts(group, all) : CKPT_OK, 0));
+    CKPT_TRY(greet(group, GATHER, status, mine->count));
+    CKPT_TRY(greet(group, GATHER, spec->rank == 0 ? make_room_for_parts(group, all) : CKPT_OK, 0));
     note_sizes(group, all);
     status = spec->gather(spec->context, mine->items, mine->count, all->bytes.items,
                           spec->rank == 0 ? group->mail->sizes : NULL, spec->timeout);
@@ -374,7 +383,7 @@ static int scatter(ckpt_group *group, int status, ckpt__parts *all, ckpt__buffer
     const ckpt_group_spec *spec = &group->spec;
     struct mailbox *mail = group->mail;
     const uint64_t *sizes = spec->rank == 0 ? mail->sizes : NULL;
-    CKPT_TRY(greet(group, status, sizeof mail->size));
+    CKPT_TRY(greet(group, SCATTER, status, sizeof mail->size));
     /* First each rank learns the size of its part. The letters have room for the list. */
     for (size_t rank = 0; rank < all->ends.count; rank++) {
         uint64_t size = ckpt__parts_at(all, rank).left;
@@ -383,7 +392,7 @@ static int scatter(ckpt_group *group, int status, ckpt__parts *all, ckpt__buffer
     CKPT_TRY(ckpt__group_transported(
         group, spec->scatter(spec->context, sizes ? mail->letters : NULL, sizes, &mail->size,
                              sizeof mail->size, spec->timeout)));
-    CKPT_TRY(greet(group, make_room(mine, mail->size), mail->size));
+    CKPT_TRY(greet(group, SCATTER, make_room(mine, mail->size), mail->size));
     status = spec->scatter(spec->context, all->bytes.items, sizes, mine->items, mine->count,
                            spec->timeout);
     return abandon_if_failed(ckpt__group_transported(group, status), mine, &all->bytes);

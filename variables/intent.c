@@ -61,6 +61,9 @@ int ckpt__intents_check(const char *who, size_t lead_number, const ckpt__intent 
     if (other->call == CKPT__CALL_IDLE ? can_follow(other, lead)
                                        : memcmp(lead, other, sizeof *lead) == 0)
         return CKPT_OK;
+    if (lead->call == CKPT__CALL_OTHER && other->call == CKPT__CALL_OTHER)
+        return ckpt__fail(CKPT_ERR_CONFLICT, "%ss %zu and %zu are not making the same calls", who,
+                          lead_number, other_number);
     struct description first = describe(lead), second = describe(other);
     if (strcmp(first.text, second.text) == 0)
         return ckpt__fail(CKPT_ERR_CONFLICT,
