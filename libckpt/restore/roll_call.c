@@ -1,5 +1,7 @@
 /* Each rank tells rank 0 which names it has. Rank 0 joins them, and answers each rank with all the
  * group's names and with the numbers at which that rank's replicas start. */
+#include "format/native/digest.h"
+#include "format/native/native.h"
 #include "libckpt/restore/restore.h"
 #include "variables/group.h"
 
@@ -8,7 +10,9 @@ struct call {
     const char *key;
     ckpt__wanted wanted;
     bool spans;
-    uint32_t rank; /* the first that has it */
+    bool shadowed;   /* it only counts replicas; see is_shadowed() */
+    size_t holdings; /* the components that the ranks have of it */
+    uint32_t rank;   /* the first that has it */
 };
 
 struct roll {
@@ -20,18 +24,30 @@ struct roll {
     ckpt__index keys;
 };
 
+/* A stored name whose variable this rank fills under another name. Other ranks may not tie the two,
+ * so its replicas must still be counted, or theirs would get the wrong numbers. */
+static bool is_shadowed(const ckpt_restore *restore, const ckpt__claim *claim)
+{
+    size_t entry, component;
+    return claim->entry == CKPT__NONE && claim->variable &&
+           !ckpt__claim_is_unmatched(restore, claim) &&
+           ckpt__catalog_find(&restore->source->catalog, claim->name, &entry, &component);
+}
+
 static bool is_called(const ckpt_restore *restore, const ckpt__claim *claim)
 {
     return !claim->remote &&
-           (claim->entry != CKPT__NONE || ckpt__claim_is_unmatched(restore, claim));
+           (claim->entry != CKPT__NONE || ckpt__claim_is_unmatched(restore, claim) ||
+            is_shadowed(restore, claim));
 }
 
-static void put_wanted(ckpt__buffer *out, ckpt__wanted wanted, bool spans)
+/* All but the key. */
+static void put_call(ckpt__buffer *out, const struct call *call)
 {
-    ckpt__put_varint(out, wanted.kind);
-    ckpt__put_varint(out, wanted.aggregation);
-    ckpt__put_varint(out, wanted.replicas);
-    ckpt__put_varint(out, spans);
+    const uint64_t numbers[] = {call->wanted.kind, call->wanted.aggregation, call->wanted.replicas,
+                                call->spans,       call->shadowed,           call->holdings};
+    for (size_t i = 0; i < CKPT_COUNT(numbers); i++)
+        ckpt__put_varint(out, numbers[i]);
 }
 
 static struct call take_call(ckpt__cursor *cursor)
@@ -41,34 +57,49 @@ static struct call take_call(ckpt__cursor *cursor)
     call.wanted.aggregation = (ckpt_aggregation)ckpt__take_varint(cursor);
     call.wanted.replicas = ckpt__take_varint(cursor);
     call.spans = ckpt__take_varint(cursor);
+    call.shadowed = ckpt__take_varint(cursor);
+    call.holdings = ckpt__take_varint(cursor);
     return call;
 }
 
-/* The files of a save are named for it, so ranks that opened different ones get different hashes.
- */
-static ckpt__hash identity_of(const ckpt__catalog *catalog)
+/* The files of a save are named for it, so ranks may open copies of it at different paths. Other
+ * formats use the same names for every step, so only the path tells those apart. */
+static ckpt__hash identity_of(const ckpt__source *source)
 {
-    ckpt__hash pair[2] = {ckpt__hash_of(&catalog->entries.count, sizeof catalog->entries.count)};
+    const ckpt__catalog *catalog = &source->catalog;
+    ckpt__hash identity = ckpt__hash_of(&catalog->entries.count, sizeof catalog->entries.count);
     for (size_t i = 0; i < catalog->files.count; i++) {
-        pair[1] = ckpt__hash_of(catalog->files.items[i].name, strlen(catalog->files.items[i].name));
-        pair[0] = ckpt__hash_of(pair, sizeof pair);
+        const ckpt__catalog_file *file = &catalog->files.items[i];
+        const char *name = ckpt__native_manifest(source) || !file->path ? file->name : file->path;
+        ckpt__digest_add(&identity, ckpt__hash_of(name, strlen(name)));
     }
-    return pair[0];
+    return identity;
+}
+
+static const char *place_of(const ckpt__source *source)
+{
+    const ckpt__catalog *catalog = &source->catalog;
+    if (!ckpt__native_manifest(source) && catalog->files.count > 0 && catalog->files.items->path)
+        return catalog->files.items->path;
+    return catalog->folder ? catalog->folder : "";
 }
 
 static void put_claims(const ckpt_restore *restore, ckpt__buffer *out)
 {
-    const ckpt__catalog *catalog = &restore->source->catalog;
-    ckpt__hash identity = identity_of(catalog);
+    ckpt__hash identity = identity_of(restore->source);
     ckpt__put(out, &identity, sizeof identity);
-    ckpt__put_text(out, catalog->folder ? catalog->folder : "");
+    ckpt__put_text(out, place_of(restore->source));
     for (size_t i = 0; i < restore->claims.count; i++) {
         const ckpt__claim *claim = &restore->claims.items[i];
         if (!is_called(restore, claim))
             continue;
-        ckpt__put(out, claim->entry == CKPT__NONE ? "-" : "+", 1);
+        struct call call = {.wanted = claim->wanted,
+                            .spans = claim->spans,
+                            .shadowed = is_shadowed(restore, claim),
+                            .holdings = ckpt_variable_component_count(claim->variable)};
+        ckpt__put(out, claim->entry == CKPT__NONE && !call.shadowed ? "-" : "+", 1);
         ckpt__put_text(out, claim->name);
-        put_wanted(out, claim->wanted, claim->spans);
+        put_call(out, &call);
     }
 }
 
@@ -86,7 +117,10 @@ static int check_agreement(const struct call *known, const struct call *call)
             "%s: it is %s with aggregation %s on rank %u, but %s with %s on rank %u", call->key + 1,
             ckpt_kind_name(a->kind), ckpt_aggregation_name(a->aggregation), known->rank,
             ckpt_kind_name(b->kind), ckpt_aggregation_name(b->aggregation), call->rank);
-    if (known->spans != call->spans || (call->spans && a->replicas != b->replicas))
+    /* Two ranks that each took themselves for one replica would get the same state of its own. */
+    bool repeats = (a->kind == CKPT_PER_REPLICA || a->kind == CKPT_SYNC_ON_READ) &&
+                   known->holdings + call->holdings > a->replicas;
+    if (known->spans != call->spans || (call->spans && (a->replicas != b->replicas || repeats)))
         return ckpt__fail(CKPT_ERR_CONFLICT,
                           "%s: ranks %u and %u have it on different device lists", call->key + 1,
                           known->rank, call->rank);
@@ -104,12 +138,14 @@ static int join_call(struct roll *roll, struct call call)
     } else if (roll->first) {
         struct call *known = &roll->calls.items[at];
         CKPT_TRY(check_agreement(known, &call));
+        known->holdings += call.holdings;
         if (!call.spans) {
             first_replica = known->wanted.replicas;
             known->wanted.replicas += call.wanted.replicas;
             known->wanted.kind = shared_kind(known->wanted.kind);
         }
     }
+    roll->calls.items[at].shadowed &= call.shadowed;
     ckpt__put_varint(&roll->numbers.bytes, at);
     ckpt__put_varint(&roll->numbers.bytes, first_replica);
     return CKPT_OK;
@@ -142,7 +178,7 @@ static int answer(struct roll *roll)
     ckpt__put_varint(&roll->joined, roll->calls.count);
     for (size_t i = 0; i < roll->calls.count; i++) {
         ckpt__put_text(&roll->joined, roll->calls.items[i].key);
-        put_wanted(&roll->joined, roll->calls.items[i].wanted, true);
+        put_call(&roll->joined, &roll->calls.items[i]);
     }
     CKPT_TRY(roll->joined.status);
     for (size_t rank = 0; rank < ranks; rank++) {
@@ -162,8 +198,10 @@ static int garbled(void)
 static int learn_call(ckpt_restore *restore, struct call call)
 {
     ckpt__claim claim = {call.key + 1, .wanted = call.wanted, .entry = CKPT__NONE, .remote = true};
-    if (*call.key == '+' &&
-        !ckpt__catalog_find(&restore->source->catalog, claim.name, &claim.entry, &claim.component))
+    if (call.shadowed)
+        claim.name = NULL;
+    else if (*call.key == '+' && !ckpt__catalog_find(&restore->source->catalog, claim.name,
+                                                     &claim.entry, &claim.component))
         return ckpt__fail(CKPT_ERR_CONFLICT, "the ranks opened different checkpoints");
     CKPT_TRY(ckpt__restore_stage(restore, claim));
     ckpt__restore_settle(restore);

@@ -24,6 +24,12 @@ typedef struct ckpt__task {
     size_t writer; /* one of the holders */
 } ckpt__task;
 
+/* A copy of a shard that has several, which must all have one digest. */
+typedef struct ckpt__twin {
+    ckpt__holder holder;
+    uint32_t entry, component, replica;
+} ckpt__twin;
+
 /* Zeroed, it is empty. */
 typedef struct ckpt__assignment {
     ckpt__catalog catalog;
@@ -31,7 +37,9 @@ typedef struct ckpt__assignment {
     size_t ranks;
     CKPT_VECTOR(ckpt__holder) holders;
     CKPT_VECTOR(ckpt__task) tasks; /* in the catalog's order */
-    uint64_t carried, diverged;
+    CKPT_VECTOR(ckpt__twin) twins; /* those of one shard are adjacent */
+    uint64_t carried;              /* the catalog's last entries */
+    uint64_t diverged;
 } ckpt__assignment;
 
 /* Joins the ranks' declarations into a catalog, and checks that they agree. The attachments and the
@@ -59,9 +67,11 @@ typedef struct ckpt__merger {
     CKPT_VECTOR(struct ckpt__held) held;
     CKPT_VECTOR(int64_t) numbers;
     CKPT_VECTOR(ckpt__region) regions;
+    ckpt__index values; /* from the mentions of a tied name to its entry, if that is one value */
 } ckpt__merger;
 
-/* Adds the entry and the tasks of one variable, from all the mentions of it in rank order. */
+/* Adds the entry and the tasks of one variable, from all the mentions of it in rank order, which
+ * must not move. A `tied` name is one that some rank has on the same variable as another. */
 int ckpt__merge_variable(ckpt__merger *merger, ckpt__assignment *assignment, const char *name,
-                         const ckpt__mention *mentions, size_t count);
+                         bool tied, const ckpt__mention *mentions, size_t count);
 void ckpt__merger_clear(ckpt__merger *merger);

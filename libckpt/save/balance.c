@@ -70,19 +70,28 @@ static bool is_worth_cutting(const struct balance *balance, uint64_t share, uint
     return false;
 }
 
+/* Goes on to an axis only once the one before is cut into single rows, so each box is a run in C
+ * order. There may be up to twice as many boxes as were asked for. */
+static int cut_layout(ckpt__arena *arena, int64_t boxes, ckpt__layout *layout)
+{
+    ckpt__cells runs[CKPT_MAX_RANK][2];
+    ckpt__cuts axes[CKPT_MAX_RANK];
+    int64_t made = 1;
+    for (size_t i = 0; i < layout->rank; i++) {
+        int64_t length = layout->shape[i], parts = CKPT_MIN(length, (boxes + made - 1) / made);
+        ckpt__cuts_evenly(length, parts, runs[i], &axes[i]);
+        made *= parts;
+    }
+    return ckpt__layout_grid(arena, layout->rank, layout->shape, axes, layout);
+}
+
 static int cut_task(struct balance *balance, ckpt__task task, uint64_t limit)
 {
     ckpt__catalog *catalog = &balance->assignment->catalog;
     ckpt__entry *entry = &catalog->entries.items[task.entry];
-    const int64_t *shape = entry->layout.shape;
-    uint64_t boxes = CKPT_MIN((task.bytes + limit - 1) / limit, CKPT_MAX_COMPONENTS);
-    size_t axis = 0;
-    for (size_t i = 1; i < entry->layout.rank && (uint64_t)shape[axis] < boxes; i++)
-        axis = shape[i] > shape[axis] ? i : axis;
-    boxes = CKPT_MIN(boxes, (uint64_t)shape[axis]);
-    CKPT_TRY(ckpt__layout_split(&catalog->arena, entry->layout.rank, shape, axis, boxes,
-                                &entry->layout));
-    for (; task.component < boxes; task.component++) {
+    uint64_t boxes = CKPT_MIN((task.bytes + limit - 1) / limit, CKPT_MAX_COMPONENTS / 2);
+    CKPT_TRY(cut_layout(&catalog->arena, (int64_t)boxes, &entry->layout));
+    for (; task.component < entry->layout.count; task.component++) {
         task.bytes = ckpt__entry_bytes(entry, task.component);
         CKPT_TRY(CKPT_PUSH(&balance->cut, task));
     }

@@ -38,20 +38,14 @@ struct declaring {
     size_t next_digest;
 };
 
-static bool may_have_copies(const struct declaring *declaring, size_t index)
+/* Whether the copies of a value are equal decides how it is stored. Copies of a shard must be equal
+ * anyway, so they are hashed later, and only once rank 0 has found which shards have any. */
+static bool may_diverge(const struct declaring *declaring, size_t index)
 {
     const ckpt__live *live = &declaring->inventory->variables.items[index];
-    const ckpt__entry *entry = &declaring->inventory->source.catalog.entries.items[index];
     ckpt_kind kind = ckpt_variable_kind(live->variable);
-    if (kind == CKPT_PER_REPLICA || kind == CKPT_SYNC_ON_READ)
-        return false;
-    if (ckpt_group_size(declaring->group) > 1)
-        return true;
-    if (kind != CKPT_SHARDED)
-        return live->component_count > 1;
-    return ckpt__entry_total_bytes(entry) >
-           ckpt__shape_elements(live->shape.rank, live->shape.shape) *
-               ckpt_dtype_size(entry->dtype);
+    return (kind == CKPT_PLAIN || kind == CKPT_MIRRORED) &&
+           (ckpt_group_size(declaring->group) > 1 || live->component_count > 1);
 }
 
 static int take_digests(struct declaring *declaring, ckpt__job *job)
@@ -59,7 +53,7 @@ static int take_digests(struct declaring *declaring, ckpt__job *job)
     ckpt__inventory *inventory = declaring->inventory;
     for (size_t i = 0; i < inventory->variables.count; i++) {
         size_t count =
-            may_have_copies(declaring, i) ? inventory->variables.items[i].component_count : 0;
+            may_diverge(declaring, i) ? inventory->variables.items[i].component_count : 0;
         for (size_t k = 0; k < count; k++)
             CKPT_TRY(CKPT_PUSH(&declaring->hashed, (ckpt__part){&inventory->source, i, k}));
     }
@@ -124,7 +118,7 @@ static void put_body(struct declaring *declaring, size_t index)
     ckpt__buffer *out = declaring->out;
     const ckpt__live *live = &declaring->inventory->variables.items[index];
     const ckpt__entry *entry = &declaring->inventory->source.catalog.entries.items[index];
-    bool hashed = may_have_copies(declaring, index);
+    bool hashed = may_diverge(declaring, index);
     const uint64_t numbers[] = {ckpt_variable_kind(live->variable),
                                 ckpt_variable_aggregation(live->variable),
                                 entry->dtype,

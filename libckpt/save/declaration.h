@@ -4,7 +4,7 @@
 #include "base/bytes.h"
 #include "libckpt/save/inventory.h"
 
-/* Reads the components that others might also hold, to declare their digests. */
+/* Reads the values whose copies might differ, to declare their digests. */
 int ckpt__declare(ckpt__inventory *inventory, const char *path, const ckpt_group *group,
                   ckpt__job *job, ckpt__buffer *out);
 

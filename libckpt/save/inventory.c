@@ -191,9 +191,12 @@ void ckpt__inventory_committed(ckpt__inventory *inventory, ckpt__save_id id)
     inventory->haven->id = id;
     for (size_t i = 0; i < inventory->carried.count; i++) {
         const ckpt__carried *carried = &inventory->carried.items[i];
-        ckpt__haven **haven = &carried->restore->entries[carried->entry].haven;
-        ckpt__haven_release(*haven);
-        *haven = inventory->haven;
+        ckpt__entry_state *state = &carried->restore->entries[carried->entry];
+        state->taken |= !carried->forwarded;
+        if (!carried->forwarded)
+            continue;
+        ckpt__haven_release(state->haven);
+        state->haven = inventory->haven;
         inventory->haven->references++;
     }
 }

@@ -22,6 +22,7 @@ typedef struct ckpt__carried {
     ckpt__part part; /* where its values are now */
     const char **names;
     size_t name_count;
+    bool forwarded; /* by the save; it is not if another rank has made the variable */
 } ckpt__carried;
 
 /* As a source it reads the live memory: entry i is variable i, with its names, and its components
@@ -38,5 +39,5 @@ typedef struct ckpt__inventory {
 int ckpt__inventory_take(ckpt_checkpoint *checkpoint, const char *path, ckpt__inventory **out);
 
 /* After the commit, on the checkpoint object's thread: the values that were carried forward now
- * refer to the new checkpoint. */
+ * refer to the new checkpoint, and those that are live on another rank are no longer pending. */
 void ckpt__inventory_committed(ckpt__inventory *inventory, ckpt__save_id id);

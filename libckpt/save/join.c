@@ -77,7 +77,7 @@ static int take_rank(struct joining *joining, const ckpt__parts *declarations, u
     return ckpt__check_message(&cursor);
 }
 
-/* Two names are one stored variable only if every rank that has either has both on one variable. */
+/* Two names are one stored variable if every rank that has either has both on one variable. */
 static int add_name(struct joining *joining, const struct name *name)
 {
     ckpt__catalog *catalog = &joining->assignment->catalog;
@@ -87,11 +87,13 @@ static int add_name(struct joining *joining, const struct name *name)
         size_t entry = ckpt__index_find_bytes(&joining->by_mentions, mentions, size);
         if (entry != CKPT__NONE)
             return ckpt__catalog_add_alias(catalog, entry, name->text);
-        CKPT_TRY(
-            ckpt__index_put_bytes(&joining->by_mentions, mentions, size, catalog->entries.count));
     }
-    return ckpt__merge_variable(&joining->merger, joining->assignment, name->text, mentions,
-                                name->mentions.count);
+    CKPT_TRY(ckpt__merge_variable(&joining->merger, joining->assignment, name->text, name->tied,
+                                  mentions, name->mentions.count));
+    if (!name->tied)
+        return CKPT_OK;
+    return ckpt__index_put_bytes(&joining->by_mentions, mentions, size,
+                                 ckpt__index_find(&catalog->names, name->text));
 }
 
 static int add_carried_task(struct joining *joining, ckpt__part part)
@@ -173,4 +175,5 @@ void ckpt__assignment_clear(ckpt__assignment *assignment)
     ckpt__manifest_clear(&assignment->manifest);
     CKPT_CLEAR(&assignment->holders);
     CKPT_CLEAR(&assignment->tasks);
+    CKPT_CLEAR(&assignment->twins);
 }

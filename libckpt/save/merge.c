@@ -48,8 +48,14 @@ static int check_agreement(const struct merging *merging, const ckpt__declared *
         !ckpt__shape_equal(a->shape.rank, a->shape.shape, b->shape.rank, b->shape.shape))
         return disagree(merging, "shape", ckpt__shape_text(a->shape.rank, a->shape.shape).text,
                         ckpt__shape_text(b->shape.rank, b->shape.shape).text, rank);
-    if (a->spans != b->spans || (a->spans && a->replicas != b->replicas))
-        return disagree(merging, "devices", "one list", "another", rank);
+    if (a->spans != b->spans)
+        return disagree(merging, "device list", a->spans ? "the group's" : "a local one",
+                        b->spans ? "the group's" : "a local one", rank);
+    if (a->spans && a->replicas != b->replicas)
+        return ckpt__fail(
+            CKPT_ERR_CONFLICT,
+            "the ranks disagree on its device list: %zu replicas on rank %u, but %zu on rank %u",
+            a->replicas, merging->first_rank, b->replicas, rank);
     return CKPT_OK;
 }
 
@@ -143,15 +149,16 @@ static int add_task(struct merging *merging, const struct ckpt__held *copies, si
     return CKPT_PUSH(&merging->merger->regions, copies->box);
 }
 
-static int check_copy(const struct ckpt__held *first, const struct ckpt__held *copy)
+/* For the stored component that comes next. */
+static int add_twins(struct merging *merging, const struct ckpt__held *copies, size_t count)
 {
-    if (ckpt__hash_equal(first->digest, copy->digest))
-        return CKPT_OK;
-    return ckpt__fail(CKPT_ERR_CONFLICT,
-                      "the copies of the shard at %s differ between rank %u (replica %zu) and rank "
-                      "%u (replica %zu)",
-                      ckpt__shape_text(first->box.rank, first->box.offset).text, first->holder.rank,
-                      first->replica, copy->holder.rank, copy->replica);
+    ckpt__assignment *assignment = merging->assignment;
+    for (size_t i = 0; count > 1 && i < count; i++)
+        CKPT_TRY(CKPT_PUSH(
+            &assignment->twins,
+            (ckpt__twin){copies[i].holder, (uint32_t)assignment->catalog.entries.count,
+                         (uint32_t)merging->merger->regions.count, (uint32_t)copies[i].replica}));
+    return CKPT_OK;
 }
 
 /* Empty shards are all kept, so that each device of an even split has one. */
@@ -162,10 +169,11 @@ static int merge_shards(struct merging *merging)
     const struct ckpt__held *held = merger->held.items;
     for (size_t at = 0, end; at < merger->held.count; at = end) {
         bool empty = ckpt__shape_elements(held[at].box.rank, held[at].box.shape) == 0;
-        for (end = at + 1; !empty && end < merger->held.count &&
-                           ckpt__region_compare(&held[at].box, &held[end].box) == 0;
-             end++)
-            CKPT_TRY(check_copy(&held[at], &held[end]));
+        end = at + 1;
+        while (!empty && end < merger->held.count &&
+               ckpt__region_compare(&held[at].box, &held[end].box) == 0)
+            end++;
+        CKPT_TRY(add_twins(merging, &held[at], end - at));
         CKPT_TRY(add_task(merging, &held[at], end - at));
     }
     return ckpt__layout_tiles(&merging->assignment->catalog.arena, merging->first.shape.rank,
@@ -186,6 +194,12 @@ static bool are_all_equal(const struct ckpt__held *held, size_t count)
 static int add_each_replica(struct merging *merging)
 {
     const struct ckpt__held *held = merging->merger->held.items;
+    for (size_t i = 1; i < merging->merger->held.count; i++)
+        if (held[i].replica == held[i - 1].replica)
+            return ckpt__fail(CKPT_ERR_CONFLICT,
+                              "the ranks disagree on its device list: ranks %u and %u both have "
+                              "replica %zu",
+                              held[i - 1].holder.rank, held[i].holder.rank, held[i].replica);
     for (size_t i = 0; i < merging->entry.replicas; i++) {
         if (i >= merging->merger->held.count || held[i].replica != i)
             return ckpt__fail(CKPT_ERR_CONFLICT,
@@ -225,12 +239,39 @@ static int merge(struct merging *merging, const ckpt__mention *mentions, size_t 
     return entry->kind == CKPT_SHARDED ? merge_shards(merging) : merge_values(merging);
 }
 
+/* Names that are each one value, and that any rank has on one variable, are the same value. That is
+ * so of an embedding which only the last stage of a pipeline ties to its output. */
+static size_t find_same_value(const ckpt__merger *merger, const ckpt__mention *mentions,
+                              size_t count)
+{
+    size_t entry = CKPT__NONE;
+    for (size_t i = 0; i < count && entry == CKPT__NONE; i++)
+        entry = ckpt__index_find_bytes(&merger->values, &mentions[i], sizeof *mentions);
+    return entry;
+}
+
+static int add_tied_value(struct merging *merging, const ckpt__mention *mentions, size_t count)
+{
+    ckpt__assignment *assignment = merging->assignment;
+    size_t same = find_same_value(merging->merger, mentions, count);
+    for (size_t i = 0; i < count; i++)
+        CKPT_TRY(
+            ckpt__index_put_bytes(&merging->merger->values, &mentions[i], sizeof *mentions,
+                                  same == CKPT__NONE ? assignment->catalog.entries.count : same));
+    if (same == CKPT__NONE)
+        return ckpt__catalog_add(&assignment->catalog, &merging->entry);
+    assignment->holders.count = assignment->tasks.items[--assignment->tasks.count].first_holder;
+    return ckpt__catalog_add_alias(&assignment->catalog, same, merging->entry.name);
+}
+
 int ckpt__merge_variable(ckpt__merger *merger, ckpt__assignment *assignment, const char *name,
-                         const ckpt__mention *mentions, size_t count)
+                         bool tied, const ckpt__mention *mentions, size_t count)
 {
     struct merging merging = {.merger = merger, .assignment = assignment, .entry.name = name};
     merger->held.count = merger->numbers.count = merger->regions.count = 0;
     CKPT_TRY(ckpt__blame(merge(&merging, mentions, count), "%s", name));
+    if (tied && shared_kind(merging.entry.kind) == CKPT_MIRRORED && !merging.entry.diverged)
+        return add_tied_value(&merging, mentions, count);
     return ckpt__catalog_add(&assignment->catalog, &merging.entry);
 }
 
@@ -239,4 +280,5 @@ void ckpt__merger_clear(ckpt__merger *merger)
     CKPT_CLEAR(&merger->held);
     CKPT_CLEAR(&merger->numbers);
     CKPT_CLEAR(&merger->regions);
+    ckpt__index_clear(&merger->values);
 }

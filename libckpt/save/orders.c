@@ -1,5 +1,6 @@
 #include "libckpt/save/orders.h"
 
+#include "format/native/digest.h"
 #include "libckpt/save/declaration.h"
 #include "libckpt/view.h"
 
@@ -29,6 +30,19 @@ static void put_order(const ckpt__assignment *assignment, const ckpt__task *task
     ckpt__put_region(out, (ckpt__region){box.rank, box.offset, box.shape});
 }
 
+static void put_heading(const ckpt__assignment *assignment, ckpt__save_id id, ckpt__buffer *out)
+{
+    size_t count = assignment->catalog.entries.count;
+    ckpt__put(out, id.text, sizeof id.text - 1);
+    ckpt__put_varint(out, count);
+    ckpt__put_varint(out, assignment->diverged);
+    ckpt__put_varint(out, assignment->carried);
+    for (size_t i = count - assignment->carried; i < count; i++)
+        ckpt__put_text(out, assignment->catalog.entries.items[i].name);
+}
+
+/* After the heading come the orders, each starting with a name. Those with an empty one, which no
+ * variable has, ask for the digest of a copy. */
 int ckpt__put_orders(const ckpt__assignment *assignment, ckpt__save_id id, ckpt__parts *out)
 {
     ckpt__buffer *each;
@@ -37,12 +51,15 @@ int ckpt__put_orders(const ckpt__assignment *assignment, ckpt__save_id id, ckpt_
         const ckpt__task *task = &assignment->tasks.items[i];
         put_order(assignment, task, &each[writer_of(assignment, task)->rank]);
     }
+    for (size_t i = 0; i < assignment->twins.count; i++) {
+        const ckpt__holder *holder = &assignment->twins.items[i].holder;
+        ckpt__put_text(&each[holder->rank], "");
+        ckpt__put_varint(&each[holder->rank], holder->variable);
+        ckpt__put_varint(&each[holder->rank], holder->component);
+    }
     int status = CKPT_OK;
     for (size_t rank = 0; rank < assignment->ranks; rank++) {
-        ckpt__put(&out->bytes, id.text, sizeof id.text - 1);
-        ckpt__put_varint(&out->bytes, assignment->catalog.entries.count);
-        ckpt__put_varint(&out->bytes, assignment->carried);
-        ckpt__put_varint(&out->bytes, assignment->diverged);
+        put_heading(assignment, id, &out->bytes);
         ckpt__put(&out->bytes, each[rank].items, each[rank].count);
         if (status == CKPT_OK)
             status = each[rank].status != CKPT_OK ? each[rank].status : ckpt__parts_end(out);
@@ -84,10 +101,21 @@ static bool find_part(ckpt__inventory *inventory, const char *name, size_t varia
     return component < ckpt__part_entry(*out)->layout.count;
 }
 
+static int take_twin(ckpt__cursor *cursor, ckpt__inventory *inventory, ckpt__writing *writing)
+{
+    ckpt__part part;
+    size_t variable = ckpt__take_varint(cursor), component = ckpt__take_varint(cursor);
+    cursor->overrun |= !find_part(inventory, "", variable, component, &part);
+    CKPT_TRY(ckpt__check_message(cursor));
+    return CKPT_PUSH(&writing->twins, part);
+}
+
 static int take_order(ckpt__cursor *cursor, ckpt__inventory *inventory, ckpt__source *boxes,
                       ckpt__writing *writing)
 {
     ckpt__order order = {.name = ckpt__take_text(cursor)};
+    if (!*order.name)
+        return take_twin(cursor, inventory, writing);
     const char *dataset = ckpt__take_text(cursor);
     order.component = ckpt__take_varint(cursor);
     bool tiled = ckpt__take_varint(cursor);
@@ -104,16 +132,24 @@ static int take_order(ckpt__cursor *cursor, ckpt__inventory *inventory, ckpt__so
 }
 
 int ckpt__take_orders(const ckpt__buffer *message, ckpt__inventory *inventory, ckpt__source *boxes,
-                      ckpt__writing *writing, ckpt_save_stats *stats)
+                      ckpt__job *job, ckpt__writing *writing, ckpt_save_stats *stats)
 {
     ckpt__cursor cursor = ckpt__cursor_over(message->items, message->count);
     ckpt__take_into(&cursor, writing->id.text, sizeof writing->id.text - 1);
     stats->variables = ckpt__take_varint(&cursor);
-    stats->carried = ckpt__take_varint(&cursor);
     stats->diverged = ckpt__take_varint(&cursor);
+    stats->carried = ckpt__take_varint(&cursor);
+    for (uint64_t left = stats->carried; left > 0 && !cursor.overrun; left--) {
+        size_t at = ckpt__index_find(&inventory->carried_names, ckpt__take_text(&cursor));
+        if (at != CKPT__NONE)
+            inventory->carried.items[at].forwarded = true;
+    }
     while (cursor.left > 0)
         CKPT_TRY(take_order(&cursor, inventory, boxes, writing));
-    return ckpt__check_message(&cursor);
+    CKPT_TRY(ckpt__check_message(&cursor));
+    CKPT_TRY(CKPT_ARENA_ALLOC(&writing->arena, writing->twin_digests, writing->twins.count));
+    return ckpt__digest_parts(writing->twins.items, writing->twins.count, job,
+                              writing->twin_digests);
 }
 
 void ckpt__put_receipt(const ckpt__writing *writing, ckpt__buffer *out)
@@ -127,6 +163,7 @@ void ckpt__put_receipt(const ckpt__writing *writing, ckpt__buffer *out)
     }
     for (size_t i = 0; i < writing->orders.count; i++)
         ckpt__put_varint(out, writing->orders.items[i].file);
+    ckpt__put(out, writing->twin_digests, writing->twins.count * sizeof(ckpt__hash));
 }
 
 struct receipt {
@@ -169,6 +206,37 @@ static int place_entry(ckpt__assignment *assignment, ckpt__entry *entry, const c
     return CKPT_OK;
 }
 
+static int refuse_twins(const ckpt__catalog *catalog, const ckpt__twin *a, const ckpt__twin *b)
+{
+    const ckpt__entry *entry = &catalog->entries.items[a->entry];
+    ckpt__box box;
+    ckpt__layout_box(&entry->layout, a->component, &box);
+    return ckpt__fail(CKPT_ERR_CONFLICT,
+                      "%s: the copies of the shard at %s differ between rank %u (replica %u) and "
+                      "rank %u (replica %u)",
+                      entry->name, ckpt__shape_text(box.rank, box.offset).text, a->holder.rank,
+                      a->replica, b->holder.rank, b->replica);
+}
+
+static int compare_twins(const ckpt__assignment *assignment, struct receipt *receipts)
+{
+    const ckpt__twin *first = NULL;
+    ckpt__hash digest, expected;
+    for (size_t i = 0; i < assignment->twins.count; i++) {
+        const ckpt__twin *twin = &assignment->twins.items[i];
+        ckpt__cursor *cursor = &receipts[twin->holder.rank].cursor;
+        ckpt__take_into(cursor, &digest, sizeof digest);
+        CKPT_TRY(ckpt__check_message(cursor));
+        if (!first || first->entry != twin->entry || first->component != twin->component) {
+            first = twin;
+            expected = digest;
+        } else if (!ckpt__hash_equal(digest, expected)) {
+            return refuse_twins(&assignment->catalog, first, twin);
+        }
+    }
+    return CKPT_OK;
+}
+
 int ckpt__take_receipts(ckpt__assignment *assignment, const ckpt__parts *receipts)
 {
     ckpt__catalog *catalog = &assignment->catalog;
@@ -182,5 +250,5 @@ int ckpt__take_receipts(ckpt__assignment *assignment, const ckpt__parts *receipt
     for (size_t i = 0; i < catalog->entries.count;
          tasks += catalog->entries.items[i++].layout.count)
         CKPT_TRY(place_entry(assignment, &catalog->entries.items[i], tasks, each));
-    return CKPT_OK;
+    return compare_twins(assignment, each);
 }

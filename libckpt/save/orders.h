@@ -10,11 +10,12 @@
 int ckpt__put_orders(const ckpt__assignment *assignment, ckpt__save_id id, ckpt__parts *out);
 
 /* Fills the writing's id and orders, which point into the message, and the counts of variables.
- * Boxes of a live component are read through `boxes`, an empty view. */
+ * Reads its twins, for their digests. Boxes of a live component are read through `boxes`, an empty
+ * view. */
 int ckpt__take_orders(const ckpt__buffer *message, ckpt__inventory *inventory, ckpt__source *boxes,
-                      ckpt__writing *writing, ckpt_save_stats *stats);
+                      ckpt__job *job, ckpt__writing *writing, ckpt_save_stats *stats);
 
 void ckpt__put_receipt(const ckpt__writing *writing, ckpt__buffer *out);
 
-/* On rank 0. Completes the catalog and the manifest. */
+/* On rank 0. Completes the catalog and the manifest, and refuses copies of a shard that differ. */
 int ckpt__take_receipts(ckpt__assignment *assignment, const ckpt__parts *receipts);

@@ -45,6 +45,7 @@ struct saving {
     ckpt__buffer message, orders;
     ckpt__source *boxes;
     ckpt__writing writing;
+    bool all_came;
 
     /* Rank 0's. */
     ckpt__parts heard, answers;
@@ -68,8 +69,8 @@ static int write_share(struct saving *saving)
     ckpt__save *save = saving->save;
     ckpt__writing *writing = &saving->writing;
     CKPT_TRY(ckpt__view_new(&saving->boxes));
-    CKPT_TRY(
-        ckpt__take_orders(&saving->orders, save->inventory, saving->boxes, writing, &save->stats));
+    CKPT_TRY(ckpt__take_orders(&saving->orders, save->inventory, saving->boxes, &saving->job,
+                               writing, &save->stats));
     save->id = writing->id;
     CKPT_TRY(ckpt__writing_run(writing, &saving->job));
     save->stats.bytes = writing->bytes;
@@ -100,6 +101,7 @@ static int run(struct saving *saving, int status)
     if (status == CKPT_OK)
         status = ckpt__declare(save->inventory, save->path, group, &saving->job, &saving->message);
     CKPT_TRY(ckpt__group_gather(group, status, &saving->message, &saving->heard));
+    saving->all_came = true;
     CKPT_TRY(ckpt__group_scatter(group, leads ? plan(saving) : CKPT_OK, &saving->answers,
                                  &saving->orders));
     CKPT_TRY(ckpt__group_gather(group, write_share(saving), &saving->message, &saving->heard));
@@ -128,7 +130,7 @@ int ckpt__save_run(ckpt__save *save, int status)
         .commit = ckpt__save_commit(save->path, &save->options),
     };
     status = run(&saving, status);
-    if (!ckpt__save_committed(status) && status != CKPT_ERR_OUTCOME_UNKNOWN)
+    if (saving.all_came && !ckpt__save_committed(status) && status != CKPT_ERR_OUTCOME_UNKNOWN)
         status = undo(&saving, status);
     ckpt__buffer_clear(&saving.message);
     ckpt__buffer_clear(&saving.orders);

@@ -25,6 +25,8 @@ typedef struct ckpt__writing {
     uint32_t rank;
     int compression;
     CKPT_VECTOR(ckpt__order) orders;
+    CKPT_VECTOR(ckpt__part) twins; /* shards that it must show to equal their other copies */
+    ckpt__hash *twin_digests;
 
     /* These come back. */
     CKPT_VECTOR(ckpt__written) files;

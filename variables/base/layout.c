@@ -96,6 +96,14 @@ int ckpt__layout_grid(ckpt__arena *arena, size_t rank, const int64_t *shape, con
     return CKPT_OK;
 }
 
+void ckpt__cuts_evenly(int64_t length, int64_t parts, ckpt__cells *runs, ckpt__cuts *out)
+{
+    int64_t longer = length % parts;
+    runs[0] = (ckpt__cells){.extent = length / parts + (longer > 0), .count = longer};
+    runs[1] = (ckpt__cells){.extent = length / parts, .count = parts - longer};
+    *out = (ckpt__cuts){.runs = runs, .run_count = 2};
+}
+
 int ckpt__layout_split(ckpt__arena *arena, size_t rank, const int64_t *shape, size_t axis,
                        size_t count, ckpt__layout *out)
 {
@@ -106,12 +114,8 @@ int ckpt__layout_split(ckpt__arena *arena, size_t rank, const int64_t *shape, si
                           ckpt__shape_text(rank, shape).text, axis);
     ckpt__cells runs[CKPT_MAX_RANK][2];
     ckpt__cuts axes[CKPT_MAX_RANK];
-    for (size_t i = 0; i < rank; i++) {
-        int64_t parts = i == axis ? (int64_t)count : 1, longer = shape[i] % parts;
-        runs[i][0] = (ckpt__cells){.extent = shape[i] / parts + 1, .count = longer};
-        runs[i][1] = (ckpt__cells){.extent = shape[i] / parts, .count = parts - longer};
-        axes[i] = (ckpt__cuts){.runs = runs[i], .run_count = 2};
-    }
+    for (size_t i = 0; i < rank; i++)
+        ckpt__cuts_evenly(shape[i], i == axis ? (int64_t)count : 1, runs[i], &axes[i]);
     return ckpt__layout_grid(arena, rank, shape, axes, out);
 }
 

@@ -55,6 +55,9 @@ int ckpt__layout_ragged(ckpt__arena *arena, const ckpt__region *values, size_t c
 int ckpt__layout_split(ckpt__arena *arena, size_t rank, const int64_t *shape, size_t axis,
                        size_t count, ckpt__layout *out);
 
+/* The cuts of one axis of such a split. `runs` has room for two. */
+void ckpt__cuts_evenly(int64_t length, int64_t parts, ckpt__cells *runs, ckpt__cuts *out);
+
 /* A grid, from the `extent` and `count` of each axis's runs. */
 int ckpt__layout_grid(ckpt__arena *arena, size_t rank, const int64_t *shape, const ckpt__cuts *axes,
                       ckpt__layout *out);
