@@ -1,56 +1,12 @@
 #include "format/json.h"
 
 #include <ckpt/types.h>
-#include <errno.h>
-#include <string.h>
 
 size_t ckpt__json_string_end(const char *text, size_t size, size_t at)
 {
     for (at++; at < size && text[at] != '"'; at++)
         at += text[at] == '\\';
     return CKPT_MIN(at + 1, size);
-}
-
-static int check_depth(const char *text, size_t size)
-{
-    ptrdiff_t depth = 0;
-    for (size_t at = 0; at < size;) {
-        char c = text[at];
-        at = c == '"' ? ckpt__json_string_end(text, size, at) : at + 1;
-        depth += (c == '[' || c == '{') - (c == ']' || c == '}');
-        if (depth > CKPT_MAX_JSON_DEPTH)
-            return ckpt__fail(CKPT_ERR_LIMIT, "the JSON is nested deeper than the limit of %d",
-                              CKPT_MAX_JSON_DEPTH);
-    }
-    return CKPT_OK;
-}
-
-int ckpt__json_parse(const char *text, size_t size, json_t **out)
-{
-    if (size > CKPT_MAX_HEADER_BYTES)
-        return ckpt__fail(CKPT_ERR_LIMIT, "the JSON has %zu bytes; the limit is %d", size,
-                          CKPT_MAX_HEADER_BYTES);
-    if (size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0)
-        text += 3, size -= 3;
-    CKPT_TRY(check_depth(text, size));
-    json_error_t error;
-    errno = 0;
-    json_t *root = json_loadb(size ? text : "", size, JSON_REJECT_DUPLICATES, &error);
-    /* jansson reports most failed allocations as syntax errors, or not at all. Taking one for
-     * damage would make a manager roll a job back. */
-    if (errno == ENOMEM || (!root && json_error_code(&error) == json_error_out_of_memory)) {
-        json_decref(root);
-        return ckpt__fail(CKPT_ERR_MEMORY, "out of memory while reading JSON");
-    }
-    if (!root)
-        return ckpt__fail(CKPT_ERR_DAMAGED, "invalid JSON at line %d, column %d: %s", error.line,
-                          error.column, error.text);
-    if (!json_is_object(root)) {
-        json_decref(root);
-        return ckpt__fail(CKPT_ERR_DAMAGED, "the JSON is not an object");
-    }
-    *out = root;
-    return CKPT_OK;
 }
 
 static int append(const char *text, size_t size, void *buffer)

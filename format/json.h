@@ -1,4 +1,4 @@
-/* The one way into jansson's parser and out of its printer. */
+/* The one way from text to jansson's values, and back. */
 #pragma once
 
 #include "base/bytes.h"
