@@ -82,7 +82,7 @@ int ckpt__stage_file(ckpt__staging *staging, const char *name, const char **temp
     CKPT_TRY(ckpt__arena_format(&staging->arena, &own, TEMPORARY_START "%s-%zu.tmp",
                                 staging->id.text, staging->files.count));
     CKPT_TRY(ckpt__stage_path(staging, own, temporary));
-    return CKPT_PUSH(&staging->files, (ckpt__staged){name, *temporary});
+    return CKPT_PUSH(&staging->files, (ckpt__staged){.name = name, .temporary = *temporary});
 }
 
 static int measure_files(ckpt__staging *staging)
@@ -92,16 +92,27 @@ static int measure_files(ckpt__staging *staging)
         struct stat about;
         CKPT_TRY(ckpt__path_examine(staging->files.items[i].temporary, &about));
         staging->request->stored_bytes += (uint64_t)about.st_size;
+        staging->files.items[i].inode = about.st_ino;
     }
     return CKPT_OK;
 }
 
+/* A network file system may report a failure for a rename that took place. */
 static int rename_next(ckpt__staging *staging, bool replace)
 {
     const ckpt__staged *file = &staging->files.items[staging->renamed];
     const char *path;
     CKPT_TRY(ckpt__stage_path(staging, file->name, &path));
-    CKPT_TRY(ckpt__rename(file->temporary, path, replace));
+    ckpt__error error = {0};
+    ckpt__error_keep(&error, ckpt__rename(file->temporary, path, replace));
+    if (error.status != CKPT_OK) {
+        struct stat about;
+        int status = ckpt__path_examine(path, &about);
+        staging->visible = status == CKPT_ERR_IO && staging->renamed + 1 == staging->files.count;
+        if (status != CKPT_OK || about.st_ino != file->inode)
+            return ckpt__error_raise(&error);
+        ckpt__remove_in(staging->folder, last_segment(file->temporary)); /* if it was a link */
+    }
     staging->renamed++;
     return CKPT_OK;
 }
@@ -168,6 +179,7 @@ int ckpt__staging_commit(ckpt__staging *staging)
     if (staging->renamed > 0)
         CKPT_TRY(ckpt__folder_sync(staging->folder));
     CKPT_TRY(rename_next(staging, staging->request->overwrite)); /* the commit point */
+    staging->visible = true;
     if (ckpt__folder_sync(staging->folder) != CKPT_OK || remove_claimed(staging) != CKPT_OK)
         return ckpt__blame(CKPT_ERR_NOT_DURABLE, "%s is written, but not yet safely in place",
                            staging->request->path);
@@ -178,13 +190,12 @@ int ckpt__staging_commit(ckpt__staging *staging)
 
 void ckpt__staging_clear(ckpt__staging *staging)
 {
-    bool committed = staging->renamed > 0 && staging->renamed == staging->files.count;
-    for (size_t i = 0; !committed && i < staging->files.count; i++) {
+    for (size_t i = 0; !staging->visible && i < staging->files.count; i++) {
         const ckpt__staged *file = &staging->files.items[i];
         ckpt__remove_in(staging->folder,
                         i < staging->renamed ? file->name : last_segment(file->temporary));
     }
-    if (!committed && staging->folders_made > 0)
+    if (!staging->visible && staging->folders_made > 0)
         ckpt__folder_unmake(staging->folder, staging->folders_made);
     CKPT_CLEAR(&staging->files);
     CKPT_CLEAR(&staging->claimed);

@@ -12,6 +12,7 @@
 typedef struct ckpt__staged {
     const char *name;      /* once committed */
     const char *temporary; /* its path until then */
+    ino_t inode;
 } ckpt__staged;
 
 typedef struct ckpt__staging {
@@ -23,6 +24,7 @@ typedef struct ckpt__staging {
     CKPT_VECTOR(ckpt__staged) files;
     CKPT_VECTOR(const char *) claimed, retired;
     size_t folders_made, renamed;
+    bool visible; /* the export is in place, or may be */
 } ckpt__staging;
 
 /* Makes the destination's folder, and claims its name. */
