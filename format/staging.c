@@ -125,17 +125,31 @@ static bool is_staged(const ckpt__staging *staging, const char *name)
     return false;
 }
 
-/* An old file under a claimed name would hide the new export, or outlive its own side files. */
+static int remove_old(const ckpt__staging *staging, const char *name)
+{
+    int error = ckpt__remove_in(staging->folder, name);
+    return error ? ckpt__fail_errno(CKPT_ERR_IO, error, "cannot remove the old %s", name) : CKPT_OK;
+}
+
+/* An old file at the destination itself hides a new index until it goes. */
+static int uncover(ckpt__staging *staging)
+{
+    if (is_staged(staging, staging->name) || staging->claimed.count == 0 ||
+        strcmp(staging->claimed.items[0], staging->name) != 0)
+        return CKPT_OK;
+    CKPT_TRY(ckpt__folder_sync(staging->folder));
+    return remove_old(staging, staging->name);
+}
+
+/* An old file under another claimed name would outlive its own side files. */
 static int remove_claimed(ckpt__staging *staging)
 {
     bool removed = false;
     for (size_t i = 0; i < staging->claimed.count; i++) {
         const char *name = staging->claimed.items[i];
-        if (is_staged(staging, name))
+        if (is_staged(staging, name) || strcmp(name, staging->name) == 0)
             continue;
-        int error = ckpt__remove_in(staging->folder, name);
-        if (error)
-            return ckpt__fail_errno(CKPT_ERR_IO, error, "cannot remove the old %s", name);
+        CKPT_TRY(remove_old(staging, name));
         removed = true;
     }
     return removed ? ckpt__folder_sync(staging->folder) : CKPT_OK;
@@ -178,7 +192,8 @@ int ckpt__staging_commit(ckpt__staging *staging)
         CKPT_TRY(rename_next(staging, false));
     if (staging->renamed > 0)
         CKPT_TRY(ckpt__folder_sync(staging->folder));
-    CKPT_TRY(rename_next(staging, staging->request->overwrite)); /* the commit point */
+    CKPT_TRY(rename_next(staging, staging->request->overwrite));
+    CKPT_TRY(uncover(staging)); /* the commit point is this or the rename */
     staging->visible = true;
     if (ckpt__folder_sync(staging->folder) != CKPT_OK || remove_claimed(staging) != CKPT_OK)
         return ckpt__blame(CKPT_ERR_NOT_DURABLE, "%s is written, but not yet safely in place",
@@ -190,7 +205,7 @@ int ckpt__staging_commit(ckpt__staging *staging)
 
 void ckpt__staging_clear(ckpt__staging *staging)
 {
-    for (size_t i = 0; !staging->visible && i < staging->files.count; i++) {
+    for (size_t i = staging->files.count; !staging->visible && i-- > 0;) {
         const ckpt__staged *file = &staging->files.items[i];
         ckpt__remove_in(staging->folder,
                         i < staging->renamed ? file->name : last_segment(file->temporary));

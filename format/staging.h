@@ -2,7 +2,8 @@
  *
  * An exporter writes and syncs its files under temporary names in the destination's folder. The
  * commit renames them in the order that they were staged. The last one lists the others, and its
- * rename is the commit point: only it may replace a file. Then the old export's files are removed.
+ * rename is the commit point: only it may replace a file. If an old single file hides it, the
+ * commit point is that file's removal. Then the old export's other files are removed.
  */
 #pragma once
 
