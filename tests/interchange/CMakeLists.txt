@@ -8,3 +8,4 @@ ckpt_pytest(interchange.reports_agree_with_numpy tools test_reports_agree_with_n
 foreach(subject samples numpy hdf5 exports)
   ckpt_pytest(interchange.foreign_${subject} tools test_foreign_${subject}.py)
 endforeach()
+ckpt_pytest(interchange.format_specification format test_format_specification.py)
