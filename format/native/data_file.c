@@ -31,6 +31,7 @@ struct writer {
     _Atomic uint64_t end;
 
     ckpt__runs runs; /* one for each of the table's chunks, tagged with its dataset */
+    atomic_size_t runs_read;
     ckpt__table table;
     ckpt__buffer table_bytes;
     ckpt__image image;
@@ -114,6 +115,16 @@ static int stage_chunk(void *context, const ckpt__run *run, const void *bytes)
     return CKPT_OK;
 }
 
+static int stage_batch(struct batch *batch, ckpt__stream *stream, const ckpt__run *runs,
+                       size_t count)
+{
+    struct writer *writer = batch->writer;
+    CKPT_TRY(ckpt__stream_read(stream, runs, count, stage_chunk, batch));
+    if ((writer->runs_read += count) == writer->runs.count && writer->request->on_read)
+        writer->request->on_read(writer->request->context);
+    return CKPT_OK;
+}
+
 static int write_out(struct writer *writer, ckpt__worker *worker, const void *bytes, size_t size,
                      uint64_t offset)
 {
@@ -132,7 +143,7 @@ static int append_batch(void *context, ckpt__stream *stream, const ckpt__run *ru
     for (size_t i = 0; i < count; i++)
         room += ckpt__encoded_bound(padded_size(writer, &runs[i])) + ALIGNMENT;
     CKPT_TRY(ckpt__scratch_reserve(&batch.stage->memory, room));
-    CKPT_TRY(ckpt__stream_read(stream, runs, count, stage_chunk, &batch));
+    CKPT_TRY(stage_batch(&batch, stream, runs, count));
     size_t size = ckpt__round_up(batch.used, unit);
     memset(batch.stage->memory.bytes + batch.used, 0, size - batch.used);
     uint64_t offset = atomic_fetch_add(&writer->end, size);
@@ -149,7 +160,7 @@ static int place_batch(void *context, ckpt__stream *stream, const ckpt__run *run
     size_t skew = start % ckpt__direct_unit();
     struct batch batch = {writer, &writer->stages[stream->worker->index], start - skew, skew};
     CKPT_TRY(ckpt__scratch_reserve(&batch.stage->memory, end - batch.origin));
-    CKPT_TRY(ckpt__stream_read(stream, runs, count, stage_chunk, &batch));
+    CKPT_TRY(stage_batch(&batch, stream, runs, count));
     return write_out(writer, stream->worker, batch.stage->memory.bytes + skew, end - start, start);
 }
 

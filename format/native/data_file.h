@@ -21,6 +21,10 @@ typedef struct ckpt__data_file {
     size_t piece_count;
     int compression; /* as in ckpt_save_options */
 
+    /* Optional. Called on any thread once the pieces have been read, unless they have no bytes. */
+    void (*on_read)(void *context);
+    void *context;
+
     /* For a file that stands alone, outside a checkpoint. */
     bool without_table;
     const ckpt__dictionary *attributes; /* of the root group, or NULL */
