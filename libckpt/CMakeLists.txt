@@ -1,4 +1,4 @@
-ckpt_layer(libckpt restore save convert model)
+ckpt_layer(libckpt background manager restore save convert model)
 target_link_libraries(ckpt_libckpt PUBLIC ckpt_variables ckpt_format)
 
 set(layers ckpt_base ckpt_variables ckpt_format ckpt_libckpt)

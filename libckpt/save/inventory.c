@@ -186,6 +186,40 @@ int ckpt__inventory_take(ckpt_checkpoint *checkpoint, const char *path, ckpt__in
     return status;
 }
 
+int ckpt__inventory_detach(ckpt__inventory *inventory, ckpt__part part, void *copy)
+{
+    ckpt__arena *arena = &inventory->source.catalog.arena;
+    ckpt__live *live = &inventory->variables.items[part.entry];
+    ckpt_component *component = &live->components[part.component];
+    int64_t *strides;
+    if (!live->detached)
+        CKPT_TRY(CKPT_ARENA_ALLOC(arena, live->detached, live->component_count));
+    CKPT_TRY(CKPT_ARENA_ALLOC(arena, strides, component->rank));
+    ckpt__dense_strides(component->rank, component->shape,
+                        ckpt_dtype_size(ckpt__part_entry(part)->dtype), strides);
+    component->data = copy;
+    component->strides = strides;
+    component->read = NULL;
+    live->detached[part.component] = true;
+    return CKPT_OK;
+}
+
+bool ckpt__inventory_exposes(const ckpt__inventory *inventory, ckpt__part part, const char *name)
+{
+    /* A part of another source is a pending value, or a box cut from one of the variable's copies.
+     */
+    bool own = part.source == &inventory->source;
+    size_t entry = own ? part.entry : ckpt__index_find(&inventory->source.catalog.names, name);
+    if (entry == CKPT__NONE)
+        return false;
+    const ckpt__live *live = &inventory->variables.items[entry];
+    if (!live->detached)
+        return true;
+    if (own)
+        return !live->detached[part.component];
+    return memchr(live->detached, false, live->component_count) != NULL;
+}
+
 void ckpt__inventory_committed(ckpt__inventory *inventory, ckpt__save_id id)
 {
     inventory->haven->id = id;

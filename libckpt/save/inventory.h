@@ -13,6 +13,7 @@ typedef struct ckpt__live {
     bool spans, resizable;
     size_t component_count;
     ckpt_component *components; /* copies, which may be pointed at a snapshot */
+    bool *detached;             /* for each: it has been; NULL if none has */
 } ckpt__live;
 
 /* A pending value to carry forward. */
@@ -37,6 +38,12 @@ typedef struct ckpt__inventory {
 
 /* For a save to the absolute `path`. Release it as a source, on the checkpoint object's thread. */
 int ckpt__inventory_take(ckpt_checkpoint *checkpoint, const char *path, ckpt__inventory **out);
+
+/* Makes the inventory read a component from a copy in C order, which must outlast its reads. */
+int ckpt__inventory_detach(ckpt__inventory *inventory, ckpt__part part, void *copy);
+
+/* Whether reading a part of the stored variable `name` may touch the program's memory. */
+bool ckpt__inventory_exposes(const ckpt__inventory *inventory, ckpt__part part, const char *name);
 
 /* After the commit, on the checkpoint object's thread: the values that were carried forward now
  * refer to the new checkpoint, and those that are live on another rank are no longer pending. */

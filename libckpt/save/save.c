@@ -72,6 +72,10 @@ static int write_share(struct saving *saving)
     CKPT_TRY(ckpt__take_orders(&saving->orders, save->inventory, saving->boxes, &saving->job,
                                writing, &save->stats));
     save->id = writing->id;
+    for (size_t i = 0; save->on_taken && i < writing->orders.count; i++) {
+        ckpt__order *order = &writing->orders.items[i];
+        order->exposed = ckpt__inventory_exposes(save->inventory, order->part, order->name);
+    }
     CKPT_TRY(ckpt__writing_run(writing, &saving->job));
     save->stats.bytes = writing->bytes;
     save->stats.stored_bytes = writing->stored_bytes;
@@ -126,11 +130,15 @@ int ckpt__save_run(ckpt__save *save, int status)
         .job = ckpt__save_job(&save->options),
         .writing = {.folder = save->path,
                     .rank = ckpt_group_rank(save->group),
-                    .compression = save->options.compression},
+                    .compression = save->options.compression,
+                    .previous = save->previous,
+                    .on_taken = save->on_taken,
+                    .context = save->context},
         .commit = ckpt__save_commit(save->path, &save->options),
     };
     status = run(&saving, status);
-    if (saving.all_came && !ckpt__save_committed(status) && status != CKPT_ERR_OUTCOME_UNKNOWN)
+    save->committed = ckpt__save_committed(status);
+    if (saving.all_came && !save->committed && status != CKPT_ERR_OUTCOME_UNKNOWN)
         status = undo(&saving, status);
     ckpt__buffer_clear(&saving.message);
     ckpt__buffer_clear(&saving.orders);
@@ -143,15 +151,32 @@ int ckpt__save_run(ckpt__save *save, int status)
     return status;
 }
 
-static int prepare(ckpt__save *save, ckpt_checkpoint *checkpoint, const char *path,
-                   const ckpt_save_options *options, char **absolute)
+int ckpt__save_prepare(ckpt__save *save, ckpt_checkpoint *checkpoint, const char *path,
+                       const ckpt_save_options *options)
 {
     if (!path || !*path)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "the path is empty");
+    char *absolute;
     CKPT_TRY(ckpt__import_save_options(&save->options, options));
-    CKPT_TRY(ckpt__path_absolute(path, absolute));
-    save->path = *absolute;
-    return ckpt__inventory_take(checkpoint, save->path, &save->inventory);
+    CKPT_TRY(ckpt__path_absolute(path, &absolute));
+    int status = ckpt__inventory_take(checkpoint, absolute, &save->inventory);
+    free(absolute);
+    if (status == CKPT_OK)
+        save->path = save->inventory->haven->path;
+    return status;
+}
+
+void ckpt__save_conclude(ckpt__save *save)
+{
+    if (!save->inventory)
+        return;
+    if (save->committed) {
+        ckpt__inventory_committed(save->inventory, save->id);
+        ckpt__report_stats(&save->options, &save->stats);
+    }
+    ckpt__source_release(&save->inventory->source);
+    save->inventory = NULL;
+    save->path = NULL;
 }
 
 int ckpt_checkpoint_save(ckpt_checkpoint *checkpoint, const char *path,
@@ -159,15 +184,8 @@ int ckpt_checkpoint_save(ckpt_checkpoint *checkpoint, const char *path,
 {
     CKPT_REQUIRE(checkpoint);
     ckpt__save save = {.group = checkpoint->group};
-    char *absolute = NULL;
-    int status = ckpt__save_run(&save, prepare(&save, checkpoint, path, options, &absolute));
-    if (ckpt__save_committed(status)) {
-        ckpt__inventory_committed(save.inventory, save.id);
-        ckpt__report_stats(&save.options, &save.stats);
-    }
-    if (save.inventory)
-        ckpt__source_release(&save.inventory->source);
-    free(absolute);
+    int status = ckpt__save_run(&save, ckpt__save_prepare(&save, checkpoint, path, options));
+    ckpt__save_conclude(&save);
     return status;
 }
 

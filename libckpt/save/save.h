@@ -13,14 +13,27 @@ typedef struct ckpt__save {
     ckpt__inventory *inventory;
     const ckpt__step *step; /* rank 0's is recorded; may be NULL */
 
+    /* As in ckpt__writing. */
+    const char *previous;
+    void (*on_taken)(void *context);
+    void *context;
+
     /* These come back. */
     ckpt_save_stats stats;
     ckpt__save_id id;
+    bool committed;
 } ckpt__save;
 
+/* Sets the options, the path and the inventory, on the checkpoint object's thread. */
+int ckpt__save_prepare(ckpt__save *save, ckpt_checkpoint *checkpoint, const char *path,
+                       const ckpt_save_options *options);
+
+/* Ends a prepared save, on the checkpoint object's thread, and frees its inventory. If it has
+ * committed, this passes on the stats and moves the pending values. */
+void ckpt__save_conclude(ckpt__save *save);
+
 /* Collective, and may run on any thread. `status` is that of preparing the save; if it is a
- * failure, only the group need be set. The caller passes on the stats, and calls
- * ckpt__inventory_committed() if ckpt__save_committed(). */
+ * failure, only the group need be set. */
 int ckpt__save_run(ckpt__save *save, int status);
 
 /* Whether a save that returned this put the new checkpoint in place. */

@@ -10,7 +10,11 @@ typedef struct ckpt__order {
     const char *name;    /* of the stored variable */
     size_t component;    /* its number there */
     const char *dataset; /* its path in the file */
-    size_t file;         /* comes back: a position in the files */
+    bool exposed;        /* the values are in memory that the program is waiting to change */
+
+    /* These come back. */
+    bool unchanged; /* since the previous checkpoint */
+    size_t file;    /* a position in the files */
 } ckpt__order;
 
 typedef struct ckpt__written {
@@ -25,6 +29,12 @@ typedef struct ckpt__writing {
     uint32_t rank;
     int compression;
     CKPT_VECTOR(ckpt__order) orders;
+    const char *previous; /* a checkpoint whose files may be shared, or NULL */
+
+    /* Optional. Called on any thread when no exposed order has to be read again. Those orders are
+     * written first. After a failure it may not have been called. */
+    void (*on_taken)(void *context);
+    void *context;
     CKPT_VECTOR(ckpt__part) twins; /* shards that it must show to equal their other copies */
     ckpt__hash *twin_digests;
 
@@ -38,6 +48,14 @@ typedef struct ckpt__writing {
 /* Writes and syncs the data files, and sets the job's total. */
 int ckpt__writing_run(ckpt__writing *writing, ckpt__job *job);
 void ckpt__writing_clear(ckpt__writing *writing);
+
+static inline uint64_t ckpt__order_bytes(const ckpt__order *order)
+{
+    return ckpt__entry_bytes(ckpt__part_entry(order->part), order->part.component);
+}
+
+/* The name and the path of the next file. */
+int ckpt__writing_next_file(ckpt__writing *writing, const char **name, const char **path);
 
 /* Records a file in the catalog and the manifest that will be committed. */
 int ckpt__record_file(ckpt__catalog *catalog, ckpt__manifest *manifest, const ckpt__written *file);

@@ -40,7 +40,8 @@ CKPT_API int ckpt_saver_close(ckpt_saver *saver);
  *
  * The progress callback, and the callbacks that read variables, run on other threads. The options'
  * `stats` is filled by the call that waits for the save, and must last until then. The save talks
- * over a duplicate of the checkpoint object's group, never over the group itself. */
+ * over a duplicate of the checkpoint object's group, never over the group itself. So in a group,
+ * even a wrong argument is reported by the wait, which gives it to all ranks. */
 CKPT_API int ckpt_saver_start(ckpt_saver *saver, ckpt_checkpoint *checkpoint, const char *path,
                               const ckpt_save_options *options);
 

@@ -88,7 +88,9 @@ CKPT_API int ckpt_manager_restore(ckpt_manager *manager, ckpt_checkpoint *checkp
 
 /* Restores from a step that all ranks have opened, and returns CKPT_ERR_DAMAGED to ask for an older
  * one. The reader is borrowed. Pass `report` on to ckpt_checkpoint_restore_from(), and leave what
- * that puts there to the manager, which learns from it what was overwritten and what is pending. */
+ * that puts there to the manager, which learns from it what was overwritten and what is pending.
+ * The manager shares a failure with the other ranks afterwards, but a rank that fails must still
+ * make the collective calls that they make in here. */
 typedef int (*ckpt_restore_fn)(void *context, int64_t step, const char *path, ckpt_reader *reader,
                                ckpt_restore **report);
 

@@ -44,7 +44,8 @@ typedef struct ckpt_step_info {
 
 #define CKPT_STEP_INFO() ((ckpt_step_info){.struct_size = sizeof(ckpt_step_info)})
 
-/* A folder's steps at one moment, oldest commit first. Its strings last as long as it does. */
+/* A folder's steps at one moment, oldest commit first, and then any whose manifests cannot be read.
+ * Its strings last as long as it does. */
 typedef struct ckpt_steps ckpt_steps;
 
 /* Reads the manifests and the sizes of files, and no tensor data. Unfinished saves are not steps. A

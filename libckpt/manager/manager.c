@@ -1,0 +1,204 @@
+#include "libckpt/manager/manager.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+
+static int check_options(const ckpt_manager_options *options)
+{
+    CKPT_TRY(ckpt__check_flags(options->flags,
+                               CKPT_MANAGER_BACKGROUND | CKPT_MANAGER_LIVE |
+                                   CKPT_MANAGER_LINK_UNCHANGED | CKPT_MANAGER_READ_ONLY,
+                               "ckpt_manager_options"));
+    const struct {
+        const char *name;
+        double value;
+    } amounts[] = {{"keep_every", (double)options->keep_every},
+                   {"keep_hours", options->keep_hours},
+                   {"save_steps", (double)options->save_steps},
+                   {"save_seconds", options->save_seconds}};
+    for (size_t i = 0; i < CKPT_COUNT(amounts); i++)
+        if (!(amounts[i].value >= 0))
+            return ckpt__fail(CKPT_ERR_ARGUMENT, "`%s` cannot be %g", amounts[i].name,
+                              amounts[i].value);
+    if ((unsigned)options->best_goal > CKPT_HIGHEST)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "unknown goal %d", (int)options->best_goal);
+    if (options->keep_best && (!options->best_metric || !*options->best_metric))
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "`keep_best` needs a `best_metric`");
+    return CKPT_OK;
+}
+
+static void free_manager(ckpt_manager *manager)
+{
+    if (!manager)
+        return;
+    ckpt_saver_close(manager->saver);
+    ckpt__pins_clear(&manager->pins);
+    CKPT_CLEAR(&manager->history.damage);
+    ckpt__arena_clear(&manager->history.arena);
+    ckpt_steps_free(manager->listing);
+    ckpt__buffer_clear(&manager->resumed_message);
+    ckpt_group_free(manager->options.group);
+    free(manager->resumed_path);
+    free(manager->best_metric);
+    free(manager->folder);
+    free(manager);
+}
+
+static int set_up(const char *folder, const ckpt_manager_options *options, ckpt_manager **out)
+{
+    if (!folder || !*folder)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "the path is empty");
+    CKPT_TRY(check_options(options));
+    CKPT_TRY(CKPT_ALLOC(*out, 1));
+    ckpt_manager *manager = *out;
+    manager->options = *options;
+    manager->options.save = &manager->save_options;
+    ckpt__group_retain(options->group);
+    manager->history.rewound_to = manager->schedule.first_asked = CKPT_NO_STEP;
+    manager->schedule.mark = (ckpt__mark){CKPT_NO_STEP, ckpt__seconds()};
+    if (options->best_metric)
+        CKPT_TRY(ckpt__format(&manager->best_metric, "%s", options->best_metric));
+    manager->options.best_metric = manager->best_metric;
+    CKPT_TRY(ckpt__import_save_options(&manager->save_options, options->save));
+    CKPT_TRY(ckpt__path_absolute(folder, &manager->folder));
+    return ckpt_saver_new(&CKPT_SAVER_OPTIONS(.snapshot_bytes = options->snapshot_bytes),
+                          &manager->saver);
+}
+
+/* Ranks that differed in these would make different collectives, or look in different places. */
+static void put_settings(const ckpt_manager *manager, ckpt__buffer *out)
+{
+    const ckpt_manager_options *options = &manager->options;
+    ckpt__put_format(
+        out, "%s with flags %u, save_steps %" PRId64 ", save_seconds %g and poll_calls %" PRIu64,
+        manager->folder, options->flags, options->save_steps, options->save_seconds,
+        options->poll_calls);
+    ckpt__put(out, "", 1);
+}
+
+static int compare_settings(ckpt_group *group, const ckpt_manager *manager, int status)
+{
+    ckpt__buffer mine = {0};
+    ckpt__parts all = {0};
+    if (status == CKPT_OK)
+        put_settings(manager, &mine);
+    status = ckpt__group_gather(group, status, &mine, &all);
+    if (status != CKPT_OK) {
+        ckpt__parts_clear(&all);
+        return status;
+    }
+    for (size_t rank = 1; status == CKPT_OK && rank < all.ends.count; rank++) {
+        ckpt__cursor first = ckpt__parts_at(&all, 0), other = ckpt__parts_at(&all, rank);
+        const char *expected = ckpt__take_text(&first), *found = ckpt__take_text(&other);
+        if (strcmp(expected, found) != 0)
+            status =
+                ckpt__fail(CKPT_ERR_CONFLICT,
+                           "the ranks disagree on the manager: %s on rank 0, but %s on rank %zu",
+                           expected, found, rank);
+    }
+    ckpt__parts_clear(&all);
+    return ckpt_group_agree(group, status);
+}
+
+int ckpt_manager_new(const char *folder, const ckpt_manager_options *options, ckpt_manager **out)
+{
+    CKPT_REQUIRE(out);
+    ckpt_manager_options ours;
+    ckpt_manager *manager = NULL;
+    ckpt_group *twin;
+    CKPT_TRY(CKPT_IMPORT(ckpt_manager_options, &ours, options));
+    int status = set_up(folder, &ours, &manager);
+    status = compare_settings(ours.group, manager, status);
+    /* A group that cannot save in the background says so now, and not hours into the job. */
+    if (status == CKPT_OK && ours.flags & (CKPT_MANAGER_BACKGROUND | CKPT_MANAGER_LIVE))
+        status = ckpt__group_background(ours.group, &twin);
+    if (status != CKPT_OK)
+        free_manager(manager);
+    else
+        *out = manager;
+    return status;
+}
+
+int ckpt_manager_close(ckpt_manager *manager)
+{
+    if (!manager)
+        return CKPT_OK;
+    ckpt__error error = {0};
+    ckpt__error_keep(&error, ckpt_manager_wait(manager));
+    if (!manager->flight.active)
+        free_manager(manager);
+    return ckpt__error_raise(&error);
+}
+
+int ckpt__manager_check_step(int64_t step)
+{
+    if (step < 0)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "a step cannot be negative, as %" PRId64 " is", step);
+    return CKPT_OK;
+}
+
+int ckpt__manager_check_writable(const ckpt_manager *manager)
+{
+    if (manager->options.flags & CKPT_MANAGER_READ_ONLY)
+        return ckpt__fail(CKPT_ERR_STATE, "the manager of %s is read-only", manager->folder);
+    return CKPT_OK;
+}
+
+int ckpt__manager_check_group(const ckpt_manager *manager, const ckpt_checkpoint *checkpoint)
+{
+    if (!checkpoint)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "the checkpoint object is NULL");
+    const ckpt_group *ours = manager->options.group, *theirs = checkpoint->group;
+    if (ckpt_group_rank(ours) != ckpt_group_rank(theirs) ||
+        ckpt_group_size(ours) != ckpt_group_size(theirs))
+        return ckpt__fail(CKPT_ERR_ARGUMENT,
+                          "the manager is rank %u of %u, but the checkpoint object is rank %u of "
+                          "%u; give both the same group",
+                          ckpt_group_rank(ours), ckpt_group_size(ours), ckpt_group_rank(theirs),
+                          ckpt_group_size(theirs));
+    return CKPT_OK;
+}
+
+static int add_damage(const ckpt__history *history, ckpt_steps *steps)
+{
+    for (size_t i = 0; i < history->damage.count; i++) {
+        const ckpt__damage *damage = &history->damage.items[i];
+        ckpt__listed *step = ckpt__steps_find(steps, damage->number);
+        if (!step || step->info.problem || step->info.sequence != damage->sequence)
+            continue;
+        CKPT_TRY(ckpt__arena_text(&steps->arena, damage->problem, &step->info.problem));
+        step->info.flags |= CKPT_STEP_DAMAGED;
+        step->status = CKPT_ERR_DAMAGED;
+    }
+    return CKPT_OK;
+}
+
+static int read_steps(const ckpt_manager *manager, const ckpt_steps *earlier, int64_t afresh,
+                      ckpt_steps **out)
+{
+    ckpt_steps *steps;
+    CKPT_TRY(ckpt__steps_read(manager->folder, earlier, afresh, &steps));
+    int status = add_damage(&manager->history, steps);
+    if (status != CKPT_OK)
+        ckpt_steps_free(steps);
+    else
+        *out = steps;
+    return status;
+}
+
+int ckpt__manager_survey(ckpt_manager *manager, int64_t afresh)
+{
+    ckpt_steps *earlier = manager->listing;
+    CKPT_TRY(read_steps(manager, earlier, afresh, &manager->listing));
+    ckpt_steps_free(earlier);
+    return CKPT_OK;
+}
+
+int ckpt_manager_steps(ckpt_manager *manager, ckpt_steps **out)
+{
+    CKPT_REQUIRE(manager);
+    CKPT_REQUIRE(out);
+    return read_steps(manager, NULL, CKPT_NO_STEP, out);
+}

@@ -1,0 +1,213 @@
+/* A manager's save: find the step's place in the folder, save, and prune. All of that is the
+ * saver's errand, so none of it pauses a program that saves in the background. */
+#include "base/clock.h"
+#include "libckpt/manager/manager.h"
+#include "libckpt/manager/metrics.h"
+
+#include <inttypes.h>
+
+static bool is_abandoned(const ckpt_manager *manager, const ckpt__listed *step)
+{
+    int64_t restored = manager->history.rewound_to;
+    return step->info.flags & CKPT_STEP_ABANDONED ||
+           (restored != CKPT_NO_STEP && step->info.number > restored);
+}
+
+static int check_destination(const ckpt_manager *manager, ckpt__save *save)
+{
+    const ckpt__listed *old = ckpt__steps_find(manager->listing, manager->flight.step.number);
+    if (!old || save->options.flags & CKPT_SAVE_OVERWRITE)
+        return CKPT_OK;
+    if (old->foreign || !(old->info.flags & CKPT_STEP_DAMAGED || is_abandoned(manager, old)))
+        return ckpt__fail(CKPT_ERR_EXISTS,
+                          "%s already exists; restore an earlier step first, delete it, or ask to "
+                          "overwrite",
+                          old->info.path);
+    save->options.flags |= CKPT_SAVE_OVERWRITE;
+    return CKPT_OK;
+}
+
+static int record_abandoned(const ckpt_manager *manager, ckpt__dictionary *annotations)
+{
+    const ckpt_steps *steps = manager->listing;
+    int64_t number = manager->flight.step.number;
+    ckpt__buffer text = {0};
+    for (size_t i = 0; i < steps->steps.count; i++) {
+        const ckpt__listed *step = &steps->steps.items[i];
+        if (!step->unplaced && step->info.number != number &&
+            (step->info.number > number || is_abandoned(manager, step)))
+            ckpt__put_abandoned(&text, step);
+    }
+    int status = text.status;
+    if (status == CKPT_OK && (text.count || ckpt__dictionary_get(annotations, CKPT__ABANDONED_KEY)))
+        status = ckpt__dictionary_set(annotations, CKPT__ABANDONED_KEY,
+                                      text.count ? (const char *)text.items : "");
+    ckpt__buffer_clear(&text);
+    return status;
+}
+
+static int number_commit(const ckpt_steps *steps, ckpt__step *step)
+{
+    struct timespec now;
+    int64_t last = 0;
+    for (size_t i = 0; i < steps->steps.count; i++)
+        last = CKPT_MAX(last, steps->steps.items[i].info.sequence);
+    if (last == INT64_MAX)
+        return ckpt__fail(CKPT_ERR_LIMIT, "a step has the highest sequence number there is");
+    clock_gettime(CLOCK_REALTIME, &now);
+    step->sequence = last + 1;
+    step->time_ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return CKPT_OK;
+}
+
+/* The path of the step to share files with, or "". A damaged step may share its damage with those
+ * before it, so the first save after one writes everything. */
+static const char *choose_previous(const ckpt_manager *manager)
+{
+    const ckpt_steps *steps = manager->listing;
+    if (!(manager->options.flags & CKPT_MANAGER_LINK_UNCHANGED) || manager->history.suspect)
+        return "";
+    const ckpt__listed *previous = ckpt__steps_find(steps, manager->history.rewound_to);
+    previous = previous ? previous : ckpt__steps_latest(steps);
+    return previous && !previous->info.problem && !previous->foreign ? previous->info.path : "";
+}
+
+/* On rank 0. */
+static int place_step(ckpt_manager *manager, ckpt__save *save, ckpt__buffer *previous)
+{
+    ckpt__step *step = &manager->flight.step;
+    CKPT_TRY(ckpt__manager_survey(manager, step->number));
+    CKPT_TRY(ckpt__steps_require_order(manager->listing));
+    CKPT_TRY(check_destination(manager, save));
+    CKPT_TRY(number_commit(manager->listing, step));
+    ckpt__put_text(previous, choose_previous(manager));
+    return record_abandoned(manager, &save->inventory->source.catalog.annotations);
+}
+
+static int run_errand(void *context, ckpt__save *save, int status)
+{
+    ckpt_manager *manager = context;
+    ckpt__buffer previous = {0};
+    if (status == CKPT_OK && ckpt_group_rank(save->group) == 0)
+        status = place_step(manager, save, &previous);
+    status = ckpt__group_broadcast(save->group, status, &previous);
+    if (status == CKPT_OK) {
+        save->step = &manager->flight.step;
+        save->previous = previous.count > 1 ? (const char *)previous.items : NULL;
+        status = ckpt__save_run(save, CKPT_OK);
+    }
+    ckpt__buffer_clear(&previous);
+    /* After CKPT_ERR_NOT_DURABLE, the older steps may be all that survives. */
+    return status == CKPT_OK ? ckpt__manager_prune(manager, save->group) : status;
+}
+
+static int prepare(ckpt_manager *manager, ckpt_checkpoint *checkpoint, const ckpt_metric *metrics,
+                   size_t metric_count, char **path)
+{
+    ckpt__flight *flight = &manager->flight;
+    CKPT_TRY(ckpt__manager_check_step(flight->step.number));
+    CKPT_TRY(ckpt__manager_check_group(manager, checkpoint));
+    CKPT_TRY(ckpt__metrics_print(metrics, metric_count, &flight->step.metrics));
+    CKPT_TRY(ckpt__pins_add_all(&manager->pins, checkpoint));
+    ckpt__pins_put(&manager->pins, &flight->pinned);
+    CKPT_TRY(flight->pinned.status);
+    return ckpt__step_path(manager->folder, flight->step.number, path);
+}
+
+static void clear_flight(ckpt__flight *flight)
+{
+    ckpt__dictionary_clear(&flight->step.metrics);
+    ckpt__buffer_clear(&flight->pinned);
+    *flight = (ckpt__flight){0};
+}
+
+static ckpt__save_mode choose_mode(const ckpt_manager *manager)
+{
+    uint32_t flags = manager->schedule.urgent ? 0 : manager->options.flags;
+    if (flags & CKPT_MANAGER_LIVE)
+        return CKPT__LIVE;
+    return flags & CKPT_MANAGER_BACKGROUND ? CKPT__SNAPSHOT : CKPT__BLOCKING;
+}
+
+int ckpt_manager_save(ckpt_manager *manager, ckpt_checkpoint *checkpoint, int64_t step,
+                      const ckpt_metric *metrics, size_t metric_count)
+{
+    CKPT_REQUIRE(manager);
+    CKPT_TRY(ckpt__manager_check_writable(manager));
+    CKPT_TRY(ckpt_manager_wait(manager));
+    manager->flight = (ckpt__flight){.active = true,
+                                     .urgent = manager->schedule.urgent,
+                                     .step = {.present = true, .number = step},
+                                     .mark_before = manager->schedule.mark};
+    char *path = NULL;
+    int status = prepare(manager, checkpoint, metrics, metric_count, &path);
+    ckpt__errand errand = {.mode = choose_mode(manager),
+                           .group = manager->options.group,
+                           .checkpoint = checkpoint,
+                           .path = path,
+                           .options = &manager->save_options,
+                           .run = run_errand,
+                           .context = manager};
+    status = ckpt__saver_begin(manager->saver, &errand, status);
+    free(path);
+    if (status != CKPT_OK) {
+        clear_flight(&manager->flight);
+        return status;
+    }
+    manager->schedule.mark = (ckpt__mark){step, ckpt__seconds()};
+    return errand.mode == CKPT__BLOCKING ? ckpt_manager_wait(manager) : CKPT_OK;
+}
+
+static void learn_outcome(ckpt_manager *manager, int status)
+{
+    ckpt__schedule *schedule = &manager->schedule;
+    if (!ckpt__saver_committed(manager->saver)) {
+        schedule->mark = manager->flight.mark_before;
+        return;
+    }
+    manager->history.suspect = false;
+    manager->history.rewound_to = CKPT_NO_STEP;
+    if (manager->flight.urgent && status != CKPT_ERR_NOT_DURABLE) {
+        schedule->urgent = false;
+        schedule->served = schedule->seen;
+    }
+}
+
+int ckpt_manager_wait(ckpt_manager *manager)
+{
+    CKPT_REQUIRE(manager);
+    ckpt__flight *flight = &manager->flight;
+    if (!flight->active)
+        return CKPT_OK;
+    CKPT_TRY(ckpt__saver_check_process(manager->saver));
+    int status = ckpt_saver_wait(manager->saver);
+    learn_outcome(manager, status);
+    /* The pending values that the save carried forward have now let go of their old step. */
+    if (status == CKPT_OK && flight->held_back) {
+        ckpt__pins_put(&manager->pins, &flight->pinned);
+        status = ckpt__manager_prune(manager, manager->options.group);
+    }
+    clear_flight(flight);
+    return status;
+}
+
+void ckpt_manager_wait_taken(ckpt_manager *manager)
+{
+    ckpt_saver_wait_taken(manager ? manager->saver : NULL);
+}
+
+bool ckpt_manager_done(ckpt_manager *manager)
+{
+    return ckpt_saver_done(manager ? manager->saver : NULL);
+}
+
+void ckpt_manager_cancel(ckpt_manager *manager)
+{
+    ckpt_saver_cancel(manager ? manager->saver : NULL);
+}
+
+int ckpt_manager_stats(const ckpt_manager *manager, ckpt_save_stats *out)
+{
+    CKPT_REQUIRE(manager);
+    return ckpt_saver_stats(manager->saver, out);
+}
