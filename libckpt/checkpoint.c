@@ -96,8 +96,9 @@ static int add(struct arrival *arrival, ckpt_variable *variable, char **copy)
     return CKPT_OK;
 }
 
-static int track(struct arrival *arrival, ckpt_variable *variable)
+static int track(void *context, ckpt_variable *variable)
 {
+    struct arrival *arrival = context;
     char *copy = NULL;
     pthread_mutex_lock(&arrival->checkpoint->lock);
     int status = add(arrival, variable, &copy);
@@ -130,7 +131,8 @@ int ckpt_checkpoint_create(ckpt_checkpoint *checkpoint, const char *name,
     CKPT_TRY(ckpt__check_name(name));
     struct arrival arrival = {.checkpoint = checkpoint, .name = name};
     ckpt_variable *variable;
-    CKPT_TRY(ckpt__variable_create(spec, name, fill_new_variable, &arrival, &variable));
+    CKPT_TRY(ckpt__variable_create(spec, name, fill_new_variable, track, &arrival, &variable));
+    /* In a run, the first replica has tracked it by now, but perhaps under another name. */
     int status = track(&arrival, variable);
     if (out)
         *out = status == CKPT_OK ? variable : NULL;

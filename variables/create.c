@@ -16,6 +16,7 @@ enum {
 struct request {
     ckpt_variable_spec spec;
     ckpt__fill_fn fill;
+    ckpt__keep_fn keep;
     void *context;
 };
 
@@ -209,17 +210,17 @@ static int create(const struct request *request, ckpt_variable **out)
     }
     if (!scope && here->launch)
         CKPT_TRY(ckpt__roster_scope(here->launch->roster, &scope));
-    if (!here->launch || !here->devices || here->devices->local_count == 1)
-        return make_at_path(scope, request, out);
     CKPT_TRY(make_at_path(scope, request, &variable));
-    return conclude(ckpt__roster_offer(here->launch->roster, request->spec.name, variable),
-                    variable, out);
+    int status = request->keep ? request->keep(request->context, variable) : CKPT_OK;
+    if (status == CKPT_OK && here->launch && ckpt_devices_local_count(here->devices) > 1)
+        status = ckpt__roster_offer(here->launch->roster, request->spec.name, variable);
+    return conclude(status, variable, out);
 }
 
 int ckpt__variable_create(const ckpt_variable_spec *spec, const char *name, ckpt__fill_fn fill,
-                          void *context, ckpt_variable **out)
+                          ckpt__keep_fn keep, void *context, ckpt_variable **out)
 {
-    struct request request = {.fill = fill, .context = context};
+    struct request request = {.fill = fill, .keep = keep, .context = context};
     *out = NULL;
     CKPT_TRY(CKPT_IMPORT(ckpt_variable_spec, &request.spec, spec));
     CKPT_TRY(settle(&request.spec, name));
@@ -230,13 +231,13 @@ int ckpt_variable_new(const ckpt_variable_spec *spec, ckpt_variable **out)
 {
     CKPT_REQUIRE(spec);
     CKPT_REQUIRE(out);
-    return ckpt__variable_create(spec, NULL, NULL, NULL, out);
+    return ckpt__variable_create(spec, NULL, NULL, NULL, NULL, out);
 }
 
 int ckpt__variable_make_own(const ckpt_variable_spec *spec, ckpt__fill_fn fill, void *context,
                             ckpt_variable **out)
 {
-    struct request request = {*spec, fill, context};
+    struct request request = {.spec = *spec, .fill = fill, .context = context};
     const ckpt__frame *frame = ckpt__here()->frame;
     *out = NULL;
     CKPT_TRY(settle(&request.spec, NULL));

@@ -17,9 +17,12 @@ int ckpt__variable_resize(ckpt_variable *variable, size_t index, size_t rank, co
  * those. A failure undoes the creation. */
 typedef int (*ckpt__fill_fn)(void *context, ckpt_variable *variable, bool *filled);
 
+/* Runs once the variable is complete, and in a run before any other replica has it. */
+typedef int (*ckpt__keep_fn)(void *context, ckpt_variable *variable);
+
 /* ckpt_variable_new() with a say in the first values. `name` stands in for a spec without one. */
 int ckpt__variable_create(const ckpt_variable_spec *spec, const char *name, ckpt__fill_fn fill,
-                          void *context, ckpt_variable **out);
+                          ckpt__keep_fn keep, void *context, ckpt_variable **out);
 
 /* The group whose processes a list was made to span, also for a subset of such a list; else NULL.
  * Replica numbers on such a list hold for the whole group. */

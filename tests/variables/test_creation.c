@@ -299,7 +299,7 @@ static int create_filled(void *calls, size_t replica)
     VARIABLE v = NULL;
     CKPT_TRY(ckpt__variable_create(
         SPEC(.kind = CKPT_PER_REPLICA, .dtype = CKPT_FLOAT32, .initializer = &CKPT_CONSTANT(4)),
-        "v", fill_first, calls, &v));
+        "v", fill_first, NULL, calls, &v));
     EXPECT(value_of(v) == (replica ? 4 : 9) && strcmp(ckpt_variable_name(v), "v") == 0);
     return CKPT_OK;
 }
