@@ -115,6 +115,17 @@ int ckpt_checkpoint_track(ckpt_checkpoint *checkpoint, const char *name, ckpt_va
     return track(&(struct arrival){.checkpoint = checkpoint, .name = name}, variable);
 }
 
+int ckpt_checkpoint_track_scope(ckpt_checkpoint *checkpoint, ckpt_scope *scope)
+{
+    CKPT_REQUIRE(checkpoint);
+    CKPT_REQUIRE(scope);
+    for (size_t i = 0; i < ckpt_scope_count(scope, CKPT_LIST_ALL); i++) {
+        ckpt_variable *variable = ckpt_scope_variable(scope, CKPT_LIST_ALL, i);
+        CKPT_TRY(ckpt_checkpoint_track(checkpoint, ckpt_variable_name(variable), variable));
+    }
+    return CKPT_OK;
+}
+
 static int fill_new_variable(void *context, ckpt_variable *variable, bool *filled)
 {
     struct arrival *arrival = context;

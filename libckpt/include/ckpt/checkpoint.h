@@ -5,6 +5,7 @@
 #ifndef CKPT_CHECKPOINT_H
 #define CKPT_CHECKPOINT_H
 
+#include <ckpt/scope.h>
 #include <ckpt/variable.h>
 
 CKPT_BEGIN_DECLS
@@ -24,6 +25,9 @@ CKPT_API int ckpt_checkpoint_set_group(ckpt_checkpoint *checkpoint, ckpt_group *
  * and if that fails the name is not tracked. CKPT_ERR_EXISTS if another variable has the name. */
 CKPT_API int ckpt_checkpoint_track(ckpt_checkpoint *checkpoint, const char *name,
                                    ckpt_variable *variable);
+
+/* Tracks each variable that the scope has now, under its path. It stops at the first failure. */
+CKPT_API int ckpt_checkpoint_track_scope(ckpt_checkpoint *checkpoint, ckpt_scope *scope);
 
 /* Makes a variable and tracks it. Components that a pending restore fills skip the initializer.
  * `*out` is borrowed, and lasts while the name is tracked; `out` may be NULL.
