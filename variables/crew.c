@@ -4,10 +4,15 @@
 #include "base/parallel.h"
 
 #include <pthread.h>
+#include <sched.h>
+#include <time.h>
 #include <unistd.h>
 
+/* A waiting thread spins, then yields, and only then sleeps. It must stay awake for longer than a
+ * wake takes, or two threads would keep each other falling asleep. */
 enum {
-    SPINS = 1000 /* some tens of microseconds, which is about what a sleep and a wake cost */
+    SPINS = 100,
+    YIELD_NANOSECONDS = 200000
 };
 
 /* A count that threads wait to see change. */
@@ -43,12 +48,22 @@ static void relax(void)
 #endif
 }
 
+static int64_t nanoseconds(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
 static void await(const ckpt__crew *crew, struct bell *bell, unsigned rings)
 {
     for (unsigned i = 0; i < crew->spins && bell->rings != rings; i++)
         relax();
     if (bell->rings == rings)
         return;
+    for (int64_t start = nanoseconds(); nanoseconds() - start < YIELD_NANOSECONDS; sched_yield())
+        if (bell->rings == rings)
+            return;
     pthread_mutex_lock(&bell->mutex);
     bell->sleepers++;
     while (bell->rings != rings)

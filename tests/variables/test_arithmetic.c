@@ -103,3 +103,27 @@ TEST(arithmetic_works_at_any_length_and_alignment)
         }
     }
 }
+
+TEST(sums_of_halves_are_the_exact_sums_rounded_once)
+{
+    enum {
+        COUNT = 1 << 16
+    };
+    static uint16_t a[COUNT], b[COUNT], sums[COUNT];
+    uint64_t seed = 1;
+    for (ckpt_dtype dtype = CKPT_FLOAT16; dtype <= CKPT_BFLOAT16; dtype++) {
+        size_t wrong = 0;
+        for (size_t i = 0; i < COUNT; i++) {
+            a[i] = (uint16_t)i;
+            b[i] = (uint16_t)(i ^ (test_random(&seed) & 0x87ff));
+        }
+        ckpt__add(dtype, sums, a, b, COUNT);
+        for (size_t i = 0; i < COUNT; i++) {
+            double exact =
+                ckpt__small_float_decode(dtype, a[i]) + ckpt__small_float_decode(dtype, b[i]);
+            wrong += isnan(exact) ? !isnan(ckpt__small_float_decode(dtype, sums[i]))
+                                  : sums[i] != ckpt__small_float_encode(dtype, exact);
+        }
+        CHECK_INT(wrong, 0);
+    }
+}

@@ -41,6 +41,49 @@ KERNELS(uint64_t)
 KERNELS(float)
 KERNELS(double)
 
+/* The two bfloat16 in a word widen by a shift and a mask, so nothing moves between lanes. Rounding
+ * needs no test for NaN, since one that comes from such operands has a low half of zero. */
+typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
+typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
+
+static inline floats evens(words pairs)
+{
+    return (floats)(pairs << 16);
+}
+
+static inline floats odds(words pairs)
+{
+    return (floats)(pairs & 0xffff0000);
+}
+
+static inline words round_pairs(floats even, floats odd)
+{
+    words low = (words)even, high = (words)odd;
+    return (low + 0x7fff + (low >> 16 & 1)) >> 16 |
+           ((high + 0x7fff + (high >> 16 & 1)) & 0xffff0000);
+}
+
+#define BFLOAT16_KERNEL(name, operator)                                                            \
+    static inline void name##_step(char *out, const char *a, const char *b, size_t bytes)          \
+    {                                                                                              \
+        words x = {0}, y = {0};                                                                    \
+        memcpy(&x, a, bytes);                                                                      \
+        memcpy(&y, b, bytes);                                                                      \
+        x = round_pairs(evens(x) operator evens(y), odds(x) operator odds(y));                     \
+        memcpy(out, &x, bytes);                                                                    \
+    }                                                                                              \
+    static void name(char *out, const char *a, const char *b, size_t bytes)                        \
+    {                                                                                              \
+        size_t at = 0;                                                                             \
+        for (; bytes - at >= VECTOR_BYTES; at += VECTOR_BYTES)                                     \
+            name##_step(out + at, a + at, b + at, VECTOR_BYTES);                                   \
+        if (at < bytes)                                                                            \
+            name##_step(out + at, a + at, b + at, bytes - at);                                     \
+    }
+
+BFLOAT16_KERNEL(add_bfloat16, +)
+BFLOAT16_KERNEL(subtract_bfloat16, -)
+
 enum operation {
     ADD,
     SUBTRACT
@@ -56,6 +99,7 @@ static kernel *const kernels[][2] = {
     [CKPT_UINT16] = {add_uint16_t, subtract_uint16_t},
     [CKPT_UINT32] = {add_uint32_t, subtract_uint32_t},
     [CKPT_UINT64] = {add_uint64_t, subtract_uint64_t},
+    [CKPT_BFLOAT16] = {add_bfloat16, subtract_bfloat16},
     [CKPT_FLOAT32] = {add_float, subtract_float},
     [CKPT_FLOAT64] = {add_double, subtract_double},
     [CKPT_COMPLEX64] = {add_float, subtract_float},
@@ -106,12 +150,12 @@ DIVIDE(double)
 
 static void divide_halves(ckpt_dtype dtype, char *values, float divisor, size_t count)
 {
-    char floats[HALF_BLOCK * sizeof(float)];
+    char widened[HALF_BLOCK * sizeof(float)];
     for (size_t at = 0; at < count; at += HALF_BLOCK) {
         size_t block = CKPT_MIN(count - at, HALF_BLOCK);
-        ckpt__widen_halves(dtype, floats, values + 2 * at, block);
-        divide_float(floats, divisor, block);
-        ckpt__narrow_to_halves(dtype, values + 2 * at, floats, block);
+        ckpt__widen_halves(dtype, widened, values + 2 * at, block);
+        divide_float(widened, divisor, block);
+        ckpt__narrow_to_halves(dtype, values + 2 * at, widened, block);
     }
 }
 
