@@ -2,6 +2,7 @@
 #include "libckpt/convert/conversion.h"
 
 #include "format/attachment.h"
+#include "format/folder.h"
 #include "format/native/native.h"
 
 #include <inttypes.h>
@@ -93,9 +94,26 @@ static int pass_on_warnings(ckpt__draft *draft, const ckpt__input *input)
     for (size_t i = 0; i < catalog->warnings.count; i++)
         CKPT_TRY(ckpt__catalog_warn(&draft->conversion->report, "%s: %s", input->label,
                                     catalog->warnings.items[i]));
+    return CKPT_OK;
+}
+
+static bool is_same_folder(const char *a, const char *b)
+{
+    struct stat x, y;
+    return ckpt__path_examine(a, &x) == CKPT_OK && ckpt__path_examine(b, &y) == CKPT_OK &&
+           x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+/* A step's place in the order of commits means something in its own folder, and nowhere else. */
+static int carry_step(ckpt__draft *draft, const ckpt__input *input)
+{
     const ckpt__manifest *manifest = ckpt__native_manifest(input->source);
     if (!manifest || !manifest->step.present)
         return CKPT_OK;
+    if (is_same_folder(input->source->catalog.folder, draft->path)) {
+        draft->step = &manifest->step;
+        return CKPT_OK;
+    }
     return ckpt__catalog_warn(&draft->conversion->report,
                               "%s: its record as step %" PRId64
                               " of a run, with its time and metrics, is left out",
@@ -116,6 +134,7 @@ int ckpt__draft_carry(ckpt__draft *draft)
     for (size_t i = 0; i < conversion->inputs.count; i++) {
         const ckpt__input *input = &conversion->inputs.items[i];
         CKPT_TRY(pass_on_warnings(draft, input));
+        CKPT_TRY(carry_step(draft, input));
         CKPT_TRY(carry_metadata(draft, input));
         CKPT_TRY(carry_annotations(draft, input));
         CKPT_TRY(carry_attachments(draft, &input->source->catalog, input->label));

@@ -3,6 +3,7 @@
  * and add it to the view. */
 #pragma once
 
+#include "format/native/manifest.h"
 #include "libckpt/plan.h"
 #include "libckpt/view.h"
 
@@ -53,6 +54,8 @@ typedef struct ckpt__draft {
     ckpt_conversion *conversion;
     ckpt_convert_options options;
     ckpt__job job;
+    const char *path;
+    const ckpt__step *step; /* of the source that is being replaced, if a manager saved it */
     bool exporting;
     size_t source_devices; /* the most that any variable is on */
     ckpt__source *view;

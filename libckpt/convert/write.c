@@ -1,12 +1,11 @@
 /* Puts a conversion's view together, and writes it. */
 #include "libckpt/convert/conversion.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "format/formats.h"
-#include "format/native/data_file.h"
+#include "libckpt/save/save.h"
 #include "libckpt/store.h"
-
-#include <time.h>
 
 enum {
     /* Each worker holds about 16 MiB, and as many wait for the disk as compute. */
@@ -88,17 +87,10 @@ static size_t count_source_devices(const ckpt__draft *draft)
     return most;
 }
 
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
-static int export_view(ckpt__draft *draft, const char *path, const ckpt_save_options *save)
+static int export_view(ckpt__draft *draft, const ckpt_save_options *save)
 {
     const ckpt__catalog *catalog = &draft->view->catalog;
-    ckpt__export request = {.path = path,
+    ckpt__export request = {.path = draft->path,
                             .overwrite = save->flags & CKPT_SAVE_OVERWRITE,
                             .compression = save->compression,
                             .max_shard_bytes = draft->options.max_shard_bytes,
@@ -106,23 +98,21 @@ static int export_view(ckpt__draft *draft, const char *path, const ckpt_save_opt
                             .job = &draft->job,
                             .warnings = &draft->conversion->report};
     ckpt_save_stats stats = CKPT_SAVE_STATS();
-    double started = now();
+    double started = ckpt__seconds();
     for (size_t i = 0; i < catalog->entries.count; i++)
         draft->job.total += ckpt__entry_total_bytes(&catalog->entries.items[i]);
     stats.variables = catalog->entries.count;
     stats.bytes = draft->job.total;
     CKPT_TRY(ckpt__export_source(draft->view, &request));
     stats.stored_bytes = request.stored_bytes;
-    stats.seconds = now() - started;
-    return save->stats ? CKPT_EXPORT(ckpt_save_stats, save->stats, &stats) : CKPT_OK;
+    stats.seconds = ckpt__seconds() - started;
+    ckpt__report_stats(save, &stats);
+    return CKPT_OK;
 }
 
-static int check_options(const ckpt_convert_options *options, const ckpt_save_options *save)
+static int check_options(const ckpt_convert_options *options)
 {
     CKPT_TRY(ckpt__check_flags(options->flags, CKPT_CONVERT_PER_REPLICA, "ckpt_convert_options"));
-    CKPT_TRY(ckpt__check_flags(save->flags, CKPT_SAVE_OVERWRITE | CKPT_SAVE_BUFFERED_IO,
-                               "ckpt_save_options"));
-    CKPT_TRY(ckpt__check_compression(save->compression));
     if (options->devices > CKPT_MAX_COMPONENTS)
         return ckpt__fail(CKPT_ERR_LIMIT, "%u devices; the limit is %d", options->devices,
                           CKPT_MAX_COMPONENTS);
@@ -130,22 +120,19 @@ static int check_options(const ckpt_convert_options *options, const ckpt_save_op
         return ckpt__fail(CKPT_ERR_ARGUMENT, "unknown remap %d", (int)options->remap);
     if (options->remap == CKPT_REMAP_LIST)
         CKPT_REQUIRE(options->remap_list);
-    /* Stats that cannot be filled must not fail a write that has committed. */
-    return save->stats ? CKPT_EXPORT(ckpt_save_stats, save->stats, &CKPT_SAVE_STATS()) : CKPT_OK;
+    return CKPT_OK;
 }
 
-static int write_draft(ckpt__draft *draft, const char *path, const ckpt_convert_options *options)
+static int write_draft(ckpt__draft *draft, const ckpt_convert_options *options)
 {
+    const char *path = draft->path;
     ckpt_save_options save;
     CKPT_TRY(CKPT_IMPORT(ckpt_convert_options, &draft->options, options));
-    CKPT_TRY(CKPT_IMPORT(ckpt_save_options, &save, draft->options.save));
-    CKPT_TRY(check_options(&draft->options, &save));
+    CKPT_TRY(ckpt__import_save_options(&save, draft->options.save));
+    CKPT_TRY(check_options(&draft->options));
     if (save.threads == 0)
         save.threads = (uint32_t)CKPT_MIN(ckpt__job_threads(&draft->job), MOST_THREADS_UNASKED);
-    draft->job.threads = save.threads;
-    draft->job.buffered_io = save.flags & CKPT_SAVE_BUFFERED_IO;
-    draft->job.progress = save.progress;
-    draft->job.progress_context = save.progress_context;
+    draft->job = ckpt__save_job(&save);
     draft->exporting = ckpt__is_export_path(path);
     draft->source_devices = count_source_devices(draft);
     CKPT_TRY(ckpt__view_new(&draft->view));
@@ -153,8 +140,8 @@ static int write_draft(ckpt__draft *draft, const char *path, const ckpt_convert_
     CKPT_TRY(pass_variables(draft));
     if (!draft->exporting || ckpt__ends_with(path, ".onnx"))
         CKPT_TRY(ckpt__draft_rebind_functions(draft));
-    return draft->exporting ? export_view(draft, path, &save)
-                            : ckpt__store_source(draft->view, path, &save);
+    return draft->exporting ? export_view(draft, &save)
+                            : ckpt__store_step(draft->view, draft->step, path, &save);
 }
 
 int ckpt_conversion_write(ckpt_conversion *conversion, const char *path,
@@ -163,8 +150,8 @@ int ckpt_conversion_write(ckpt_conversion *conversion, const char *path,
     CKPT_REQUIRE(conversion);
     CKPT_REQUIRE(path);
     ckpt__catalog_clear(&conversion->report);
-    ckpt__draft draft = {.conversion = conversion};
-    int status = write_draft(&draft, path, options);
+    ckpt__draft draft = {.conversion = conversion, .path = path};
+    int status = write_draft(&draft, options);
     ckpt__source_release(draft.view);
     CKPT_CLEAR(&draft.feeds);
     CKPT_CLEAR(&draft.cpus);

@@ -63,7 +63,8 @@ static int store(struct storing *storing)
                                &storing->stats.stored_bytes);
 }
 
-int ckpt__store_source(ckpt__source *source, const char *path, const ckpt_save_options *options)
+int ckpt__store_step(ckpt__source *source, const ckpt__step *step, const char *path,
+                     const ckpt_save_options *options)
 {
     double start = ckpt__seconds();
     ckpt_save_options ours;
@@ -72,7 +73,10 @@ int ckpt__store_source(ckpt__source *source, const char *path, const ckpt_save_o
                               .commit = ckpt__save_commit(path, &ours),
                               .writing = {.folder = path, .compression = ours.compression},
                               .job = ckpt__save_job(&ours)};
+    if (step)
+        storing.manifest.step = *step;
     int status = store(&storing);
+    storing.manifest.step = (ckpt__step){0}; /* it was borrowed */
     storing.stats.seconds = ckpt__seconds() - start;
     if (ckpt__save_committed(status))
         ckpt__report_stats(&ours, &storing.stats);
@@ -82,4 +86,9 @@ int ckpt__store_source(ckpt__source *source, const char *path, const ckpt_save_o
     ckpt__manifest_clear(&storing.manifest);
     ckpt__writing_clear(&storing.writing);
     return status;
+}
+
+int ckpt__store_source(ckpt__source *source, const char *path, const ckpt_save_options *options)
+{
+    return ckpt__store_step(source, NULL, path, options);
 }
