@@ -7,7 +7,7 @@ import pytest
 from commands import DTYPES, report, run, write_checkpoint
 
 REPLICAS = 3
-LEVELS = {"none": -1, "fast": 0, "7": 7}
+LEVELS = {"none": -1, "fast": 0}
 
 
 def random_array(random, dtype, shape):
@@ -91,7 +91,7 @@ def test_single_values(tmp_path, stacks, options, kinds, compress):
     check_checkpoint(path, stacks, kinds, compress)
 
 
-@pytest.mark.parametrize("compress", LEVELS)
+@pytest.mark.parametrize("compress", [*LEVELS, "3"])
 def test_per_replica_state(tmp_path, stacks, compress):
     sources = [write_checkpoint(tmp_path / str(i), replica(stacks, i)) for i in range(REPLICAS)]
     run("ckpt-save", *sources, "--per-replica", "-o", tmp_path / "all", "--compress", compress)

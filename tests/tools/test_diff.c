@@ -17,7 +17,7 @@ TEST(layouts_and_formats_make_no_difference)
     save_replica_state();
     RUN("ckpt-save model.safetensors -o rows --devices 2 --shard '*=0'");
     RUN("ckpt-save rows -o columns --devices 3 --shard '*=1'");
-    CHECK_TEXT(RUN("ckpt-inspect rows --diff columns")->out, "No differences in 4 values\n");
+    CHECK_TEXT(RUN("ckpt-inspect rows --diff columns")->out, "No differences in 4 tensors\n");
     RUN("ckpt-save state -o flat.safetensors");
     RUN("ckpt-inspect state --diff flat.safetensors && ckpt-inspect flat.safetensors --diff state");
 }
@@ -34,7 +34,7 @@ TEST(each_kind_of_change_is_named)
                                           "+ new only in b: int32 []\n"
                                           "! recast dtype int32 -> float32; equal values\n"
                                           "\n"
-                                          "5 of 6 values differ\n");
+                                          "5 of 6 tensors differ\n");
     json_t *report = run_json("ckpt-inspect a --diff b --json --only moved --only new", 1);
     CHECK_TEXT(json_at(report, "equal"), "false");
     CHECK_TEXT(json_at(report, "differences/0/max_error"), "0.5");

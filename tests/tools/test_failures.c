@@ -63,6 +63,8 @@ TEST(a_destination_is_replaced_only_by_force)
     remember_files();
     REFUSES("ckpt-save model.safetensors -o good --only step", 1, "--force");
     REFUSES("ckpt-save model.safetensors -o good.safetensors --only step", 1, "--force");
+    REFUSES("ckpt-save good -o .before --force", 1, "not a folder");
+    CHECK_LACKS(REFUSES("ckpt-save good -o .before", 1, "not a folder")->err, "--force");
     check_files_unchanged();
 }
 

@@ -7,10 +7,10 @@
 
 /* What lies between two commas. */
 struct term {
-    bool ellipsis;
     size_t fields; /* 1 for an index */
-    bool given[3];
     int64_t numbers[3];
+    bool given[3];
+    bool ellipsis;
 };
 
 static const char *skip_spaces(const char *text)

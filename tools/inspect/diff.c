@@ -202,10 +202,10 @@ static void print_summary(const struct differ *differ, size_t total, size_t diff
     const size_t *counts = differ->counts;
     if (different == 0)
         print_styled(STYLE_GOOD, "No differences%s in %s",
-                     counts[CLOSE] ? " beyond the tolerance" : "", counted(total, "value").text);
+                     counts[CLOSE] ? " beyond the tolerance" : "", counted(total, "tensor").text);
     else
         print_styled(STYLE_STRONG, "%s of %s differ%s", count_text(different).text,
-                     counted(total, "value").text, different == 1 ? "s" : "");
+                     counted(total, "tensor").text, different == 1 ? "s" : "");
     if (different > 0 && counts[CLOSE] > 0)
         printf("; %s more only within the tolerance", count_text(counts[CLOSE]).text);
     putchar('\n');

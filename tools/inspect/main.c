@@ -1,6 +1,7 @@
 /* ckpt-inspect: lists, checks, summarises, prints and compares checkpoints. */
 #include "cli/json.h"
 #include "cli/messages.h"
+#include "cli/steps.h"
 #include "inspect/reports.h"
 
 static bool compare_with_other(const subject *stored)
@@ -45,6 +46,12 @@ static bool inspect(const request *asked)
     return well;
 }
 
+static bool concerns_variables(const request *asked)
+{
+    return asked->components || asked->stats || asked->only.count > 0 || asked->show ||
+           asked->raw || asked->diff;
+}
+
 int main(int argc, char **argv)
 {
     request asked;
@@ -52,7 +59,9 @@ int main(int argc, char **argv)
     request_parse(&asked, argc, argv);
     if (asked.json)
         report_begin();
-    bool well = inspect(&asked);
+    ckpt_steps *steps = concerns_variables(&asked) ? NULL : steps_in(asked.path);
+    bool well = steps ? report_steps(&asked, steps) : inspect(&asked);
+    ckpt_steps_free(steps);
     free(asked.only.items);
     return command_finish(well ? EXIT_SUCCESS : EXIT_FAILURE);
 }

@@ -3,6 +3,7 @@
 
 #include "inspect/subject.h"
 
+#include <ckpt/steps.h>
 #include <jansson.h>
 
 void print_listing(const subject *stored);
@@ -16,6 +17,7 @@ void put_listing(const subject *stored,
 void print_attachments(const subject *stored);
 void put_attachments(const subject *stored);
 
+bool report_steps(const request *asked, const ckpt_steps *steps);
 bool report_stats(const subject *stored);
 bool report_damage(const subject *stored);
 bool report_differences(const subject *stored, const subject *other);

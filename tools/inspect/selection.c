@@ -41,7 +41,7 @@ static void move_window(selection *chosen, uint64_t slab)
 
 number selection_element(selection *chosen, const int64_t *position)
 {
-    int64_t index[CKPT_MAX_RANK], at = 0;
+    int64_t index[CKPT_MAX_RANK] = {0}, at = 0;
     for (size_t axis = 0; axis < chosen->from.rank; axis++) {
         const slice *each = &chosen->slices[axis];
         index[axis] = each->start + (each->is_index ? 0 : *position++ * each->step);

@@ -2,6 +2,7 @@
 
 #include "cli/messages.h"
 #include "cli/names.h"
+#include "cli/steps.h"
 #include "cli/text.h"
 
 #include <string.h>
@@ -33,8 +34,9 @@ static int by_name(const void *a, const void *b)
 
 void subject_open(subject *out, const request *asked, const char *path)
 {
-    *out = (subject){.asked = asked, .path = path, .info.struct_size = sizeof out->info};
-    must(ckpt_reader_open(path, asked->open_flags, &out->reader));
+    *out = (subject){
+        .asked = asked, .path = checkpoint_path(path, false), .info.struct_size = sizeof out->info};
+    must(ckpt_reader_open(out->path, asked->open_flags, &out->reader));
     must(ckpt_reader_describe(out->reader, &out->info));
     for (size_t i = 0; i < out->info.variable_count; i++) {
         ckpt_stored_variable variable = variable_at(out, i);
@@ -55,6 +57,7 @@ void subject_warn(const subject *stored)
 
 void subject_close(subject *stored)
 {
+    free(stored->path);
     free(stored->variables.items);
     ckpt_reader_free(stored->reader);
 }

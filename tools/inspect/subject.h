@@ -12,12 +12,13 @@ typedef struct listed {
 
 typedef struct subject {
     const request *asked;
-    const char *path;
+    char *path;
     ckpt_reader *reader;
     ckpt_reader_info info;
     LIST(listed) variables; /* those that --only lets through, in natural order */
 } subject;
 
+/* A manager's folder stands for its latest step. */
 void subject_open(subject *out, const request *asked, const char *path);
 void subject_close(subject *stored);
 

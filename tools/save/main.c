@@ -1,6 +1,7 @@
 /* ckpt-save: converts checkpoints, and lays them out for another number of devices. */
 #include "cli/messages.h"
 #include "cli/progress.h"
+#include "cli/steps.h"
 #include "cli/terminal.h"
 #include "cli/text.h"
 #include "save/choices.h"
@@ -10,15 +11,21 @@
 
 static ckpt_conversion *open_sources(const request *asked)
 {
-    const text_list *paths = &asked->sources;
-    ckpt_reader **readers = allocate(paths->count, sizeof *readers);
+    size_t count = asked->sources.count;
+    ckpt_reader **readers = allocate(count, sizeof *readers);
+    char **paths = allocate(count, sizeof *paths);
     ckpt_conversion *conversion;
-    for (size_t i = 0; i < paths->count; i++)
-        must(ckpt_reader_open(paths->items[i], asked->open_flags, &readers[i]));
-    must(ckpt_conversion_new(readers, paths->items, paths->count, &conversion));
-    for (size_t i = 0; i < paths->count; i++)
+    for (size_t i = 0; i < count; i++) {
+        paths[i] = checkpoint_path(asked->sources.items[i], asked->quiet);
+        must(ckpt_reader_open(paths[i], asked->open_flags, &readers[i]));
+    }
+    must(ckpt_conversion_new(readers, (const char *const *)paths, count, &conversion));
+    for (size_t i = 0; i < count; i++) {
         ckpt_reader_free(readers[i]);
+        free(paths[i]);
+    }
     free(readers);
+    free(paths);
     return conversion;
 }
 
@@ -49,7 +56,9 @@ static _Noreturn void explain_failure(const request *asked, int status)
         complain("interrupted; %s is as it was", asked->destination);
         resume_interrupt();
     }
-    if (status == CKPT_ERR_EXISTS && !(asked->save.flags & CKPT_SAVE_OVERWRITE))
+    /* Not even --force puts a folder in a file's place. */
+    if (status == CKPT_ERR_EXISTS && !(asked->save.flags & CKPT_SAVE_OVERWRITE) &&
+        !strstr(ckpt_last_error(), "not a folder"))
         fail("%s; --force replaces it", ckpt_last_error());
     if (status == CKPT_ERR_UNMATCHED)
         fail("%s: --remap first, cycle or a list", ckpt_last_error());
@@ -76,6 +85,8 @@ int main(int argc, char **argv)
     ckpt_save_stats stats = CKPT_SAVE_STATS();
     command_start("ckpt-save");
     request_parse(&asked, argc, argv);
+    if (steps_in(asked.destination))
+        fail("%s is a manager's folder; name a step in it, or another place", asked.destination);
     ckpt_conversion *conversion = open_sources(&asked);
     make_choices(&asked, conversion, &notes);
     add_extras(&asked, conversion);

@@ -1,0 +1,13 @@
+/* A manager's folder where a checkpoint is expected. */
+#pragma once
+
+#include <ckpt/steps.h>
+
+/* The steps in `path`, or NULL if it is no manager's folder. The caller frees them. */
+ckpt_steps *steps_in(const char *path);
+
+ckpt_step_info step_at(const ckpt_steps *steps, size_t index);
+
+/* The path of the latest step of a manager's folder, with a note unless `quiet`, or else a copy of
+ * `path`. The caller frees it. */
+char *checkpoint_path(const char *path, bool quiet);
