@@ -1,0 +1,1 @@
+ckpt_pytest(examples.train tools test_train.py)
