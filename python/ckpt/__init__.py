@@ -1,5 +1,6 @@
 """Checkpoints for PyTorch, NumPy and JAX training code, on any number of devices."""
 
+from ._background import PendingSave, save_async
 from ._errors import (
     CancelledError,
     DamagedError,
@@ -11,11 +12,13 @@ from ._errors import (
 )
 from ._group import LOCAL, WORLD
 from ._load import load, metadata
+from ._manager import Manager
 from ._marks import Mean, PerReplica, Shard, Sum
 from ._model import Function, Model, load_model
 from ._native import version as __version__
 from ._restore import Report, restore
 from ._save import Stats, save
+from ._steps import Step
 
 __all__ = [
     "LOCAL",
@@ -24,16 +27,19 @@ __all__ = [
     "DamagedError",
     "FormatError",
     "Function",
+    "Manager",
     "Mean",
     "MismatchError",
     "Model",
     "NotDurableError",
     "OutcomeUnknownError",
+    "PendingSave",
     "PerReplica",
     "Report",
     "RestoreWarning",
     "Shard",
     "Stats",
+    "Step",
     "Sum",
     "__version__",
     "load",
@@ -41,4 +47,5 @@ __all__ = [
     "metadata",
     "restore",
     "save",
+    "save_async",
 ]

@@ -30,6 +30,11 @@ VARIABLE_RESIZABLE, VARIABLE_READ_ONLY = 1, 2
 RESTORE_CAST, RESTORE_PARTIAL, RESTORE_STRICT = 1, 2, 4
 COMPRESS_FAST, COMPRESS_NONE = 0, -1
 SAVE_OVERWRITE = 1
+MANAGER_BACKGROUND, MANAGER_LIVE, MANAGER_LINK_UNCHANGED, MANAGER_READ_ONLY = 1, 2, 4, 8
+LOWEST, HIGHEST = range(2)
+DUE_REQUESTED = 4
+NO_STEP = -1
+STEP_ABANDONED = 1
 MAX_RANK, MAX_NAME_BYTES = 32, 4096
 
 Int64s = POINTER(c_int64)
@@ -41,6 +46,7 @@ AllGatherFn = CFUNCTYPE(c_int, c_void_p, c_void_p, c_void_p, c_uint64, c_double)
 GatherFn = CFUNCTYPE(c_int, c_void_p, c_void_p, c_uint64, c_void_p, Sizes, c_double)
 ScatterFn = CFUNCTYPE(c_int, c_void_p, c_void_p, Sizes, c_void_p, c_uint64, c_double)
 DuplicateFn = CFUNCTYPE(c_int, c_void_p, POINTER(c_void_p), c_double)
+RestoreFn = CFUNCTYPE(c_int, c_void_p, c_int64, c_char_p, c_void_p, POINTER(c_void_p))
 
 
 class Sized(Structure):
@@ -103,6 +109,10 @@ class SaveStats(Sized):
         ("stored_bytes", c_uint64),
         ("linked_bytes", c_uint64),
         ("seconds", c_double),
+        ("pause_seconds", c_double),
+        ("taken_seconds", c_double),
+        ("snapshot_bytes", c_uint64),
+        ("excess_bytes", c_uint64),
     )
 
 
@@ -160,4 +170,50 @@ class StoredComponent(Sized):
         ("offset", c_int64 * MAX_RANK),
         ("shape", c_int64 * MAX_RANK),
         ("name", c_char * (MAX_NAME_BYTES + 64)),
+    )
+
+
+class Metric(Structure):
+    _fields_ = (("name", c_char_p), ("value", c_double))
+
+
+class ManagerOptions(Sized):
+    _fields_ = (
+        ("flags", c_uint32),
+        ("keep_last", c_uint32),
+        ("keep_every", c_int64),
+        ("keep_hours", c_double),
+        ("keep_best", c_uint32),
+        ("best_goal", c_int),
+        ("best_metric", c_char_p),
+        ("save_steps", c_int64),
+        ("save_seconds", c_double),
+        ("poll_calls", c_uint64),
+        ("snapshot_bytes", c_uint64),
+        ("save", POINTER(SaveOptions)),
+        ("group", c_void_p),
+    )
+
+
+class Resumed(Sized):
+    _fields_ = (
+        ("step", c_int64),
+        ("path", c_char_p),
+        ("skipped", c_uint64),
+        ("warning", c_char_p),
+    )
+
+
+class StepInfo(Sized):
+    _fields_ = (
+        ("number", c_int64),
+        ("sequence", c_int64),
+        ("time_ms", c_int64),
+        ("path", c_char_p),
+        ("flags", c_uint64),
+        ("problem", c_char_p),
+        ("variable_count", c_uint64),
+        ("stored_bytes", c_uint64),
+        ("metrics", POINTER(Metric)),
+        ("metric_count", c_uint64),
     )

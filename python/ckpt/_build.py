@@ -28,6 +28,7 @@ _CONTAINERS: dict[str, Callable[[Any], Any]] = {
     "tuple": tuple,
     "deque": deque,
 }
+_make_class: Callable[..., Any] = namedtuple
 
 
 class Unfilled(Exception):
@@ -38,8 +39,7 @@ class Unfilled(Exception):
 def _namedtuple(label: str, fields: tuple[str, ...]) -> Any:
     """A class of the same name and fields. Importing the real one would let a file run code."""
     try:
-        kind: Any = namedtuple(label, fields, rename=True)
-        return kind._make
+        return _make_class(label, fields, rename=True)._make
     except ValueError:
         return tuple
 

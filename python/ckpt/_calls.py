@@ -1,10 +1,11 @@
 """Long calls into the library: Ctrl-C, and progress."""
 
+import queue
 import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from . import _abi
@@ -43,14 +44,32 @@ class _Bar:
             sys.stderr.write("\n")
 
 
-class Watcher:
-    """A progress callback for the library, which cancels the call once `error` is set."""
+def _work(call: Callable[[], T], result: "Future[T]") -> None:
+    if result.set_running_or_notify_cancel():
+        try:
+            result.set_result(call())
+        except BaseException as error:
+            result.set_exception(error)
 
-    def __init__(self, progress: Progress = None, label: str = "", draws: bool = True) -> None:
+
+class Watcher:
+    """Follows a call, and stops it once `error` is set: through its callback, or by `cancel`."""
+
+    def __init__(
+        self,
+        progress: Progress = None,
+        label: str = "",
+        draws: bool = True,
+        cancel: Callable[[], object] = lambda: None,
+    ) -> None:
         if not (progress is None or isinstance(progress, bool) or callable(progress)):
             raise TypeError(f"progress must be True or a function, not {progress!r}")
         self._bar = _Bar(label) if progress is True and draws else None
         self._report = progress if callable(progress) else self._bar
+        self._cancel = cancel
+        self._errand: tuple[Callable[[], Any], Future[Any]] | None = None
+        self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._caller = 0
         self.error: BaseException | None = None
 
     def callback(self) -> Any:
@@ -64,54 +83,60 @@ class Watcher:
             self.error = error
         return self.error is not None
 
-    def end(self) -> None:
-        """Finishes the bar, and raises what stopped the call."""
-        if self._bar:
-            self._bar.end()
-        error, self.error = self.error, None
-        if error is not None:
-            raise error from None
+    def on_caller(self, call: Callable[[], T]) -> T:
+        """From a callback, runs the user's code on the user's thread, with its current device."""
+        if threading.get_ident() == self._caller:
+            return call()
+        result: Future[T] = Future()
+        self._errand = (call, result)
+        self._bell.put(None)
+        return result.result()
 
+    def _run_aside(self, call: Callable[[], T]) -> T:
+        result: Future[T] = Future()
+        result.add_done_callback(lambda _: self._bell.put(None))
+        started = False
+        # The library may be using the caller's memory, so nothing returns before it does.
+        while not result.done():
+            try:
+                if not started:
+                    started = True
+                    _start(lambda: _work(call, result))
+                if errand := self._errand:
+                    self._errand = None
+                    _work(*errand)
+                self._bell.get()
+            except BaseException as error:
+                self.error = error
+                result.cancel()  # which succeeds only if the call has not begun
+                self._cancel()
+        return result.result()
 
-def _work(call: Callable[[], T], result: "Future[T]") -> None:
-    if result.set_running_or_notify_cancel():
+    def run(self, call: Callable[[], T]) -> T:
+        self._caller = threading.get_ident()
         try:
-            result.set_result(call())
-        except BaseException as error:
-            result.set_exception(error)
+            on_main = threading.current_thread() is threading.main_thread()
+            return self._run_aside(call) if on_main else call()
+        finally:
+            if self._bar:
+                self._bar.end()
+            error, self.error = self.error, None
+            if error is not None:
+                raise error from None
 
 
-def _run_aside(call: Callable[[], T], watcher: Watcher) -> T:
-    result: Future[T] = Future()
+def _start(work: Callable[[], None]) -> None:
     try:
-        try:
-            threading.Thread(target=_work, args=(call, result), name="ckpt").start()
-        except RuntimeError:  # as in an exit handler, where no thread may start
-            _work(call, result)
-        wait([result])
-    except BaseException as error:
-        watcher.error = error
-    # The library may be using the caller's memory, so nothing returns before it does.
-    while not result.done():
-        try:
-            if not result.cancel():
-                wait([result])
-        except BaseException as error:
-            watcher.error = error
-    return result.result()
+        threading.Thread(target=work, name="ckpt").start()
+    except RuntimeError:  # as in an exit handler, where no thread may start
+        work()
 
 
 def run(call: Callable[[], T], watcher: Watcher | None = None) -> T:
-    """Makes a call during which the library calls back into Python.
+    """Makes a call that takes long, or during which the library calls back into Python.
 
     Signal handlers run on the main thread, and ctypes would drop what one raises inside a callback.
     So the call goes to another thread while this one waits. What a handler raises cancels the call
     through the watcher, and is raised here when the call is over.
     """
-    watcher = watcher or Watcher()
-    try:
-        if threading.current_thread() is threading.main_thread():
-            return _run_aside(call, watcher)
-        return call()
-    finally:
-        watcher.end()
+    return (watcher or Watcher()).run(call)

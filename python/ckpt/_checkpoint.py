@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_void_p, pointer
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -42,6 +42,14 @@ def _mover_callback(views: list[View], writes: bool) -> Any:
     return _abi.MoveFn(move)
 
 
+class _Template(NamedTuple):
+    """For all arrays of one form and kind."""
+
+    spec: Any
+    component: _abi.Component
+    names: dict[int, bytes]  # by address
+
+
 def _refusal(status: int, name: str) -> BaseException:
     if status == Status.EXISTS:
         return ValueError(f"{name}: two leaves of the tree have this name")
@@ -56,7 +64,7 @@ class Checkpoint(Handle):
         self._flags = _abi.VARIABLE_READ_ONLY if read_only else 0
         self._borrowed: list[object] = []
         self._tied: dict[Hashable, bytes] = {}
-        self._specs: dict[tuple[Form, Kind], tuple[Any, _abi.Component]] = {}
+        self._templates: dict[tuple[Form, Kind], _Template] = {}
         self._devices: dict[tuple[str, ...], Handle] = {}
         self._moved: list[View] = []
         self._read = _mover_callback(self._moved, writes=False)
@@ -72,22 +80,22 @@ class Checkpoint(Handle):
     def track(self, name: str, memory: Memory, kind: Kind) -> None:
         """Tracks borrowed memory. Memory that is already tracked gets a second name."""
         encoded = text(name)
-        tie = identity(memory)
-        first = encoded if tie is None else self._tied.setdefault((tie, kind), encoded)
-        self._borrowed.append(memory)
-        if first is not encoded:
-            status = _track(self, encoded, _find(self, first))
-        elif isinstance(memory, Spread):
-            status = _create(self, encoded, self._spread_spec(memory), None)
-        elif memory.address:
+        if type(memory) is View and memory.address and memory.mover is None:
             # Models repeat a few forms, so most leaves cost one assignment and one call.
-            spec, component = self._specs.get((memory.form, kind)) or self._dense(memory.form, kind)
-            component.data = memory.address
+            form, address, owner, _ = memory
+            spec, component, names = self._templates.get((form, kind)) or self._template(form, kind)
+            self._borrowed.append(owner)
+            component.data = address
+            first = encoded if 0 in form.shape else names.setdefault(address, encoded)
+        else:
+            spec = self._spec_for(memory, kind)
+            self._borrowed.append(memory)
+            tie = identity(memory)
+            first = encoded if tie is None else self._tied.setdefault((tie, kind), encoded)
+        if first is encoded:
             status = _create(self._as_parameter_, encoded, spec, None)
         else:
-            dtype, shape, _ = memory.form
-            spec = self._spec(kind, dtype, shape, [self._component(Piece(memory))], self._flags)
-            status = _create(self, encoded, spec, None)
+            status = _track(self, encoded, _find(self, first))
         if status:
             raise _refusal(status, name)
 
@@ -118,16 +126,17 @@ class Checkpoint(Handle):
 
         return current
 
-    def _dense(self, form: Form, kind: Kind) -> tuple[Any, _abi.Component]:
-        component = self._component(Piece(View(form, 0, None)))
-        spec = self._spec(kind, form.dtype, form.shape, [component], self._flags)
-        self._specs[form, kind] = result = (spec, spec.contents.components[0])
-        return result
+    def _template(self, form: Form, kind: Kind) -> _Template:
+        spec = self._spec_for(View(form, 0, None), kind)
+        self._templates[form, kind] = template = _Template(spec, spec.contents.components[0], {})
+        return template
 
-    def _spread_spec(self, spread: Spread) -> Any:
-        components = [self._component(piece) for piece in spread.pieces]
-        spec = self._spec(spread.kind, spread.dtype, spread.shape, components, self._flags)
-        if names := spread.devices:
+    def _spec_for(self, memory: Memory, kind: Kind) -> Any:
+        if isinstance(memory, View):
+            memory = Spread(kind, memory.form.dtype, memory.form.shape, [Piece(memory)], None)
+        components = [self._component(piece) for piece in memory.pieces]
+        spec = self._spec(memory.kind, memory.dtype, memory.shape, components, self._flags)
+        if names := memory.devices:
             if names not in self._devices:
                 array = (c_char_p * len(names))(*map(text, names))
                 self._devices[names] = Handle(_devices_new, _devices_free, array, len(names))

@@ -17,9 +17,9 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from . import _abi, _calls
+from . import _abi
 from ._errors import OutcomeUnknownError
-from ._group import ALONE, Group
+from ._group import ALONE, Group, T
 from ._native import Handle, Out, fail, lib
 
 _new = lib.quick("ckpt_group_new", POINTER(_abi.GroupSpec), Out)
@@ -120,12 +120,13 @@ def _guarded(kind: Any, method: Callable[..., None]) -> Any:
 class _GlooGroup(Group):
     def __init__(self, store: Any, rank: int, size: int, timeout: timedelta) -> None:
         self.rank, self.size = rank, size
+        self._store, self._timeout, self._separated = store, timeout, 0
         self._transport = transport = _Transport(store, rank, size, timeout)
         self._spec = _abi.GroupSpec(
             rank=rank,
             size=size,
             timeout=timeout.total_seconds(),
-            context=self._talk(transport.connect),
+            context=self._reach(transport.connect),
             all_gather=_guarded(_abi.AllGatherFn, transport.all_gather),
             gather=_guarded(_abi.GatherFn, transport.gather),
             scatter=_guarded(_abi.ScatterFn, transport.scatter),
@@ -134,11 +135,16 @@ class _GlooGroup(Group):
         self.handle = Handle(_new, _free, self._spec)
 
     def distinct(self, message: bytes) -> list[bytes]:
-        return list(self._talk(lambda: list(self._transport.distinct(message))))
+        return self._reach(lambda: list(self._transport.distinct(message)))
 
-    def _talk(self, call: Callable[[], Any]) -> Any:
+    def separate(self) -> Group:
+        self._separated += 1
+        store = dist.PrefixStore(f"separate/{self._separated}", self._store)
+        return _GlooGroup(store, self.rank, self.size, self._timeout)
+
+    def _reach(self, call: Callable[[], T]) -> T:
         try:
-            return _calls.run(call)
+            return self.talk(call)
         except RuntimeError as error:
             raise OutcomeUnknownError(
                 f"rank {self.rank} could not reach the other ranks, which must all make this "

@@ -5,10 +5,13 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from ctypes import c_int, c_void_p
-from typing import Any
+from typing import Any, TypeVar
 
 from . import _calls
+from ._calls import Watcher
 from ._native import Handle, check, fail, lib
+
+T = TypeVar("T")
 
 _agree = lib.slow("ckpt_group_agree", c_void_p, c_int)
 
@@ -30,22 +33,64 @@ class Group:
     rank = 0
     size = 1
     handle: Handle | None = None
+    _interruption: BaseException | None = None
 
     def distinct(self, message: bytes) -> list[bytes]:
         """Collective. The different messages that the ranks give."""
         return [message]
 
+    def separate(self) -> "Group":
+        """Collective. The same ranks, over new connections."""
+        return self
+
+    def talk(self, call: Callable[[], T]) -> T:
+        """Runs a collective that others will follow.
+
+        If Ctrl-C comes and it succeeds all the same, the other ranks are on their way to the next
+        one. So the interruption is held back until then, when they can be told.
+        """
+        results: list[T] = []
+        try:
+            _calls.run(lambda: results.append(call()))
+        except BaseException as error:
+            if not results:
+                raise
+            self._interruption = error
+        return results[0]
+
+    def _raise_interruption(self) -> None:
+        error, self._interruption = self._interruption, None
+        if error is not None:
+            raise error
+
+    def run(self, call: Callable[[], T], watcher: Watcher) -> T:
+        """Runs a save or a restore, which an interruption that was held back cancels."""
+        if self._interruption is not None:
+            watcher.error, self._interruption = self._interruption, None
+        try:
+            return watcher.run(call)
+        finally:
+            self._raise_interruption()
+
     @contextmanager
-    def together(self) -> Iterator[None]:
-        """Collective. If the block raises on any rank, it raises on all."""
+    def together(self, last: bool = False) -> Iterator[None]:
+        """Collective. If the block raises on any rank, it raises on all.
+
+        Unless this is the `last` collective of a call, another block or `run` must follow.
+        """
+        if self.handle is None:
+            yield
+            return
         try:
             yield
+            self._raise_interruption()
         except BaseException as error:
-            if self.handle is not None:
-                _calls.run(lambda ours=error: _agree(self.handle, fail(ours)))  # type: ignore[misc]
+            ours = error
+            _calls.run(lambda: _agree(self.handle, fail(ours)))
             raise
-        if self.handle is not None:
-            _calls.run(lambda: check(_agree(self.handle, 0)))
+        self.talk(lambda: check(_agree(self.handle, 0)))
+        if last:
+            self._raise_interruption()
 
 
 ALONE = Group()

@@ -126,19 +126,19 @@ def _aligned(dtype: int, shape: Shape) -> NDArray[Any]:
     return block[start : start + size].view(DTYPES[dtype]).reshape(shape)
 
 
-def _new_shard(data: Any, device: Any) -> tuple[View, Callable[[], Any]]:
+def _new_shard(data: Any, device: Any, ours: bool) -> tuple[View, Callable[[], Any]]:
     """Starts as a copy of `data`, whose values stay where nothing is stored for it."""
     code = _code(data)
     if _on_host(data.device):
         host = _aligned(code, data.shape)
         host[...] = data
         return _numpy.view(host), lambda: jax.device_put(host, device)
-    buffer = _Buffer(jax.numpy.array(data, dtype=data.dtype, copy=True))
+    buffer = _Buffer(data if ours else jax.numpy.array(data, dtype=data.dtype, copy=True))
     return View(Form(code, data.shape), 0, buffer, buffer), lambda: buffer.array
 
 
 def target(array: Any, marked: bool) -> tuple[Memory, Callable[[], Any]]:
-    if isinstance(array, jax.ShapeDtypeStruct) or array.is_deleted():
+    if ours := isinstance(array, jax.ShapeDtypeStruct) or array.is_deleted():
         with nullcontext() if _is_key(array) else _exactly(array.dtype):
             array = jax.numpy.zeros(array.shape, array.dtype, device=array.sharding)
     if _is_key(array):
@@ -146,7 +146,7 @@ def target(array: Any, marked: bool) -> tuple[Memory, Callable[[], Any]]:
         return memory, lambda: jax.random.wrap_key_data(data(), impl=jax.random.key_impl(array))
     shards = _shards(array, marked)
     with _exactly(array.dtype):
-        new = [_new_shard(s.data, s.device if array.committed else None) for s in shards]
+        new = [_new_shard(s.data, s.device if array.committed else None, ours) for s in shards]
 
     def finish() -> Any:
         with _exactly(array.dtype):

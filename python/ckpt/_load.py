@@ -134,7 +134,7 @@ def load(
         )
         options = _restore.options_for(strict=False, cast=False, remap=None)
         with _restore.fill(checkpoint, reader, options, watcher) as findings:
-            messages = findings.warnings(reader)
+            messages = reader.warnings() + findings.warnings()
         if mapper and mapper.unmapped:
             messages.append(
                 f"{reader.path}: these were read, as they are compressed, split or unaligned and "

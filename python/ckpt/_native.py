@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_void_p
 from typing import Any, TypeVar
 
-from ._errors import exception_for, status_of
+from ._errors import Status, exception_for, status_of
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Out = POINTER(c_void_p)
@@ -75,8 +75,10 @@ def check(status: int) -> None:
 
 def fail(error: BaseException) -> int:
     """Makes an exception this thread's failure, as a callback must, and returns its status."""
-    message = f"{type(error).__name__}: {error}".removesuffix(": ")
-    return int(_set_error(status_of(error), b"%s", message.encode(errors="backslashreplace")))
+    status, message = status_of(error), str(error)
+    if status in (Status.STATE, Status.CANCELLED):  # these say little of what happened
+        message = f"{type(error).__name__}: {message}".removesuffix(": ")
+    return int(_set_error(status, b"%s", message.encode(errors="backslashreplace")))
 
 
 def text(value: str) -> bytes:

@@ -1,10 +1,8 @@
 """A stored checkpoint in any format, as the C reader lists it."""
 
 import os
-from collections.abc import Iterator
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from functools import cached_property
-from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,8 +46,12 @@ class Entry(NamedTuple):
 
 
 class Reader(Handle):
-    def __init__(self, path: Path) -> None:
-        super().__init__(_open, _free, path_text(path), 0)
+    def __init__(self, path: Path, borrowed: int | None = None) -> None:
+        """`borrowed` is a reader that the library has opened, and will free."""
+        if borrowed is None:
+            super().__init__(_open, _free, path_text(path), 0)
+        else:
+            self._as_parameter_, self._free = c_void_p(borrowed), lambda _: None
         self.path = os.fsdecode(path)
         self._scratch = _abi.StoredVariable()
 
@@ -59,11 +61,11 @@ class Reader(Handle):
             found[key.decode()] = _note(self, notes, key).decode()
         return found
 
-    def warnings(self) -> Iterator[str]:
-        for index in count():
-            if (warning := _warning(self, index)) is None:
-                return
-            yield warning.decode(errors="backslashreplace")
+    def warnings(self) -> list[str]:
+        found: list[str] = []
+        while (warning := _warning(self, len(found))) is not None:
+            found.append(f"{self.path}: {warning.decode(errors='backslashreplace')}")
+        return found
 
     def _entry(self, variable: int) -> Entry:
         found = self._scratch

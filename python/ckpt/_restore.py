@@ -7,7 +7,7 @@ from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_voi
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import _abi, _calls, _group
+from . import _abi, _group
 from ._calls import Progress, Watcher
 from ._checkpoint import Checkpoint
 from ._errors import RestoreWarning
@@ -20,7 +20,7 @@ from ._structure import Stored
 Remap = str | Sequence[int] | None
 
 _Options = POINTER(_abi.RestoreOptions)
-_restore_from = lib.slow("ckpt_checkpoint_restore_from", c_void_p, c_void_p, _Options, Out)
+restore_from = lib.slow("ckpt_checkpoint_restore_from", c_void_p, c_void_p, _Options, Out)
 _free = lib.slow("ckpt_restore_free", c_void_p, result=None)
 _names = lib.quick(
     "ckpt_restore_names", c_void_p, c_int, POINTER(POINTER(c_char_p)), POINTER(c_size_t)
@@ -108,8 +108,8 @@ class Findings(Handle):
             step=step,
         )
 
-    def warnings(self, reader: Reader) -> list[str]:
-        found = [
+    def warnings(self) -> list[str]:
+        return [
             f"{text}: {some(names)}"
             for finding, text in (
                 (_abi.UNCONSUMED_COMPONENTS, "these stored components were left out"),
@@ -117,15 +117,18 @@ class Findings(Handle):
             )
             if (names := self.names(finding))
         ]
-        return [f"{reader.path}: {text}" for text in (*reader.warnings(), *found)]
 
 
 def fill(
-    checkpoint: Checkpoint, reader: Reader, options: _abi.RestoreOptions, watcher: Watcher
+    checkpoint: Checkpoint,
+    reader: Reader,
+    options: _abi.RestoreOptions,
+    watcher: Watcher,
+    ranks: _group.Group = _group.ALONE,
 ) -> Findings:
     options.progress = watcher.callback()
-    return _calls.run(
-        lambda: Findings(lambda out: _restore_from(checkpoint, reader, options, out)), watcher
+    return ranks.run(
+        lambda: Findings(lambda out: restore_from(checkpoint, reader, options, out)), watcher
     )
 
 
@@ -165,8 +168,9 @@ def restore(
             watcher = Watcher(progress, "restoring", draws=ranks.rank == 0)
             reader = Reader(path)
             plan = Plan(survey, Stored(reader), checkpoint, ranks, options)
-        with reader, fill(checkpoint, reader, options, watcher) as findings:
-            with ranks.together():
-                report = findings.report(plan.finish())
-            warn(findings.warnings(reader))
+        with reader, ranks.together(last=True):
+            findings = fill(checkpoint, reader, options, watcher, ranks)
+            report = findings.report(plan.finish())
+            messages = reader.warnings() + findings.warnings()
+    warn(messages)
     return report

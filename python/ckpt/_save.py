@@ -5,7 +5,7 @@ from ctypes import POINTER, c_char_p, c_void_p, pointer
 from dataclasses import dataclass, fields
 from typing import Any
 
-from . import _abi, _calls, _group
+from . import _abi, _group
 from ._calls import Progress, Watcher
 from ._gather import gather
 from ._native import Path, check, lib, path_text
@@ -31,6 +31,8 @@ class Stats:
     linked_bytes: int
     """Of files that are shared with an earlier step, and were not written."""
     seconds: float
+    excess_bytes: int
+    """Of a background save, those that did not fit the snapshot, and that the call waited for."""
 
 
 def stats_of(stats: _abi.SaveStats) -> Stats:
@@ -79,5 +81,5 @@ def save(
         watcher = Watcher(progress, "saving", draws=ranks.rank == 0)
         options.progress = watcher.callback()
     with gather(survey, ranks, metadata) as checkpoint:
-        _calls.run(lambda: check(_save(checkpoint, where, options)), watcher)
+        ranks.run(lambda: check(_save(checkpoint, where, options)), watcher)
     return stats_of(options.stats.contents)

@@ -191,7 +191,11 @@ class Stored:
     def root(self) -> Tree:
         """Holds exactly the stored names, even if a tool has renamed or dropped some."""
         entries = self.reader.entries
-        tree = self.pruned(self._described[0], entries.__contains__, lambda _: True)
+        tree, tags = self._described
+        if not self.ranks and tree is not None and tags.keys() == entries.keys():
+            described: Tree = tree
+            return described
+        tree = self.pruned(tree, entries.__contains__, lambda _: True)
         placed = self.leaves(tree)
         if tree is not None and len(placed) == len(entries):
             return tree

@@ -80,7 +80,9 @@ def view(tensor: Any) -> View:
     form = _form(tensor.dtype, tensor.shape, tensor.stride())
     if tensor.is_cpu and not tensor.is_conj() and not tensor.is_neg():
         address = tensor.data_ptr()
-        if not tensor.untyped_storage().nbytes() and 0 not in form.shape:
+        # Freed memory leaves a null pointer, plus the offset of a view.
+        low = address <= tensor.storage_offset() * 16
+        if low and 0 not in form.shape and not tensor.untyped_storage().nbytes():
             raise ValueError("the tensor's memory has been freed")
         return View(form, address, tensor)
     if tensor.is_meta:

@@ -3,10 +3,16 @@
 if(TARGET ckpt-run)
   set(model_tests test_model.py)
 endif()
-ckpt_pytest(python.numpy python test_trees.py test_errors.py ${model_tests})
+ckpt_pytest(python.numpy python
+  test_trees.py test_errors.py test_interchange.py test_manager.py test_placements.py
+  ${model_tests})
 if(NOT CKPT_TEST_PYTHON)
   return()
 endif()
+
+add_executable(python-peer peer.c)
+target_link_libraries(python-peer PRIVATE ckpt)
+set_target_properties(python-peer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 if(CKPT_SANITIZE MATCHES address)
   # Python is not built with the sanitizer, and leaves memory allocated when it exits.
@@ -17,6 +23,7 @@ if(CKPT_SANITIZE MATCHES address)
 elseif(CKPT_SANITIZE)
   set_property(TEST python.numpy PROPERTY DISABLED ON)
 else()
-  ckpt_pytest(python.torch python test_torch.py)
+  ckpt_pytest(python.torch python test_torch.py test_ranks.py test_dtensor.py)
   ckpt_pytest(python.jax python test_jax.py)
+  ckpt_pytest(python.wheel python test_wheel.py)
 endif()

@@ -51,9 +51,11 @@ def test_shards_are_saved_once_each_and_restored_to_the_targets_sharding(path):
     assert found == {"grid": ("sharded", 4), "rows": ("sharded", 2), "copies": ("mirrored", 1)}
     target = {
         "grid": jax.device_put(np.zeros_like(VALUES), sharding((3,), None, "x")),
-        "rows": jax.ShapeDtypeStruct(VALUES.shape, VALUES.dtype, sharding=sharding((2,))),
+        "rows": jax.ShapeDtypeStruct(VALUES.shape, VALUES.dtype, sharding=sharding((2,), "x")),
         "copies": jax.device_put(np.zeros_like(VALUES), jax.devices()[3]),
     }
+    mirrored = jax.device_put(np.zeros_like(VALUES), sharding((2,)))
+    assert_same(ckpt.restore(path, {"grid": mirrored}, strict=False).tree["grid"], tree["grid"])
     restored = ckpt.restore(path, target).tree
     assert_same(restored, tree)
     assert [x.sharding for x in restored.values()] == [x.sharding for x in target.values()]
@@ -66,6 +68,7 @@ def test_an_array_of_several_chunks_and_a_scalar(path):
     tree = [jnp.asarray(random_bits("int32", (900, 1000))), jnp.int32(5), jnp.ones((0, 2))]
     ckpt.save(path, tree)
     assert_same(ckpt.restore(path, [jnp.zeros_like(x) for x in tree]).tree, tree)
+    assert_same(ckpt.restore(path, jax.eval_shape(lambda: tree)).tree, tree)
 
 
 @jax.tree_util.register_dataclass

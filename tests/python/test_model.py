@@ -7,11 +7,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import ckpt
 import numpy as np
 import onnx
 import pytest
-
-import ckpt
 
 
 def write_onnx(path, graph, **weights):

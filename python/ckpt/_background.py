@@ -1,0 +1,129 @@
+"""Saving while training goes on."""
+
+import atexit
+import contextlib
+import os
+import threading
+from collections.abc import Mapping
+from ctypes import POINTER, c_bool, c_char_p, c_void_p
+from typing import Any
+
+from . import _abi, _calls, _group
+from ._calls import Progress, Watcher
+from ._gather import gather
+from ._native import Handle, Out, Path, check, lib, path_text
+from ._save import Compression, Stats, options_for, stats_of
+from ._states import Survey
+
+_new = lib.quick("ckpt_saver_new", c_void_p, Out)
+_start = lib.slow("ckpt_saver_start", c_void_p, c_void_p, c_char_p, POINTER(_abi.SaveOptions))
+_done = lib.quick("ckpt_saver_done", c_void_p, result=c_bool)
+_cancel = lib.quick("ckpt_saver_cancel", c_void_p, result=None)
+_wait = lib.slow("ckpt_saver_wait", c_void_p)
+
+
+class _Saver(Handle):
+    """The process has one, which is never freed, so that each save reuses the snapshot's buffer."""
+
+    def __init__(self) -> None:
+        super().__init__(_new, lambda _: None, None)
+        self.lock = threading.RLock()
+        self.last: PendingSave | None = None
+
+    def settle(self) -> None:
+        """Waits for the last save, and raises its failure if no one has seen that."""
+        last, self.last = self.last, None
+        if last is not None and last._outcome is None:
+            last.wait()
+
+
+class PendingSave:
+    """A save that goes on in the background."""
+
+    def __init__(self, saver: _Saver, options: _abi.SaveOptions, watcher: Watcher) -> None:
+        self._saver, self._options, self._watcher = saver, options, watcher
+        self._outcome: Stats | Exception | None = None
+
+    def done(self) -> bool:
+        """Whether it has ended, well or not. `wait` tells which."""
+        return self._outcome is not None or bool(_done(self._saver))
+
+    def cancel(self) -> None:
+        """Unless it is too late, the save leaves the path as it was, and `wait` raises."""
+        if self._outcome is None:
+            _cancel(self._saver)
+
+    def _collect(self) -> None:
+        try:
+            check(_wait(self._saver))
+            self._outcome = stats_of(self._options.stats.contents)
+        except Exception as error:
+            cause = self._watcher.error
+            self._outcome = cause if isinstance(cause, Exception) else error
+
+    def _abandon(self) -> None:
+        self.cancel()
+        with contextlib.suppress(Exception):
+            self.wait()
+
+    def wait(self) -> Stats:
+        """Returns once the checkpoint is committed and synced, or raises what went wrong."""
+        with self._saver.lock:
+            if self._outcome is None:
+                _calls.run(self._collect, self._watcher)
+        if isinstance(self._outcome, Exception):
+            raise self._outcome
+        assert self._outcome is not None
+        return self._outcome
+
+
+_saver = _Saver()
+
+
+def _start_afresh() -> None:
+    global _saver
+    _saver = _Saver()
+
+
+os.register_at_fork(after_in_child=_start_afresh)  # a child has none of its parent's threads
+atexit.register(lambda: _saver.settle())
+
+
+def save_async(
+    path: Path,
+    tree: Any,
+    *,
+    compress: Compression = "fast",
+    metadata: Mapping[str, str] | None = None,
+    overwrite: bool = False,
+    group: Any = None,
+    progress: Progress = False,
+) -> PendingSave:
+    """As `save`, but returns once the values are copied. The tree may then change.
+
+    One such save runs at a time, so this first waits for the last. If that failed and `wait` has
+    not said so, this raises its error and starts nothing. The process also waits before it exits.
+    """
+    survey, saver = Survey(tree), _saver
+    ranks = _group.resolve(group, survey.holds_dtensors, saving=True)
+    with saver.lock:
+        with ranks.together():
+            saver.settle()
+            where, options = path_text(path), options_for(compress, overwrite)
+            watcher = Watcher(progress, "saving", ranks.rank == 0, cancel=lambda: _cancel(saver))
+            if progress:
+                options.progress = watcher.callback()
+        pending = PendingSave(saver, options, watcher)
+
+        def start() -> None:
+            check(_start(saver, checkpoint, where, options))
+            saver.last = pending
+
+        with gather(survey, ranks, metadata) as checkpoint:
+            try:
+                ranks.run(start, Watcher(cancel=lambda: _cancel(saver)))
+            except BaseException:
+                if saver.last is pending:  # it started, and then came Ctrl-C
+                    pending._abandon()
+                raise
+    return pending

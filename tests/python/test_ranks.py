@@ -1,0 +1,266 @@
+"""Several ranks under gloo: copies that differ, per-rank state, and failures on one rank."""
+
+import errno
+import os
+import random
+import resource
+import signal
+import threading
+import time
+import warnings
+from datetime import timedelta
+
+import ckpt
+import numpy as np
+import pytest
+import torch
+import torch.distributed as dist
+from ckpt import WORLD
+from ranks import on_ranks
+from support import assert_same, listing, random_bits
+from torch import nn
+
+
+class Loader:
+    """Its state has other types, lengths and keys on each rank."""
+
+    def __init__(self, rank=None):
+        self.state = {
+            "position": -1,
+            "seen": [],
+            "best": None,
+            "open": {},
+            "order": np.zeros(0, int),
+        }
+        if rank is not None:
+            self.state = {
+                "position": 2**70 if rank == 1 else rank,
+                "seen": list(range(rank * 7)),
+                "best": [None, 0.5, "text", b"x"][rank],
+                "open": {f"file-{rank}": rank},
+                "order": np.arange(rank + 1),
+            }
+
+    def state_dict(self):
+        return self.state
+
+    def load_state_dict(self, state):
+        self.state = state
+
+
+class Prefetcher(Loader):
+    """Only odd ranks hold a batch."""
+
+    def __init__(self, rank=0):
+        self.state = {"batch": np.full(2, rank)} if rank % 2 else {}
+
+
+def own_state(rank, filled=True):
+    return {
+        "loader": ckpt.PerReplica(Loader(rank if filled else None)),
+        "random": ckpt.PerReplica(random.Random(rank if filled else 99)),
+        "tokens": ckpt.Sum((2**53 + 1, 0, 0, 0)[rank] if filled else -1),
+        "loss": ckpt.Sum((0, 0.5, 1, 1)[rank] if filled else 0),
+        "rows": ckpt.Shard(np.arange(8)[2 * rank : 2 * rank + 2] * filled, [8], [2 * rank]),
+    }
+
+
+def save_own_state(rank, folder):
+    with pytest.raises(ValueError, match=r"ckpt\.WORLD.*ckpt\.LOCAL"):
+        ckpt.save(folder / "own", {"w": np.ones(1)})
+    ckpt.save(folder / "own", own_state(rank), group=WORLD)
+    ckpt.save(folder / f"local-{rank}", rank, group=ckpt.LOCAL)
+
+    def unmarked(rank):
+        return {"w": np.full(3, rank // 2), "name": "x" * rank, "ahead": Prefetcher(rank), "n": 1}
+
+    assert ckpt.save(folder / "unmarked", unmarked(rank), group=WORLD).diverged == 3
+    target = ckpt.restore(folder / "unmarked", unmarked(0), group=WORLD).tree
+    assert_same(target.pop("ahead").state, Prefetcher(rank).state)
+    assert_same(target, {"w": np.full(3, rank // 2), "name": "x" * rank, "n": 1})
+
+    target = ckpt.restore(folder / "own", own_state(rank, False), group=WORLD).tree
+    assert_same(target["loader"].value.state, Loader(rank).state)
+    assert target["random"].value.random() == random.Random(rank).random()
+
+    pairs = [dist.new_group([0, 1]), dist.new_group([2, 3])]
+    if rank >= 2:
+        ckpt.save(folder / "pair", ckpt.Sum(rank), group=pairs[1])
+        with pytest.raises(ValueError, match="not a member"):
+            ckpt.save(folder / "other", 1, group=pairs[0])
+
+
+def restore_own_state(rank, path):
+    def attempt(**options):
+        target = own_state(min(rank, 3), False)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            report = ckpt.restore(path, target, group=WORLD, **options)
+        return target, report, " ".join(str(warning.message) for warning in caught)
+
+    size = dist.get_world_size()
+    target, report, warned = attempt()
+    assert_same(target["loader"].value.state, Loader(rank if rank < 4 else None).state)
+    assert target["random"].value.random() == random.Random(rank if rank < 4 else 99).random()
+    left = report.unconsumed_components if size < 4 else report.unmatched_components
+    for index in range(min(size, 4), max(size, 4)):
+        assert f"loader/seen@parallel_component_{index}" in left
+    assert left[0] in warned
+    assert_same(attempt(remap="cycle")[0]["loader"].value.state, Loader(rank % 4).state)
+    assert_same(attempt(remap=[3] * size)[0]["loader"].value.state, Loader(3).state)
+    return target["tokens"].value, target["loss"].value, target["rows"].value.tolist()
+
+
+def test_each_ranks_state_is_kept_and_what_is_left_out_is_named(tmp_path):
+    on_ranks(4, save_own_state, tmp_path)
+    assert [ckpt.load(tmp_path / f"local-{rank}") for rank in range(4)] == [0, 1, 2, 3]
+    assert ckpt.load(tmp_path / "pair") == 5
+    assert len(listing(tmp_path / "unmarked")["w"]["components"]) == 4
+    with pytest.warns(ckpt.RestoreWarning, match="w@parallel_component_3"):
+        assert_same(ckpt.load(tmp_path / "unmarked", only="w"), {"w": np.zeros(3, int)})
+    for size in (2, 6):
+        tokens, loss, rows = zip(*on_ranks(size, restore_own_state, tmp_path / "own"), strict=True)
+        assert (sum(tokens), sum(loss), rows[1]) == (2**53 + 1, 2.5, [2, 3])
+    each = ckpt.load(tmp_path / "own", only="loader/*@parallel_component_*")
+    for rank in range(4):
+        for key, value in Loader(rank).state.items():
+            assert_same(each[f"loader/{key}@parallel_component_{rank}"], value)
+
+
+class Unwilling(Loader):
+    def load_state_dict(self, state):
+        raise KeyError("no such shard")
+
+
+def fail_on_one_rank(rank, folder):
+    path, weight = folder / "checkpoint", random_bits("float32", 1 << 19, rank)
+    tree = {"w": ckpt.PerReplica(weight), "loader": Loader(0)}
+
+    with pytest.raises((ValueError, TypeError)[rank], match="bad: a value of type object"):
+        ckpt.save(path, {**tree, "bad": object() if rank else 1}, group=WORLD)
+
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20 if rank else limits[0], limits[1]))
+    for save in (ckpt.save, lambda *a, **k: ckpt.save_async(*a, **k).wait()):
+        with pytest.raises(OSError, match="rank 1") as caught:
+            save(path, tree, group=WORLD)
+        assert caught.value.errno == errno.EFBIG
+    resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    def press_ctrl_c(done, total):
+        if rank and not done:
+            os.kill(os.getpid(), signal.SIGINT)
+            time.sleep(0.3)
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises((ckpt.CancelledError, KeyboardInterrupt)[rank]):
+        ckpt.save(path, tree, group=WORLD, progress=press_ctrl_c)
+
+    class Late(Loader):
+        """Keeps rank 1 waiting, so that Ctrl-C finds it between the steps of a save."""
+
+        def state_dict(self):
+            if rank:
+                threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+            else:
+                time.sleep(0.8)
+            return {}
+
+    with pytest.raises((ckpt.CancelledError, KeyboardInterrupt)[rank]):
+        ckpt.save(path, Late(), group=WORLD)
+    assert not (path / "manifest.json").exists()
+    dist.barrier()
+
+    ckpt.save(path, tree, group=WORLD)
+    target = {"w": ckpt.PerReplica(np.zeros(len(weight) - rank, "f4")), "loader": Loader()}
+    with pytest.raises(ckpt.MismatchError, match="w"):
+        ckpt.restore(path, target, group=WORLD)
+    assert not target["w"].value.any()
+    with pytest.raises((RuntimeError, KeyError)[rank], match="no such shard"):
+        ckpt.restore(path, {**tree, "loader": (Loader, Unwilling)[rank]()}, group=WORLD)
+
+
+def test_a_failure_on_one_rank_reaches_all_and_the_group_goes_on(tmp_path):
+    on_ranks(2, fail_on_one_rank, tmp_path)
+
+
+def stay_away(rank, folder):
+    group = dist.new_group(timeout=timedelta(seconds=3))
+    dist.barrier()
+    ckpt.save(folder / "checkpoint", 1, group=group)
+    if rank == 0:
+        with pytest.raises(ckpt.OutcomeUnknownError, match=r"(?i)timed out"):
+            ckpt.save(folder / "checkpoint", 2, overwrite=True, group=group)
+    dist.barrier()
+
+
+def test_a_rank_that_never_arrives_is_a_timeout(tmp_path):
+    on_ranks(2, stay_away, tmp_path)
+    assert ckpt.load(tmp_path / "checkpoint") == 1
+
+
+def stages(*numbers, seed=0):
+    """Layers of one shape, so that only names tell the stages' slots apart."""
+    torch.manual_seed(seed)
+    model = nn.ModuleDict({f"layer{number}": nn.Linear(3, 3) for number in numbers})
+    return {"model": model, "optimizer": torch.optim.Adam(model.parameters())}
+
+
+def step_with_known_gradients(tree):
+    for name, parameter in tree["model"].named_parameters():
+        parameter.grad = torch.full_like(parameter, 10.0 * int(name.split(".")[-2][-1]))
+    tree["optimizer"].step()
+
+
+def assert_slots_are_their_own(tree):
+    for name, parameter in tree["model"].named_parameters():
+        expected = torch.full_like(parameter, int(name.split(".")[-2][-1]))
+        torch.testing.assert_close(tree["optimizer"].state[parameter]["exp_avg"], expected)
+
+
+def pipeline_and_ddp(rank, folder):
+    step_with_known_gradients(tree := stages(*((1, 2), (3, 4))[rank]))
+    ckpt.save(folder / "stages", tree, group=WORLD)
+    ckpt.restore(folder / "stages", moved := stages(*((4,), (3, 1, 2))[rank], seed=1), group=WORLD)
+    assert_slots_are_their_own(moved)
+
+    whole = stages(4, 2, 3, 1, seed=2)
+    whole["model"] = nn.parallel.DistributedDataParallel(whole["model"])
+    ckpt.restore(folder / "stages", whole)
+    assert_slots_are_their_own(whole)
+    assert ckpt.save(folder / "ddp", whole, group=WORLD).diverged == 0
+
+
+def test_every_slot_returns_to_its_parameter_across_stages_and_ddp(tmp_path):
+    on_ranks(2, pipeline_and_ddp, tmp_path)
+    for name in ("stages", "ddp"):
+        ckpt.restore(tmp_path / name, whole := stages(3, 1, 4, 2))
+        assert_slots_are_their_own(whole)
+        assert len(ckpt.load(tmp_path / name)["model"]) == 8
+
+
+def train_until_preempted(rank, folder):
+    tree = {"w": ckpt.PerReplica(np.zeros(1000))}
+    with ckpt.Manager(folder, group=WORLD, save_steps=4, background=True) as manager:
+        signal.signal(signal.SIGTERM, lambda *_: manager.request_save())
+        assert manager.restore_latest(tree) is None
+        for step in range(1, 100):
+            tree["w"].value += rank + 1
+            if (rank, step) == (1, 6):
+                signal.raise_signal(signal.SIGTERM)
+            if manager.should_save(step):
+                manager.save(step, tree)
+                ckpt.save_async(folder.parent / f"beside-{step}", step, group=WORLD)
+                if manager.save_requested:
+                    assert (folder / f"step-{step}" / "manifest.json").exists()
+                    break
+        assert manager.restore(4, tree).step == 4
+    ckpt.save_async(folder.parent / "last", step, group=WORLD).wait()
+    return step, tree["w"].value[0]
+
+
+def test_a_signal_to_one_rank_makes_all_save_the_same_step(tmp_path):
+    assert on_ranks(2, train_until_preempted, tmp_path / "run") == [(6, 4), (6, 8)]
+    assert [step.number for step in ckpt.Manager(tmp_path / "run").steps()] == [4, 6]
+    assert ckpt.load(tmp_path / "beside-6") == 6
