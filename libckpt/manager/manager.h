@@ -66,6 +66,11 @@ struct ckpt_manager {
 int ckpt__manager_survey(ckpt_manager *manager, int64_t afresh);
 
 int ckpt__manager_check_step(int64_t step);
+
+/* Collective. Checks that the ranks mean the same step, and gives each the union of their `bits`.
+ */
+int ckpt__manager_poll(const ckpt_manager *manager, int64_t step, uint32_t *bits);
+
 int ckpt__manager_check_writable(const ckpt_manager *manager);
 int ckpt__manager_check_group(const ckpt_manager *manager, const ckpt_checkpoint *checkpoint);
 

@@ -107,11 +107,12 @@ int ckpt_manager_delete(ckpt_manager *manager, int64_t step)
     CKPT_REQUIRE(manager);
     CKPT_TRY(ckpt__manager_check_writable(manager));
     CKPT_TRY(ckpt_manager_wait(manager));
+    CKPT_TRY(ckpt__manager_poll(manager, step, &(uint32_t){0}));
     ckpt_group *group = manager->options.group;
     ckpt__buffer mine = {0};
     ckpt__parts pinned = {0};
     ckpt__pins_put(&manager->pins, &mine);
-    int status = ckpt__group_gather(group, ckpt__manager_check_step(step), &mine, &pinned);
+    int status = ckpt__group_gather(group, CKPT_OK, &mine, &pinned);
     if (status == CKPT_OK)
         status = ckpt_group_agree(
             group, ckpt_group_rank(group) == 0 ? delete_step(manager, step, &pinned) : CKPT_OK);

@@ -8,7 +8,7 @@ _Static_assert(ATOMIC_INT_LOCK_FREE == 2, "a signal handler can count a request"
 
 struct vote {
     int64_t step;
-    uint64_t reasons;
+    uint64_t bits;
 };
 
 void ckpt_manager_request_save(ckpt_manager *manager)
@@ -31,7 +31,7 @@ static bool is_due_by_steps(ckpt_manager *manager, int64_t step)
     return step % interval == 0 || step / interval > last / interval;
 }
 
-static int count_votes(const struct vote *votes, size_t count, uint32_t *reasons)
+static int count_votes(const struct vote *votes, size_t count, uint32_t *bits)
 {
     for (size_t rank = 0; rank < count; rank++) {
         if (votes[rank].step != votes->step)
@@ -39,31 +39,36 @@ static int count_votes(const struct vote *votes, size_t count, uint32_t *reasons
                               "the ranks disagree on the step: %" PRId64 " on rank 0, but %" PRId64
                               " on rank %zu",
                               votes->step, votes[rank].step, rank);
-        *reasons |= (uint32_t)votes[rank].reasons;
+        *bits |= (uint32_t)votes[rank].bits;
     }
     return CKPT_OK;
 }
 
-static int poll_ranks(ckpt_manager *manager, int64_t step, uint32_t *reasons)
+int ckpt__manager_poll(const ckpt_manager *manager, int64_t step, uint32_t *bits)
 {
-    ckpt__schedule *schedule = &manager->schedule;
     ckpt_group *group = manager->options.group;
-    double interval = manager->options.save_seconds;
-    struct vote mine = {.step = step}, *votes = NULL;
-    schedule->seen = schedule->requests;
-    if (schedule->seen != schedule->served)
-        mine.reasons |= CKPT_DUE_REQUESTED;
-    if (ckpt_group_rank(group) == 0 && interval > 0 &&
-        ckpt__seconds() - schedule->mark.seconds >= interval)
-        mine.reasons |= CKPT_DUE_SECONDS;
+    struct vote mine = {step, *bits}, *votes = NULL;
     int status = ckpt__manager_check_step(step);
     if (status == CKPT_OK)
         status = CKPT_ALLOC(votes, ckpt_group_size(group));
     status = ckpt__group_all_gather(group, status, &mine, votes, sizeof mine);
     if (status == CKPT_OK && votes)
-        status = count_votes(votes, ckpt_group_size(group), reasons);
+        status = count_votes(votes, ckpt_group_size(group), bits);
     free(votes);
     return status;
+}
+
+static int poll_reasons(ckpt_manager *manager, int64_t step, uint32_t *reasons)
+{
+    ckpt__schedule *schedule = &manager->schedule;
+    double interval = manager->options.save_seconds;
+    schedule->seen = schedule->requests;
+    if (schedule->seen != schedule->served)
+        *reasons |= CKPT_DUE_REQUESTED;
+    if (ckpt_group_rank(manager->options.group) == 0 && interval > 0 &&
+        ckpt__seconds() - schedule->mark.seconds >= interval)
+        *reasons |= CKPT_DUE_SECONDS;
+    return ckpt__manager_poll(manager, step, reasons);
 }
 
 int ckpt_manager_should_save(ckpt_manager *manager, int64_t step, uint32_t *due)
@@ -75,7 +80,7 @@ int ckpt_manager_should_save(ckpt_manager *manager, int64_t step, uint32_t *due)
     uint32_t reasons = schedule->urgent ? CKPT_DUE_REQUESTED : 0;
     *due = 0;
     if (++schedule->calls % period == 0 || ckpt_group_size(manager->options.group) == 1)
-        CKPT_TRY(poll_ranks(manager, step, &reasons));
+        CKPT_TRY(poll_reasons(manager, step, &reasons));
     CKPT_TRY(ckpt__manager_check_step(step));
     if (step == schedule->mark.step)
         return CKPT_OK;
