@@ -65,6 +65,7 @@ static void add_borrowed(ckpt_checkpoint *state, const char *name, ckpt_componen
 {
     add_variable(state, name, 1,
                  (ckpt_variable_spec){.dtype = CKPT_FLOAT32,
+                                      .flags = CKPT_VARIABLE_READ_ONLY,
                                       .rank = 1,
                                       .shape = SHAPE(COUNT),
                                       .components = &component,

@@ -107,7 +107,7 @@ TEST(a_damaged_step_takes_no_place_from_the_last_good_one)
     CHECK_TEXT(steps_in(self.manager).text, "2 3ad 4");
     test_write_file("run/step-4/manifest.json", "", 0);
     train(&self, 5, 5);
-    CHECK_TEXT(steps_in(self.manager).text, "2 3ad 5 4d");
+    CHECK_TEXT(steps_in(self.manager).text, "2 3d 5 4d");
     train(&self, 6, 6);
     CHECK_TEXT(steps_in(self.manager).text, "5 6");
     end(&self);

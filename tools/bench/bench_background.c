@@ -42,7 +42,7 @@ static ckpt_manager *new_manager(const struct bench *bench, uint32_t flags, uint
     return manager;
 }
 
-/* Returns the length of the pause. */
+/* Returns the seconds of the pause. */
 static double run_round(struct bench *bench, int method, bool counts)
 {
     ckpt_manager *manager = bench->managers[method];
@@ -98,7 +98,8 @@ static void measure_frozen(struct bench *bench)
     must(ckpt_manager_delete(manager, bench->step));
     printf("\n%.1f%% of the bytes frozen\n", 100 - 100.0 * (double)changing / (double)bench->bytes);
     for (int save = 1; save <= FROZEN_SAVES; save++) {
-        fill_weights((uint16_t *)(bench->weights + bench->bytes - changing), changing / 2, 1 + save);
+        fill_weights((uint16_t *)(bench->weights + bench->bytes - changing), changing / 2,
+                     1 + save);
         must(ckpt_manager_save(manager, bench->state, save, NULL, 0));
         must(ckpt_manager_stats(manager, &stats));
         first = save == 1 ? (double)stats.stored_bytes : first;

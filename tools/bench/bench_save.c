@@ -42,24 +42,6 @@ static void must_work(bool worked, const char *path)
         must(ckpt_set_error(CKPT_ERR_IO, "%s: %s", path, strerror(errno)));
 }
 
-static ckpt_checkpoint *borrow(unsigned char *memory, size_t bytes, size_t tensors)
-{
-    ckpt_checkpoint *state;
-    must(ckpt_checkpoint_new(&state));
-    int64_t shape[] = {(int64_t)(bytes / tensors / 2048), 1024};
-    for (size_t i = 0; i < tensors; i++) {
-        char name[48];
-        snprintf(name, sizeof name, "layers/%zu/weight", i);
-        ckpt_component component = CKPT_COMPONENT(.data = memory + i * (bytes / tensors));
-        must(ckpt_checkpoint_create(state, name,
-                                    &CKPT_VARIABLE_SPEC(.dtype = CKPT_BFLOAT16, .rank = 2,
-                                                        .shape = shape, .components = &component,
-                                                        .component_count = 1),
-                                    NULL));
-    }
-    return state;
-}
-
 static void transfer_plainly(const struct bench *bench, bool writing)
 {
     int fd = open(bench->plain_file, writing ? O_WRONLY | O_CREAT | O_TRUNC : O_RDONLY, 0666);
@@ -163,8 +145,8 @@ int main(int argc, char **argv)
     bench.weights = must_allocate(bench.bytes);
     bench.restored = must_allocate(bench.bytes);
     fill_weights((uint16_t *)bench.weights, bench.bytes / 2, 1);
-    bench.from = borrow(bench.weights, bench.bytes, bench.tensors);
-    bench.into = borrow(bench.restored, bench.bytes, bench.tensors);
+    bench.from = borrow_weights(bench.weights, bench.bytes, bench.tensors);
+    bench.into = borrow_weights(bench.restored, bench.bytes, bench.tensors);
     for (size_t i = 0; i < rounds * METHODS; i++)
         run_round(&bench, (int)((i + i / METHODS) % METHODS));
     printf("%zu bytes of bfloat16 in %zu tensors; median of %zu rounds (lowest to highest)\n",

@@ -91,3 +91,21 @@ void *must_allocate(size_t size)
         must(ckpt_set_error(CKPT_ERR_MEMORY, "cannot allocate %zu bytes", size));
     return memset(memory, 1, size);
 }
+
+ckpt_checkpoint *borrow_weights(unsigned char *memory, size_t bytes, size_t tensors)
+{
+    ckpt_checkpoint *state;
+    must(ckpt_checkpoint_new(&state));
+    int64_t shape[] = {(int64_t)(bytes / tensors / 2048), 1024};
+    for (size_t i = 0; i < tensors; i++) {
+        char name[48];
+        snprintf(name, sizeof name, "layers/%zu/weight", i);
+        ckpt_component component = CKPT_COMPONENT(.data = memory + i * (bytes / tensors));
+        must(ckpt_checkpoint_create(state, name,
+                                    &CKPT_VARIABLE_SPEC(.dtype = CKPT_BFLOAT16, .rank = 2,
+                                                        .shape = shape, .components = &component,
+                                                        .component_count = 1),
+                                    NULL));
+    }
+    return state;
+}

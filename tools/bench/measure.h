@@ -1,6 +1,7 @@
 /* What the benchmarks share: a clock, summaries of interleaved rounds, and test data. */
 #pragma once
 
+#include <ckpt/checkpoint.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -26,6 +27,9 @@ void series_print(const char *label, const series *figures, const char *unit);
 
 /* Fills with bfloat16 values drawn from a normal distribution of deviation 0.02. */
 void fill_weights(uint16_t *values, size_t count, uint64_t seed);
+
+/* A checkpoint object whose variables are equal parts of the memory: bfloat16, 1,024 to a row. */
+ckpt_checkpoint *borrow_weights(unsigned char *memory, size_t bytes, size_t tensors);
 
 /* Exits with the library's message unless `status` is CKPT_OK. */
 void must(int status);
