@@ -1,5 +1,45 @@
 #include "libckpt/manager/fallback.h"
 
+#include "format/stream.h"
+#include "libckpt/restore/pending.h"
+
+static int discard(void *context, const ckpt__run *run, const void *bytes)
+{
+    (void)context, (void)run, (void)bytes;
+    return CKPT_OK;
+}
+
+static int read_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
+{
+    return ckpt__stream_read(stream, runs, count, discard, context);
+}
+
+static int check_share(const ckpt_restore *restore, ckpt__runs *runs)
+{
+    const ckpt__catalog *catalog = &restore->source->catalog;
+    size_t ranks = ckpt_group_size(restore->group), rank = ckpt_group_rank(restore->group),
+           turn = 0;
+    for (size_t i = 0; i < catalog->entries.count; i++) {
+        bool pending = ckpt__is_pending(restore, i);
+        for (size_t k = 0; k < catalog->entries.items[i].layout.count; k++)
+            if (turn++ % ranks == rank && pending)
+                CKPT_TRY(ckpt__runs_add(runs, (ckpt__part){restore->source, i, k}, 0));
+    }
+    /* Through the page cache, from which the variables may then be filled. */
+    ckpt__job job = {.threads = restore->threads, .buffered_io = true};
+    return runs->count ? ckpt__scan(&job, runs->items, runs->count, read_batch, NULL) : CKPT_OK;
+}
+
+int ckpt__check_pending(const ckpt_restore *restore)
+{
+    if (!restore || restore->unused_count == 0 || restore->flags & CKPT_RESTORE_PARTIAL)
+        return CKPT_OK;
+    ckpt__runs runs = {0};
+    int status = check_share(restore, &runs);
+    CKPT_CLEAR(&runs);
+    return status;
+}
+
 void ckpt__drop_pending(ckpt_restore *restore)
 {
     const ckpt__catalog *catalog = &restore->source->catalog;

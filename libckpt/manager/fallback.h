@@ -3,6 +3,10 @@
 
 #include "libckpt/restore/restore.h"
 
+/* Reads and checks this rank's share of the values that a restore left pending, unless it is
+ * partial. Damage to them would otherwise show only when it is too late to fall back. */
+int ckpt__check_pending(const ckpt_restore *restore);
+
 /* Makes nothing of a restore pending. One that failed by itself has nothing pending anyway. */
 void ckpt__drop_pending(ckpt_restore *restore);
 

@@ -9,7 +9,8 @@ static int check_options(const ckpt_manager_options *options)
 {
     CKPT_TRY(ckpt__check_flags(options->flags,
                                CKPT_MANAGER_BACKGROUND | CKPT_MANAGER_LIVE |
-                                   CKPT_MANAGER_LINK_UNCHANGED | CKPT_MANAGER_READ_ONLY,
+                                   CKPT_MANAGER_LINK_UNCHANGED | CKPT_MANAGER_READ_ONLY |
+                                   CKPT_MANAGER_TRUST_PENDING,
                                "ckpt_manager_options"));
     const struct {
         const char *name;

@@ -131,6 +131,9 @@ static int try_choice(struct resuming *resuming)
         status =
             resuming->restore(resuming->context, resuming->choice.number, manager->resumed_path,
                               ckpt__source_reader(source), &resuming->report);
+        if (status == CKPT_OK && resuming->wanted == CKPT_NO_STEP &&
+            !(manager->options.flags & CKPT_MANAGER_TRUST_PENDING))
+            status = ckpt__check_pending(resuming->report);
         status = ckpt_group_agree(group, status);
     }
     ckpt__source_release(source);
@@ -181,10 +184,10 @@ static int resume(struct resuming *resuming, int status)
         ckpt__error_keep(&resuming->error, outcome);
         if (outcome == CKPT_ERR_DAMAGED)
             status = record_damage(&manager->history, resuming->choice, resuming->error.message);
+        set_report_aside(resuming);
         if (resuming->wanted != CKPT_NO_STEP ||
             (outcome != CKPT_ERR_DAMAGED && outcome != CKPT_ERR_NOT_FOUND))
             return ckpt__error_raise(&resuming->error);
-        set_report_aside(resuming);
     }
 }
 

@@ -159,22 +159,6 @@ void ckpt__pending_forget(ckpt_checkpoint *checkpoint, const char *name, ckpt_va
     }
 }
 
-bool ckpt__pending_needs(const ckpt_checkpoint *checkpoint, const char *path)
-{
-    for (size_t i = 0; i < checkpoint->restores.count; i++) {
-        const ckpt_restore *restore = checkpoint->restores.items[i];
-        const ckpt__catalog *catalog = &restore->source->catalog;
-        for (size_t entry = 0; restore->unused_count > 0 && entry < catalog->entries.count;
-             entry++) {
-            const ckpt__haven *haven = restore->entries[entry].haven;
-            const char *folder = haven ? haven->path : catalog->folder;
-            if (ckpt__is_pending(restore, entry) && folder && strcmp(folder, path) == 0)
-                return true;
-        }
-    }
-    return false;
-}
-
 void ckpt_restore_expect_partial(ckpt_restore *restore)
 {
     if (restore)

@@ -26,6 +26,3 @@ bool ckpt__is_pending(const ckpt_restore *restore, size_t entry);
 
 /* Where the values of an entry are now, found by one of its names. */
 int ckpt__pending_locate(ckpt_restore *restore, size_t entry, const char *name, ckpt__part *out);
-
-/* Whether a pending value still refers to the checkpoint at an absolute path. */
-bool ckpt__pending_needs(const ckpt_checkpoint *checkpoint, const char *path);

@@ -172,10 +172,20 @@ static int fall_back_together(struct rank *self)
     return save(self, 2);
 }
 
+static int resume_before_creating(struct rank *self)
+{
+    ckpt_resumed resumed = CKPT_RESUMED();
+    TRY(ckpt_manager_restore_latest(self->manager, self->job.state, NULL, &resumed, NULL));
+    EXPECT(resumed.step == 1 && strstr(resumed.warning, "rank 1: own"));
+    return CKPT_OK;
+}
+
 TEST(all_ranks_fall_back_when_one_finds_damage)
 {
     run_job(3, fall_back_together,
             (ckpt_manager_options){.save = &CKPT_SAVE_OPTIONS(.compression = CKPT_COMPRESS_NONE)});
+    CHECK_OK(damage_data("run/step-2", "own@parallel_component_1"));
+    run_job(2, resume_before_creating, (ckpt_manager_options){0});
 }
 
 static int outcome_of(struct rank *self, int status)

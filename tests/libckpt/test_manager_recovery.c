@@ -206,6 +206,31 @@ TEST(a_fallback_must_rewrite_all_that_the_failed_attempt_touched)
     }
 }
 
+TEST(damage_to_a_value_that_stays_pending_is_found_in_time_to_fall_back)
+{
+    make_steps(1, 2);
+    CHECK_OK(damage_data("run/step-2", "weights"));
+    const struct {
+        uint32_t manager_flags, restore_flags;
+        int64_t step;
+        int creation;
+    } cases[] = {{0, 0, 1, CKPT_OK},
+                 {CKPT_MANAGER_TRUST_PENDING, 0, 2, CKPT_ERR_DAMAGED},
+                 {0, CKPT_RESTORE_PARTIAL, 2, CKPT_ERR_DAMAGED}};
+    for (size_t i = 0; i < CKPT_COUNT(cases); i++) {
+        struct trainer self = {NEW_MANAGER(.flags = cases[i].manager_flags), new_counter(), NULL,
+                               CKPT_RESUMED()};
+        ckpt_variable_spec spec =
+            CKPT_VARIABLE_SPEC(.dtype = CKPT_FLOAT32, .rank = 1, .shape = SHAPE(COUNT));
+        CHECK_OK(ckpt_manager_restore_latest(self.manager, self.state,
+                                             &CKPT_RESTORE_OPTIONS(.flags = cases[i].restore_flags),
+                                             &self.resumed, NULL));
+        CHECK_INT(self.resumed.step, cases[i].step);
+        CHECK_INT(ckpt_checkpoint_create(self.state, "weights", &spec, NULL), cases[i].creation);
+        end(&self);
+    }
+}
+
 /* Meets the damage only after the restore, on making a variable. */
 static int restore_and_create(void *state, int64_t step, const char *path, ckpt_reader *reader,
                               ckpt_restore **report)

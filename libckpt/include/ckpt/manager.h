@@ -19,7 +19,8 @@ enum {
     CKPT_MANAGER_LIVE = 1 << 1,           /* save in the background, as with CKPT_SAVER_LIVE */
     CKPT_MANAGER_LINK_UNCHANGED = 1 << 2, /* share the files of variables that have not changed with
                                              the step before, and so any damage to those files */
-    CKPT_MANAGER_READ_ONLY = 1 << 3       /* refuse to save and to delete */
+    CKPT_MANAGER_READ_ONLY = 1 << 3,      /* refuse to save and to delete */
+    CKPT_MANAGER_TRUST_PENDING = 1 << 4 /* on resuming, do not check the values that stay pending */
 };
 
 /* All ranks give the same options, but for `snapshot_bytes` and `save`. */
@@ -77,7 +78,8 @@ typedef struct ckpt_resumed {
  *
  * If any rank finds the step damaged, all fall back to an older one. It is CKPT_ERR_DAMAGED if no
  * step is whole, or if the older step does not replace all that the failed attempt overwrote. No
- * other error leads to a fallback. */
+ * other error leads to a fallback. Unless the restore is partial, the values that stay pending are
+ * read and checked now, while a fallback is possible. */
 CKPT_API int ckpt_manager_restore_latest(ckpt_manager *manager, ckpt_checkpoint *checkpoint,
                                          const ckpt_restore_options *options, ckpt_resumed *resumed,
                                          ckpt_restore **report);
