@@ -1,5 +1,6 @@
 #include "job.h"
 
+#include "export.h"
 #include "step.h"
 
 #include <inttypes.h>
@@ -123,7 +124,12 @@ static int run(struct job *job, ckpt_group *group)
     on_sigterm(request_save);
     TRY(resume(job));
     TRY(run_steps(job));
-    return say_outcome(job);
+    TRY(say_outcome(job));
+    if (!job->options->model || state_step(&job->state) < job->options->steps)
+        return CKPT_OK;
+    TRY(export_model(&job->state, job->options->model));
+    say(job, "exported to %s\n", job->options->model);
+    return CKPT_OK;
 }
 
 int train(ckpt_group *group, const struct options *options)

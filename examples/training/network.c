@@ -36,6 +36,12 @@ static void forward(const struct weights *weights, const float *input, float *hi
     }
 }
 
+void network_predict(const struct weights *weights, const float *input, float *output)
+{
+    float hidden[HIDDEN];
+    forward(weights, input, hidden, output);
+}
+
 /* `slope` is the gradient of the loss at the output. */
 static void backward(const struct weights *weights, const float *input, const float *hidden,
                      const float *slope, struct weights *gradient)

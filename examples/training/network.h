@@ -28,6 +28,8 @@ struct sample {
 /* A sample depends on nothing but its number. */
 struct sample sample_make(int64_t number);
 
+void network_predict(const struct weights *weights, const float *input, float *output);
+
 /* Returns a sample's mean squared error, and adds `scale` times its gradient to `gradient`. */
 float network_learn(const struct weights *weights, const struct sample *sample, float scale,
                     struct weights *gradient);

@@ -12,11 +12,12 @@ enum {
 static void print_usage(FILE *stream, const char *program)
 {
     fprintf(stream,
-            "usage: %s --dir D [--devices N] [--steps S]\n"
+            "usage: %s --dir D [--devices N] [--steps S] [--export M]\n"
             "Trains a small network, saves it in D/step-<number>, and resumes from there.\n"
             "  --dir D      the folder of checkpoints\n"
             "  --devices N  CPU devices in this process (default: 4); may differ between runs\n"
             "  --steps S    the step to stop at (default: 200)\n"
+            "  --export M   at the end, write the network to M as a saved model\n"
             "SIGTERM makes it save and stop.\n",
             program);
 }
@@ -35,16 +36,17 @@ static bool parse_count(const char *program, const char *name, int64_t most, int
 
 bool options_parse(int argc, char **argv, struct options *options, int *exit_status)
 {
-    static const struct option names[] = {{"dir", required_argument, NULL, 'f'},
-                                          {"devices", required_argument, NULL, 'd'},
-                                          {"steps", required_argument, NULL, 's'},
-                                          {"help", no_argument, NULL, 'h'},
-                                          {0}};
+    static const struct option names[] = {
+        {"dir", required_argument, NULL, 'f'},   {"devices", required_argument, NULL, 'd'},
+        {"steps", required_argument, NULL, 's'}, {"export", required_argument, NULL, 'e'},
+        {"help", no_argument, NULL, 'h'},        {0}};
     bool valid = true, help = false;
     *options = (struct options){.folder = "", .devices = 4, .steps = 200};
     for (int option; valid && (option = getopt_long(argc, argv, "h", names, NULL)) != -1;) {
         if (option == 'f')
             options->folder = optarg;
+        else if (option == 'e')
+            options->model = optarg;
         else if (option == 'd')
             valid = parse_count(*argv, "--devices", MAX_DEVICES, &options->devices);
         else if (option == 's')

@@ -6,8 +6,9 @@
 
 struct options {
     const char *folder;
-    int64_t devices; /* in this process */
-    int64_t steps;   /* in all, with those of earlier runs */
+    const char *model; /* where to export it; NULL: nowhere */
+    int64_t devices;   /* in this process */
+    int64_t steps;     /* in all, with those of earlier runs */
 };
 
 /* False if it printed help or an error, and the program should end with `*exit_status`. */

@@ -14,7 +14,7 @@ static ckpt_tensor part_of(struct weights *weights, const struct parameter *para
 }
 
 /* Reading a sharded variable gathers it from all devices. */
-static int read_weights(const struct state *state, struct weights *weights)
+int step_read_weights(const struct state *state, struct weights *weights)
 {
     for (size_t i = 0; i < PARAMETER_COUNT; i++) {
         ckpt_tensor part = part_of(weights, &state->parameters[i]);
@@ -76,7 +76,7 @@ static int run_replica(void *context, size_t replica)
     const struct state *state = step->state;
     struct weights weights, gradient = {0};
     float loss = 0;
-    TRY(read_weights(state, &weights));
+    TRY(step_read_weights(state, &weights));
     TRY(learn(state, &weights, &gradient, &loss));
     TRY(add_up(&CKPT_ARRAY(CKPT_FLOAT32, &gradient, sizeof gradient / sizeof(float))));
     TRY(add_up(&CKPT_SCALAR(CKPT_FLOAT32, &loss)));

@@ -5,3 +5,6 @@
 
 /* Collective. Learns from the next batch on all devices, and gives its mean loss. */
 int step_run(struct state *state, float *loss);
+
+/* Collective. The whole of every parameter. */
+int step_read_weights(const struct state *state, struct weights *weights);

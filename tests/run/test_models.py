@@ -1,5 +1,6 @@
 """Whole networks against ONNX Runtime, and graphs that are wrong."""
 
+import json
 import warnings
 
 import numpy as np
@@ -197,3 +198,21 @@ def test_initializer_that_is_also_an_input_needs_no_value(tmp_path):
     model = parse("(float[2, 3] x, float w) => (float[] y) { y = Mul(x, w) }", w=np.float32(4))
     onnx.save(model, tmp_path / "old.onnx")
     assert_close(evaluate(tmp_path, tmp_path / "old.onnx", X), {"y": 4 * X["x"]})
+
+
+def test_training_example_exports_a_model_that_reproduces_its_predictions(tmp_path):
+    model = tmp_path / "model"
+    command("train-example", "--dir", tmp_path / "run", "--steps=20", "--export", model)
+    report = json.loads(command("ckpt-inspect", model, "--json").stdout)
+    assert sorted(each["kind"] for each in report["variables"]) == 3 * ["mirrored"] + ["sharded"]
+    examples = np.loadtxt(model / report["assets"][0]["file"], np.float32, delimiter=",")
+    inputs, expected = {"x": examples[:, :16]}, examples[:, 16:]
+    assert expected.shape == (8, 4) and expected.std() > 0.1
+    for devices in (1, 3):
+        outputs = evaluate(tmp_path, model, inputs, "predict", "--devices", devices)
+        assert len(outputs) == devices
+        assert_close(outputs, dict.fromkeys(outputs, expected))
+
+    command("ckpt-save", model, "--function=predict", "-o", tmp_path / "model.onnx")
+    onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
+    assert_close(reference(tmp_path / "model.onnx", inputs), {"y": expected})
