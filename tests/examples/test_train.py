@@ -137,16 +137,23 @@ def test_sigterm_saves_the_step_and_stops(tmp_path, start):
     assert_ends_as_an_unbroken_run(folder, step + 15)
 
 
-@pytest.mark.parametrize("devices", [(4, 3), (4, 1), (4, 3, 1), (1, 4), (4, 20)])
-def test_on_other_devices_it_sees_each_sample_once_and_learns_the_same(tmp_path, devices):
+@pytest.mark.parametrize(
+    "legs",  # each has its devices and its last step
+    [
+        [(4, 37), (3, EPOCH)],
+        [(4, 37), (1, EPOCH)],
+        [(4, 37), (3, 71), (1, EPOCH)],
+        [(1, 37), (20, EPOCH)],
+    ],
+)
+def test_on_other_devices_it_sees_each_sample_once_and_learns_the_same(tmp_path, legs):
     expected = losses(train(tmp_path / "unbroken", 4, EPOCH))
-    stops = (37, 71)[: len(devices) - 1] + (EPOCH,)
-    loss = losses("".join(train(tmp_path / "moved", *leg) for leg in zip(devices, stops)))
+    loss = losses("".join(train(tmp_path / "moved", *leg) for leg in legs))
     for step in expected:
         assert loss[step] == pytest.approx(expected[step], abs=3e-6)
 
     ours, theirs = load(tmp_path / "moved", EPOCH), load(tmp_path / "unbroken", EPOCH)
-    assert len(parts(ours, "visits")) == devices[-1]
+    assert len(parts(ours, "visits")) == legs[-1][0]
     assert np.array_equal(sum(parts(ours, "visits")), np.ones(6400))
     np.testing.assert_allclose(
         ours["model/output/kernel"], theirs["model/output/kernel"], atol=1e-5

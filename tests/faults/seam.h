@@ -1,0 +1,24 @@
+/* The tests' own format/sys.h. It works on real files, fails where fault.h says, and tells disk.h
+ * of every change. It never waits for the device: syncs and direct transfers are only modelled. */
+#pragma once
+
+#include <stddef.h>
+
+enum feature {
+    FEATURE_DIRECT_OPEN = 1 << 0,
+    FEATURE_DIRECT_WRITE = 1 << 1,
+    FEATURE_DIRECT_READ = 1 << 2,
+    FEATURE_MMAP = 1 << 3,
+    FEATURE_LINK = 1 << 4,
+    FEATURE_NOREPLACE = 1 << 5,
+    FEATURE_FALLOCATE = 1 << 6
+};
+
+/* Makes the file system lack these features, and refuse them with `error`. */
+void seam_refuse(unsigned features, int error);
+
+/* The features that were asked for since then. */
+unsigned seam_features_asked(void);
+
+/* Open descriptors and listings. */
+ptrdiff_t seam_handles(void);

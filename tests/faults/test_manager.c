@@ -1,0 +1,33 @@
+#include "steps.h"
+
+#define PRUNING STEPS, .before = 2, .after = 3, .act = act_save_step, .gradual = true
+
+static const struct scenario first = {STEPS, .after = 1, .act = act_save_step, .gradual = true};
+CUT_POWER(the_first_step, &first)
+
+static const struct scenario pruning = {PRUNING};
+TEST(a_save_that_prunes_meets_each_failed_system_call)
+{
+    sweep_system_calls(&pruning);
+}
+CUT_POWER(a_save_that_prunes, &pruning)
+
+static const struct scenario linking = {PRUNING, .sample = BACKBONE,
+                                        .flags = CKPT_MANAGER_LINK_UNCHANGED};
+SWEEP(a_save_that_links, &linking)
+CUT_POWER(a_save_that_links, &linking)
+
+TEST(the_scenarios_do_prune_and_link)
+{
+    run_unharmed(&linking);
+    CHECK_INT(test_count_files(DISK "/run/step-*"), 2);
+    CHECK(shares_a_file(3));
+}
+
+static const struct scenario background = {PRUNING, .flags = CKPT_MANAGER_BACKGROUND};
+SWEEP(a_step_in_the_background, &background)
+CUT_POWER(a_step_in_the_background, &background)
+
+static const struct scenario rewound = {STEPS, .before = 3, .after = 1, .act = act_save_step,
+                                        .gradual = true};
+CUT_POWER(a_save_of_a_lower_step, &rewound)
