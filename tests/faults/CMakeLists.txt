@@ -6,3 +6,9 @@ target_link_libraries(test-faults PRIVATE PkgConfig::JANSSON)
 foreach(function malloc calloc realloc posix_memalign free pthread_create)
   target_link_options(test-faults PRIVATE LINKER:--wrap=${function})
 endforeach()
+
+# The sweeps make and remove files by the hundred thousand, which is far quicker in memory.
+if(IS_DIRECTORY /dev/shm)
+  get_property(tests DIRECTORY PROPERTY TESTS)
+  set_tests_properties(${tests} PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
+endif()
