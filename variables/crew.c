@@ -12,7 +12,9 @@
  * wake takes, or two threads would keep each other falling asleep. */
 enum {
     SPINS = 100,
-    YIELD_NANOSECONDS = 200000
+    YIELD_NANOSECONDS = 200000,
+    SLOW_YIELD_NANOSECONDS = 1000000,
+    RESPITE = 50
 };
 
 /* A count that threads wait to see change. */
@@ -31,6 +33,7 @@ struct ckpt__crew {
     size_t size; /* of the members that exist */
     pid_t process;
     unsigned spins;
+    _Atomic int64_t yields_from; /* the time before which waiting threads sleep at once */
     struct bell started, released, quiet;
     unsigned quiet_rings; /* how often that bell will have rung once the others are quiet */
     atomic_size_t busy, returned;
@@ -55,15 +58,27 @@ static int64_t nanoseconds(void)
     return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-static void await(const ckpt__crew *crew, struct bell *bell, unsigned rings)
+/* On a busy machine a yield gives away a whole time slice, whereas a sleeper is woken at once. So a
+ * slow yield rules out others for many times as long as it took. */
+static void yield_awhile(ckpt__crew *crew, const struct bell *bell, unsigned rings)
+{
+    int64_t start = nanoseconds(), waited = 0;
+    if (start < crew->yields_from)
+        return;
+    for (; bell->rings != rings && waited < YIELD_NANOSECONDS; waited = nanoseconds() - start)
+        sched_yield();
+    if (waited > SLOW_YIELD_NANOSECONDS)
+        crew->yields_from = start + RESPITE * waited;
+}
+
+static void await(ckpt__crew *crew, struct bell *bell, unsigned rings)
 {
     for (unsigned i = 0; i < crew->spins && bell->rings != rings; i++)
         relax();
+    if (bell->rings != rings)
+        yield_awhile(crew, bell, rings);
     if (bell->rings == rings)
         return;
-    for (int64_t start = nanoseconds(); nanoseconds() - start < YIELD_NANOSECONDS; sched_yield())
-        if (bell->rings == rings)
-            return;
     pthread_mutex_lock(&bell->mutex);
     bell->sleepers++;
     while (bell->rings != rings)

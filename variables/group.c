@@ -34,7 +34,13 @@ struct ckpt_group {
     ckpt__freight *freight;
     bool in_run, run_is_over;
     ckpt__error run_error;
+    void *abandoned[2]; /* the buffers of the collective that broke it */
+    ckpt_group *next_wreck;
 };
+
+/* Broken groups are never freed. They are listed so that leak checkers can tell that it is meant.
+ */
+static _Atomic(ckpt_group *) wrecks;
 
 static int make_group(const ckpt_group_spec *spec, ckpt_group **out)
 {
@@ -81,10 +87,12 @@ void ckpt_group_free(ckpt_group *group)
     ckpt_group_free(group->background);
     if (group->spec.release)
         group->spec.release(group->spec.context, group->broken);
-    if (!group->broken) {
-        free(group->mail);
-        free(group->freight);
+    if (group->broken) {
+        group->next_wreck = atomic_exchange(&wrecks, group);
+        return;
     }
+    free(group->mail);
+    free(group->freight);
     free(group);
 }
 
@@ -114,10 +122,13 @@ int ckpt__group_transported(ckpt_group *group, int status)
 }
 
 /* Gives up memory that a transport which failed may still be using. */
-static int abandon_if_failed(int status, ckpt__buffer *a, ckpt__buffer *b)
+static int abandon_if_failed(ckpt_group *group, int status, ckpt__buffer *a, ckpt__buffer *b)
 {
-    if (status != CKPT_OK)
+    if (status != CKPT_OK) {
+        group->abandoned[0] = a->items;
+        group->abandoned[1] = b->items;
         *a = *b = (ckpt__buffer){0};
+    }
     return status;
 }
 
@@ -330,8 +341,8 @@ int ckpt__group_all_gather(ckpt_group *group, int status, const void *mine, void
         greet(group, ALL_GATHER, status == CKPT_OK ? make_room(&copy, total + size) : status, size);
     if (status == CKPT_OK && copy.items) {
         memcpy(copy.items + total, mine, size);
-        status = abandon_if_failed(all_gather(group, copy.items + total, copy.items, size), &copy,
-                                   &copy);
+        status = abandon_if_failed(group, all_gather(group, copy.items + total, copy.items, size),
+                                   &copy, &copy);
         if (status == CKPT_OK)
             memcpy(all, copy.items, total);
     }
@@ -361,7 +372,7 @@ static int gather(ckpt_group *group, int status, ckpt__buffer *mine, ckpt__parts
     note_sizes(group, all);
     status = spec->gather(spec->context, mine->items, mine->count, all->bytes.items,
                           spec->rank == 0 ? group->mail->sizes : NULL, spec->timeout);
-    return abandon_if_failed(ckpt__group_transported(group, status), mine, &all->bytes);
+    return abandon_if_failed(group, ckpt__group_transported(group, status), mine, &all->bytes);
 }
 
 int ckpt__group_gather(ckpt_group *group, int status, ckpt__buffer *mine, ckpt__parts *all)
@@ -395,7 +406,7 @@ static int scatter(ckpt_group *group, int status, ckpt__parts *all, ckpt__buffer
     CKPT_TRY(greet(group, SCATTER, make_room(mine, mail->size), mail->size));
     status = spec->scatter(spec->context, all->bytes.items, sizes, mine->items, mine->count,
                            spec->timeout);
-    return abandon_if_failed(ckpt__group_transported(group, status), mine, &all->bytes);
+    return abandon_if_failed(group, ckpt__group_transported(group, status), mine, &all->bytes);
 }
 
 int ckpt__group_scatter(ckpt_group *group, int status, ckpt__parts *all, ckpt__buffer *mine)

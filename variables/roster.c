@@ -142,7 +142,7 @@ void ckpt__roster_resume(ckpt__roster *roster)
 
 static int refuse_unmatched(const ckpt__roster *roster, size_t slot, const char *name)
 {
-    for (size_t i = 0; i < roster->families.count; i++) {
+    for (size_t i = 0; roster->families.items && i < roster->families.count; i++) {
         const struct family *family = &roster->families.items[i];
         if (family->taken[slot] < family->offers.count)
             return ckpt__fail(CKPT_ERR_CONFLICT,

@@ -7,7 +7,7 @@
 TEST(short_and_long_names_are_one_device)
 {
     const char *forms[] = {"CPU:1", "/cpu:1", "/job:localhost/device:CPU:1", "/device:cpu:1",
-                           CPU(1)};
+                           (CPU(1))};
     for (size_t i = 0; i < CKPT_COUNT(forms); i++) {
         DEVICES devices = NULL;
         CHECK_OK(ckpt_devices_new(&forms[i], 1, &devices));

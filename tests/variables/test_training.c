@@ -84,7 +84,7 @@ static int train(ckpt_group *group, ckpt_kind kind, size_t local_count)
     DEVICES servers = NULL;
     SCOPE scope = NULL;
     char name[] = "/job:ps/task:0/CPU:0";
-    name[strlen("/job:ps/task:")] += (char)ckpt_group_rank(group);
+    name[strlen("/job:ps/task:")] = "0123"[ckpt_group_rank(group)];
     CKPT_TRY(ckpt_devices_new((const char *[]){name}, 1, &own_server));
     CKPT_TRY(ckpt_devices_span(group, own_server, &servers));
     CKPT_TRY(ckpt_devices_span(group, local, &devices));
