@@ -59,7 +59,27 @@ static void clear(ckpt__source *source)
     ckpt__haven_release(inventory->haven);
 }
 
-static const ckpt__source_type type = {.format = "memory", .read_many = read_many, .clear = clear};
+/* A restore onto other shards reads twice each chunk that a new boundary runs through. With several
+ * chunks to a shard, that stays a small part of the whole for small tensors too. */
+static int prepare(ckpt__part part, ckpt__chunking *chunking)
+{
+    enum {
+        CHUNKS_IN_SHARD = 8,
+        SMALLEST_CHUNK = 64 << 10
+    };
+    const ckpt__live *live = &((const ckpt__inventory *)part.source)->variables.items[part.entry];
+    const ckpt__entry *entry = ckpt__part_entry(part);
+    uint64_t limit =
+        CKPT_MAX(ckpt__entry_bytes(entry, part.component) / CHUNKS_IN_SHARD, SMALLEST_CHUNK);
+    ckpt__box box;
+    ckpt__entry_box(entry, part.component, &box);
+    if (limit < CKPT__CHUNK_BYTES && ckpt_variable_kind(live->variable) == CKPT_SHARDED)
+        ckpt__chunking_choose(chunking, &box, ckpt_dtype_size(entry->dtype), limit);
+    return CKPT_OK;
+}
+
+static const ckpt__source_type type = {
+    .format = "memory", .prepare = prepare, .read_many = read_many, .clear = clear};
 
 static int copy_numbers(ckpt__arena *arena, size_t rank, const int64_t **numbers)
 {

@@ -146,3 +146,36 @@ TEST(a_variable_that_was_cut_can_be_carried_forward)
     model.restores = true;
     CHECK_OK(on_ranks(2, save_or_restore, &model));
 }
+
+struct traffic {
+    bool restores;
+    _Atomic uint64_t bytes;
+};
+
+static int move_small_tables(job *self, void *context)
+{
+    struct traffic *traffic = context;
+    ckpt_restore *report;
+    for (const char *const *name = (const char *[]){"a", "b", "c", NULL}; *name; name++)
+        TRY(ckpt_checkpoint_create(self->state, *name,
+                                   &CKPT_VARIABLE_SPEC(.kind = CKPT_SHARDED, .dtype = CKPT_FLOAT32,
+                                                       .rank = 2, .shape = SHAPE(1000, 1024),
+                                                       .devices = self->devices),
+                                   NULL));
+    if (!traffic->restores)
+        return ckpt_checkpoint_save(self->state, "saved",
+                                    &CKPT_SAVE_OPTIONS(.compression = CKPT_COMPRESS_NONE));
+    TRY(ckpt_checkpoint_restore(self->state, "saved", NULL, &report));
+    traffic->bytes += ckpt_restore_bytes_read(report);
+    ckpt_restore_free(report);
+    return CKPT_OK;
+}
+
+TEST(ranks_read_little_more_than_their_rows_even_of_small_tensors)
+{
+    struct traffic traffic = {.restores = true};
+    uint64_t size = 3 * 1000 * 1024 * sizeof(float);
+    CHECK_OK(on_ranks(4, move_small_tables, &(struct traffic){0}));
+    CHECK_OK(on_ranks(3, move_small_tables, &traffic));
+    CHECK(traffic.bytes >= size && 10 * traffic.bytes <= 11 * size);
+}

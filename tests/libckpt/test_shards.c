@@ -114,7 +114,7 @@ TEST(copies_of_a_shard_are_stored_once_and_must_agree)
 TEST(a_restore_reads_only_the_chunks_that_it_needs_and_each_once)
 {
     enum {
-        ROWS = 8,
+        ROWS = 16, /* enough that each row of a shard is one chunk */
         ROW = 1 << 20
     };
     ckpt_variable_spec spec = {
