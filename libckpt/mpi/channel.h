@@ -38,8 +38,9 @@ int ckpt__mpi_check(int code, const char *call);
 /* Starts the clock for a callback, if this thread may call MPI. */
 int ckpt__mpi_begin(struct channel *channel, double timeout);
 
-/* Waits for the channel's request, which the MPI call that returned `code` started. */
-int ckpt__mpi_await(struct channel *channel, int code, const char *call);
+/* Waits for the channel's request, which the MPI call that returned `code` started. `bytes` is
+ * about how many it moves on the busiest rank. */
+int ckpt__mpi_await(struct channel *channel, uint64_t bytes, int code, const char *call);
 
 /* Sets the callbacks that move bytes. */
 void ckpt__mpi_set_collectives(ckpt_group_spec *spec);

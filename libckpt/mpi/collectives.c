@@ -15,7 +15,7 @@ static int broadcast(void *context, void *bytes, uint64_t size, uint32_t root, d
     struct channel *channel = context;
     TRY(ckpt__mpi_begin(channel, timeout));
     for (uint64_t at = 0; at < size; at += PIECE_BYTES)
-        TRY(ckpt__mpi_await(channel,
+        TRY(ckpt__mpi_await(channel, (uint64_t)piece_at(at, size),
                             MPI_Ibcast((char *)bytes + at, piece_at(at, size), MPI_BYTE, (int)root,
                                        channel->comm, &channel->request),
                             "MPI_Ibcast"));
@@ -55,7 +55,8 @@ static int exchange(struct channel *channel, bool same, const char *sent, char *
                                         stripe.count, stripe.type, channel->comm, &channel->request)
                        : MPI_Ialltoall(sent + at, stripe.count, stripe.type, received + at,
                                        stripe.count, stripe.type, channel->comm, &channel->request);
-        TRY(ckpt__mpi_await(channel, code, same ? "MPI_Iallgather" : "MPI_Ialltoall"));
+        TRY(ckpt__mpi_await(channel, (uint64_t)stripe.bytes * (uint64_t)channel->size, code,
+                            same ? "MPI_Iallgather" : "MPI_Ialltoall"));
         if (stripe.type != MPI_BYTE)
             MPI_Type_free(&stripe.type);
     }
@@ -84,7 +85,7 @@ static int share_places(struct channel *channel, const uint64_t *sizes)
         channel->places[rank].start = total;
     for (int rank = 0; sizes && rank < channel->size; rank++)
         channel->places[rank].total = total;
-    return ckpt__mpi_await(channel,
+    return ckpt__mpi_await(channel, 0,
                            MPI_Iscatter(channel->places, 2, MPI_UINT64_T, &channel->place, 2,
                                         MPI_UINT64_T, 0, channel->comm, &channel->request),
                            "MPI_Iscatter");
@@ -99,6 +100,7 @@ static int within_window(uint64_t position, uint64_t window)
 struct share {
     char *part, *parts;
     int count;
+    uint64_t total; /* the bytes of all ranks */
 };
 
 static struct share share_in_window(struct channel *channel, uint64_t window, const void *part,
@@ -113,7 +115,8 @@ static struct share share_in_window(struct channel *channel, uint64_t window, co
     uint64_t start = channel->place.start;
     int count = within_window(start + size, window) - within_window(start, window);
     return (struct share){count ? (char *)part + (window > start ? window - start : 0) : NULL,
-                          sizes ? (char *)parts + window : NULL, count};
+                          sizes ? (char *)parts + window : NULL, count,
+                          (uint64_t)piece_at(window, channel->place.total)};
 }
 
 static int gather(void *context, const void *part, uint64_t size, void *parts,
@@ -124,7 +127,7 @@ static int gather(void *context, const void *part, uint64_t size, void *parts,
     TRY(share_places(channel, sizes));
     for (uint64_t window = 0; window < channel->place.total; window += PIECE_BYTES) {
         struct share share = share_in_window(channel, window, part, size, parts, sizes);
-        TRY(ckpt__mpi_await(channel,
+        TRY(ckpt__mpi_await(channel, share.total,
                             MPI_Igatherv(share.part, share.count, MPI_BYTE, share.parts,
                                          channel->counts, channel->displacements, MPI_BYTE, 0,
                                          channel->comm, &channel->request),
@@ -141,7 +144,7 @@ static int scatter(void *context, const void *parts, const uint64_t *sizes, void
     TRY(share_places(channel, sizes));
     for (uint64_t window = 0; window < channel->place.total; window += PIECE_BYTES) {
         struct share share = share_in_window(channel, window, part, size, parts, sizes);
-        TRY(ckpt__mpi_await(channel,
+        TRY(ckpt__mpi_await(channel, share.total,
                             MPI_Iscatterv(share.parts, channel->counts, channel->displacements,
                                           MPI_BYTE, share.part, share.count, MPI_BYTE, 0,
                                           channel->comm, &channel->request),

@@ -31,7 +31,7 @@ static int open_channel(MPI_Comm comm, double timeout, void **out)
     if (!channel)
         return ckpt_set_error(CKPT_ERR_MEMORY, "out of memory");
     TRY(ckpt__mpi_begin(channel, timeout));
-    TRY(ckpt__mpi_await(channel, MPI_Comm_idup(comm, &channel->comm, &channel->request),
+    TRY(ckpt__mpi_await(channel, 0, MPI_Comm_idup(comm, &channel->comm, &channel->request),
                         "MPI_Comm_idup"));
     return ckpt__mpi_check(MPI_Comm_set_errhandler(channel->comm, MPI_ERRORS_RETURN),
                            "MPI_Comm_set_errhandler");
@@ -59,7 +59,7 @@ static int require_free_threads(struct channel *channel)
 {
     MPI_Query_thread(&channel->threads.level);
     channel->threads.rank = channel->rank;
-    TRY(ckpt__mpi_await(channel,
+    TRY(ckpt__mpi_await(channel, 0,
                         MPI_Iallreduce(&channel->threads, &channel->fewest_threads, 1, MPI_2INT,
                                        MPI_MINLOC, channel->comm, &channel->request),
                         "MPI_Iallreduce"));

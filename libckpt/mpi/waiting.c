@@ -1,12 +1,13 @@
 /* MPI has no wait with a deadline, and its own waits spin. So requests are polled. */
 #include "channel.h"
 
-#include <sched.h>
 #include <time.h>
 
-/* Polls come at once for a short while, which is all that ranks in step need. After that a nap is a
- * small fraction of the wait so far, so it adds little to it, and leaves the core to other work. */
+/* Some transports move bytes only while they are polled. So polls come without a break for as long
+ * as ranks in step could need, on a slow link. After that a nap is a small fraction of the wait so
+ * far, so it adds little to it, and leaves the core to other work. */
 #define EAGER_SECONDS 1e-3
+#define SLOW_BYTES_PER_SECOND 50e6
 #define NAP_FRACTION (1.0 / 32)
 #define LONGEST_NAP_SECONDS 2e-3
 
@@ -17,14 +18,11 @@ static double seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-static void pause_after(double waited)
+static void nap_after(double waited)
 {
     double nap = waited * NAP_FRACTION;
     nap = nap < LONGEST_NAP_SECONDS ? nap : LONGEST_NAP_SECONDS;
-    if (waited < EAGER_SECONDS)
-        sched_yield();
-    else
-        nanosleep(&(struct timespec){.tv_nsec = (long)(nap * 1e9)}, NULL);
+    nanosleep(&(struct timespec){.tv_nsec = (long)(nap * 1e9)}, NULL);
 }
 
 const char *ckpt__mpi_obstacle(void)
@@ -60,8 +58,9 @@ int ckpt__mpi_begin(struct channel *channel, double timeout)
     return obstacle ? ckpt_set_error(CKPT_ERR_STATE, "%s", obstacle) : CKPT_OK;
 }
 
-int ckpt__mpi_await(struct channel *channel, int code, const char *call)
+int ckpt__mpi_await(struct channel *channel, uint64_t bytes, int code, const char *call)
 {
+    double eager = EAGER_SECONDS + (double)bytes / SLOW_BYTES_PER_SECOND;
     TRY(ckpt__mpi_check(code, call));
     for (double start = seconds(), now = start;; now = seconds()) {
         int done;
@@ -73,6 +72,7 @@ int ckpt__mpi_await(struct channel *channel, int code, const char *call)
                                   "%s timed out after %g s: another rank has died, is stuck, or "
                                   "did not make this call",
                                   call, channel->timeout);
-        pause_after(now - start);
+        if (now - start > eager)
+            nap_after(now - start);
     }
 }
