@@ -7,3 +7,8 @@ target_link_libraries(example_training PUBLIC ckpt m)
 
 add_executable(train-example train.c)
 target_link_libraries(train-example PRIVATE example_training)
+
+if(TARGET ckpt_mpi)
+  add_executable(train-example-mpi train_mpi.c)
+  target_link_libraries(train-example-mpi PRIVATE example_training ckpt_mpi)
+endif()
