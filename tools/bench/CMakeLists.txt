@@ -6,3 +6,8 @@ foreach(source ${benchmarks})
   add_executable(${name} ${source} measure.c)
   target_link_libraries(${name} PRIVATE ckpt m Threads::Threads)
 endforeach()
+
+if(TARGET ckpt_mpi)
+  add_executable(bench-mpi mpi_traffic.c measure.c)
+  target_link_libraries(bench-mpi PRIVATE ckpt_mpi m)
+endif()
