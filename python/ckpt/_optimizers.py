@@ -80,11 +80,25 @@ def by_name(optimizer: Any, state: State, survey: Survey) -> Any:
     return {**state.tree, "state": slots, "param_groups": Branch("groups", groups, dict)}
 
 
-def _slot_maker(parameter: Any, cast: bool) -> Maker:
+def _is_elementwise(optimizer: Any) -> bool:
+    """Whether each slot must broadcast to its parameter. Of others' optimizers nothing is known."""
+    kind = type(optimizer)
+    return kind.__module__.startswith("torch.optim.") and kind is not torch.optim.LBFGS
+
+
+def _slot_maker(parameter: Any, cast: bool, elementwise: bool) -> Maker:
     def make(path: Keys, entry: Entry) -> Any:
         dtype = _torch.dtype_of(entry.dtype)
         if not entry.shape and (parameter.ndim or path[-1] == "step"):
             return torch.empty((), dtype=dtype, device="cpu")  # load_state_dict moves it if need be
+        fits = len(entry.shape) == parameter.ndim and all(
+            ours in (1, theirs) for ours, theirs in zip(entry.shape, parameter.shape, strict=True)
+        )
+        if elementwise and not fits:
+            raise MismatchError(
+                f"{name_of(path)}: stored with the shape {list(entry.shape)}, but its parameter "
+                f"has {list(parameter.shape)}"
+            )
         if cast and dtype.is_floating_point and parameter.is_floating_point():
             dtype = parameter.dtype
         if entry.shape == tuple(parameter.shape) and parameter.layout is torch.strided:
@@ -99,17 +113,23 @@ def _slot_maker(parameter: Any, cast: bool) -> Maker:
 
 
 class _Planner:
-    def __init__(self, plan: Plan, path: Keys, place: Place) -> None:
-        self._plan, self._path = plan, path
+    def __init__(self, plan: Plan, path: Keys, place: Place, elementwise: bool) -> None:
+        self._plan, self._path, self._elementwise = plan, path, elementwise
         self._place = Place(place.mark, in_state=True)
         self._group_steps: dict[Any, Step] = {}
         self._group_of = {
             member: key
             for key in plan.stored.keys((*path, "param_groups"))
-            for members in plan.peek((*path, "param_groups", key, "params"), "json")
-            for member in members
+            for member in self._members((*path, "param_groups", key, "params"))
         }
         self._by_position = not any(isinstance(member, str) for member in self._group_of)
+
+    def _members(self, path: Keys) -> list[Any]:
+        """A state dict that was saved as it is has a plain list of numbers, long or short."""
+        peek = self._plan.peek
+        lists = peek(path, "json") or peek(path, "int list")
+        lists = lists or [peek((*path, index), "int") for index in self._plan.stored.keys(path)]
+        return [member for members in lists for member in members]
 
     def _key(self, parameter: _Parameter) -> str | int:
         """Of a tied parameter's names, the one that it was saved under."""
@@ -131,7 +151,9 @@ class _Planner:
                 return lambda: Result({})
             if not current:
                 self._plan.miss(path)
-        place = self._place._replace(make=_slot_maker(parameter.tensor, self._plan.cast))
+        place = self._place._replace(
+            make=_slot_maker(parameter.tensor, self._plan.cast, self._elementwise)
+        )
         return self._plan.fields(current, path, place)
 
     def _settings_of(self, key: Any) -> dict[str, bytes]:
@@ -140,7 +162,7 @@ class _Planner:
         return {
             name.removeprefix(prefix): stored.reader.read(stored.reader.entries[name]).tobytes()
             for name in stored.leaves(stored.node(path), path)
-            if name != f"{prefix}params"
+            if name.removeprefix(prefix).partition("/")[0] not in _POSITIONAL
         }
 
     def _take(self, key: Any, settings: dict[str, Any]) -> Step:
@@ -180,7 +202,7 @@ def _load(optimizer: Any, state: State, restored: dict[str, Any], tensors: dict[
 
 
 def plan(outer: Plan, optimizer: Any, state: State, path: Keys, place: Place) -> Step:
-    planner, current = _Planner(outer, path, place), state.tree
+    planner, current = _Planner(outer, path, place, _is_elementwise(optimizer)), state.tree
     groups = list(_groups(optimizer, state, outer.survey))
     parameters = {p.number: p for _, members in groups for p in members}
     slots = {n: planner.slots(p, current["state"].get(n, {})) for n, p in parameters.items()}

@@ -178,6 +178,8 @@ def warm_up_then_cosine(optimizer):
         (lambda p: optim.Adam(p, fused=True, amsgrad=True), warm_up_then_cosine),
         (lambda p: optim.Adam(p, lr=torch.tensor(0.01)), lambda o: lr_scheduler.StepLR(o, 2)),
         (lambda p: optim.SGD(p, 0.1, 0.9), lambda o: lr_scheduler.OneCycleLR(o, 0.5, 10)),
+        (optim.ASGD, lambda o: lr_scheduler.ExponentialLR(o, 0.9)),
+        (optim.Adagrad, lambda o: lr_scheduler.CyclicLR(o, 0.01, 0.1, 2, cycle_momentum=False)),
         (optim.NAdam, lambda o: lr_scheduler.MultiStepLR(o, [2, 4])),
         (optim.Adafactor, lambda o: lr_scheduler.ReduceLROnPlateau(o, patience=0)),
         (lambda p: optim.LBFGS(p, 0.1, max_iter=2), lambda o: None),
@@ -248,6 +250,29 @@ def test_an_optimizer_without_its_module_goes_by_position(path):
     ckpt.save(path, {"optimizer": first["optimizer"]})
     ckpt.restore(path, {"optimizer": second["optimizer"]})
     assert_same(slots_by_name(**second), slots_by_name(**first))
+
+
+@pytest.mark.parametrize("layers", [1, 9])
+def test_state_dicts_that_were_saved_as_they_are_restore_into_objects(path, layers):
+    def job():
+        model = nn.Sequential(*(nn.Linear(2, 2) for _ in range(layers)))
+        return {"model": model, "optimizer": optim.Adam(model.parameters())}
+
+    first, second = job(), job()
+    first["model"](torch.ones(2)).sum().backward()
+    first["optimizer"].step()
+    ckpt.save(path, states := {key: value.state_dict() for key, value in first.items()})
+    ckpt.restore(path, second)
+    assert_same({key: value.state_dict() for key, value in second.items()}, states)
+
+
+def test_slots_that_do_not_fit_their_parameters_are_refused(path):
+    train(job := adam_job(Net(1)), 1)
+    ckpt.save(path, job["optimizer"])
+    other = adam_job(Net(1, order=("module", "embed", "other", "norm", "head")))["optimizer"]
+    with pytest.raises(ckpt.MismatchError, match=r"state/0/exp_avg: .*\[7, 4\].*\[4, 4\]"):
+        ckpt.restore(path, other)
+    assert not other.state
 
 
 def test_a_step_from_before_the_first_update_clears_the_slots(path):
