@@ -277,7 +277,7 @@ def test_slots_that_do_not_fit_their_parameters_are_refused(path):
 
 def test_a_step_from_before_the_first_update_clears_the_slots(path):
     job = adam_job(Net(1))
-    job["model"](torch.arange(2))
+    job["model"](torch.zeros(8, dtype=torch.int64))
     ckpt.save(path, job)
     train(job, 1)
     ckpt.restore(path, job)
