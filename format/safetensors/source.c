@@ -41,7 +41,8 @@ bool ckpt__is_safetensors(const ckpt__probe *probe)
 
 bool ckpt__is_safetensors_index(const ckpt__probe *probe)
 {
-    return first_token(probe, CKPT_PROBE_HAS(probe, 0, "\xef\xbb\xbf") ? 3 : 0) == '{';
+    return first_token(probe, CKPT_PROBE_HAS(probe, 0, "\xef\xbb\xbf") ? 3 : 0) == '{' ||
+           ckpt__ends_with(probe->name, ".safetensors.index.json");
 }
 
 static int check_header_size(uint64_t size, uint64_t room)

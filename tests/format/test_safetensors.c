@@ -118,6 +118,12 @@ TEST(an_index_and_its_shards_must_agree)
     CHECK_FAILS(foreign_try_open("index.json"), CKPT_ERR_FORMAT, "3 is a Git LFS pointer");
 }
 
+TEST(an_index_that_does_not_start_as_json_gets_the_place_of_its_error)
+{
+    test_write_file("m.safetensors.index.json", "// shards\n{}", 12);
+    CHECK_FAILS(foreign_try_open("."), CKPT_ERR_DAMAGED, "invalid JSON at line 1");
+}
+
 TEST(an_index_cannot_lead_out_of_its_folder)
 {
     static const char *const indexes[] = {"{\"weight_map\":{\"a\":\"../w\"}}",
