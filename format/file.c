@@ -48,6 +48,7 @@ static int measure(ckpt__file *file)
     if (!S_ISREG(about.st_mode))
         return ckpt__fail(CKPT_ERR_FORMAT, "%s is not a regular file", file->path);
     file->size = (uint64_t)about.st_size;
+    file->modified = (uint64_t)about.st_mtim.tv_sec * 1000000000 + (uint64_t)about.st_mtim.tv_nsec;
     return CKPT_OK;
 }
 

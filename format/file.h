@@ -10,7 +10,7 @@ typedef struct ckpt__file {
     int direct_fd; /* bypasses the page cache; -1 until ckpt__file_allow_direct() finds it can */
     _Atomic bool direct_refused;
     bool writable;
-    uint64_t size; /* when it was opened */
+    uint64_t size, modified; /* when it was opened; the time is in nanoseconds */
 } ckpt__file;
 
 /* Opens a regular file to read. CKPT_ERR_NOT_FOUND if there is none, and CKPT_ERR_FORMAT if it is

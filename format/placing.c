@@ -3,7 +3,8 @@
 #include "format/stream.h"
 
 enum {
-    LEAST_DIRECT_BYTES = 256 << 10
+    LEAST_DIRECT_BYTES = 256 << 10,
+    STRETCH_BYTES = 3 << 20 /* each thread holds one */
 };
 
 struct placing {
@@ -48,9 +49,10 @@ static int place_stretch(struct placing *placing, ckpt__stream *stream, const ck
 static int place_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
 {
     for (size_t at = 0, end; at < count; at = end) {
-        for (end = at + 1; end < count; end++)
-            if (place_of(context, &runs[end]) !=
-                place_of(context, &runs[end - 1]) + runs[end - 1].size)
+        uint64_t start = place_of(context, &runs[at]), size = runs[at].size;
+        for (end = at + 1; end < count; size += runs[end++].size)
+            if (place_of(context, &runs[end]) != start + size ||
+                size + runs[end].size > STRETCH_BYTES)
                 break;
         CKPT_TRY(place_stretch(context, stream, runs + at, end - at));
     }

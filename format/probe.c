@@ -35,13 +35,20 @@ static int set_folder(ckpt__catalog *catalog, const char *file)
     return status;
 }
 
+int ckpt__catalog_add_probed(ckpt__catalog *catalog, const char *name, const ckpt__probe *probe)
+{
+    CKPT_TRY(ckpt__catalog_add_file(catalog, name, probe->file.size));
+    catalog->files.items[catalog->files.count - 1].modified = probe->file.modified;
+    return CKPT_OK;
+}
+
 int ckpt__probe_source(const ckpt__probe *probe, const ckpt__source_type *type, size_t size,
                        ckpt__source **out)
 {
     if (!(*out = ckpt__source_new(type, size)))
         return CKPT_ERR_MEMORY;
     CKPT_TRY(set_folder(&(*out)->catalog, probe->file.path));
-    return ckpt__catalog_add_file(&(*out)->catalog, probe->name, probe->file.size);
+    return ckpt__catalog_add_probed(&(*out)->catalog, probe->name, probe);
 }
 
 static bool is_empty(const ckpt__probe *probe)

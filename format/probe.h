@@ -21,6 +21,9 @@ bool ckpt__probe_has(const ckpt__probe *probe, size_t offset, const char *bytes,
 #define CKPT_PROBE_HAS(probe, offset, literal)                                                     \
     ckpt__probe_has(probe, offset, literal, sizeof(literal) - 1)
 
+/* Adds the file to a catalog. Reading fails if another has taken its place since. */
+int ckpt__catalog_add_probed(ckpt__catalog *catalog, const char *name, const ckpt__probe *probe);
+
 /* Makes a source of `size` bytes whose catalog has the probed file's folder, and that file as its
  * first. `*out` is the caller's to release, also on failure. */
 int ckpt__probe_source(const ckpt__probe *probe, const ckpt__source_type *type, size_t size,

@@ -91,6 +91,11 @@ int ckpt__open_catalog_file(const ckpt__catalog *catalog, uint32_t file, ckpt__f
     char *path;
     CKPT_TRY(ckpt__path_join(catalog->folder, catalog->files.items[file].name, &path));
     int status = open_with_size(path, catalog->files.items[file].size, out);
+    uint64_t modified = catalog->files.items[file].modified;
+    if (status == CKPT_OK && modified != 0 && out->modified != modified) {
+        status = ckpt__fail(CKPT_ERR_DAMAGED, "%s has changed since it was opened", path);
+        ckpt__file_close(out);
+    }
     free(path);
     return status;
 }

@@ -4,6 +4,7 @@ enum {
     /* A mark takes about 40 KiB. */
     MARKS_PER_ARRAY = 256,
     MARKS_PER_ARCHIVE = 640,
+    LEAST_SPACING = 2 << 20,
     INPUT_BYTES = 64 << 10,
     OUTPUT_BYTES = 256 << 10
 };
@@ -129,7 +130,7 @@ static int set_marks(struct decoder *decoder, ckpt__deflated *member)
 {
     uint64_t size = member->array.extent.size;
     uint32_t crc;
-    member->spacing = ckpt__round_up(size / MARKS_PER_ARRAY + 1, CKPT__CHUNK_BYTES);
+    member->spacing = ckpt__round_up(size / MARKS_PER_ARRAY + 1, LEAST_SPACING);
     CKPT_TRY(CKPT_ALLOC(member->marks, size / member->spacing + 1));
     CKPT_TRY(pass_header(decoder, member, &crc));
     for (uint64_t at = 0; at < size; at += member->spacing, member->mark_count++) {

@@ -104,7 +104,7 @@ static int add_probed_shard(struct sharded *sharded, ckpt__probe *probe, const c
         return ckpt__probe_refuse(probe);
     if (!ckpt__is_safetensors(probe))
         return ckpt__fail(CKPT_ERR_DAMAGED, "the shard %s is not a safetensors file", path);
-    CKPT_TRY(ckpt__catalog_add_file(sharded->catalog, name, probe->file.size));
+    CKPT_TRY(ckpt__catalog_add_probed(sharded->catalog, name, probe));
     return add_tensors(sharded->catalog, probe, &sharded->omitted);
 }
 

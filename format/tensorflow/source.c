@@ -70,7 +70,7 @@ static int add_probed_data_file(struct opening *opening, ckpt__probe *probe, con
     CKPT_TRY(status);
     if (ckpt__probe_is_lfs_pointer(probe))
         return ckpt__probe_refuse(probe);
-    return ckpt__catalog_add_file(opening->catalog, probe->name, probe->file.size);
+    return ckpt__catalog_add_probed(opening->catalog, probe->name, probe);
 }
 
 static int add_data_file(struct opening *opening, uint32_t shard, uint32_t shards)

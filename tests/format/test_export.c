@@ -141,6 +141,24 @@ TEST(a_failed_export_leaves_the_destination_as_it_was)
     ckpt__source_release(broken);
 }
 
+TEST(a_reader_of_a_replaced_export_fails_rather_than_mix_the_two)
+{
+    ckpt__source *old = three_tensors(), *new = three_tensors();
+    for (size_t i = 0; i < CKPT_COUNT(paths); i++) {
+        float values[10];
+        uint64_t offset, size;
+        CHECK_OK(EXPORT(old, .path = paths[i]));
+        CHECK(utime(paths[i], &(struct utimbuf){1, 1}) == 0);
+        ckpt__source *reader = foreign_open(paths[i]);
+        CHECK_OK(EXPORT(new, .path = paths[i], .overwrite = true));
+        CHECK_FAILS(foreign_read_chunk(reader, "b", 0, values, &offset, &size), CKPT_ERR_DAMAGED,
+                    "has changed since it was opened");
+        ckpt__source_release(reader);
+    }
+    ckpt__source_release(old);
+    ckpt__source_release(new);
+}
+
 TEST(a_folder_is_never_replaced)
 {
     ckpt__source *source = three_tensors();
