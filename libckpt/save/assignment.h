@@ -20,8 +20,10 @@ typedef struct ckpt__holder {
 typedef struct ckpt__task {
     uint32_t entry, component;
     uint64_t bytes;
-    size_t first_holder, holder_count;
     size_t writer; /* one of the holders */
+    size_t first_holder;
+    uint32_t holder_count;
+    bool plainly_named; /* every holder has the entry's name, and no other, for the variable */
 } ckpt__task;
 
 /* A copy of a shard that has several, which must all have one digest. */

@@ -15,18 +15,22 @@ struct joining {
     CKPT_VECTOR(uint32_t) devices;
     CKPT_VECTOR(size_t) device_starts;
     CKPT_VECTOR(uint32_t) carriers; /* the ranks with rank 0's pending values */
-    size_t next_carrier;
+    size_t next_name, next_carrier;
     ckpt__merger merger;
 };
 
 static int add_mention(struct joining *joining, const char *text, bool tied, ckpt__mention mention)
 {
-    size_t at = ckpt__index_find(&joining->by_text, text);
+    /* Ranks mostly have their names in the same order. */
+    size_t at = joining->next_name;
+    if (at == joining->names.count || strcmp(joining->names.items[at].text, text) != 0)
+        at = ckpt__index_find(&joining->by_text, text);
     if (at == CKPT__NONE) {
         at = joining->names.count;
         CKPT_TRY(CKPT_PUSH(&joining->names, (struct name){.text = text}));
         CKPT_TRY(ckpt__index_put(&joining->by_text, text, at));
     }
+    joining->next_name = at + 1;
     joining->names.items[at].tied |= tied;
     return CKPT_PUSH(&joining->names.items[at].mentions, mention);
 }
@@ -106,12 +110,11 @@ static int add_carried_task(struct joining *joining, ckpt__part part)
         CKPT_TRY(ckpt__catalog_device(
             &assignment->catalog,
             part.source->catalog.devices.items[stored->devices[part.component]], &holder.device));
-    ckpt__task task = {(uint32_t)assignment->catalog.entries.count - 1,
-                       holder.component,
-                       ckpt__entry_bytes(stored, part.component),
-                       assignment->holders.count,
-                       1,
-                       0};
+    ckpt__task task = {.entry = (uint32_t)assignment->catalog.entries.count - 1,
+                       .component = holder.component,
+                       .bytes = ckpt__entry_bytes(stored, part.component),
+                       .first_holder = assignment->holders.count,
+                       .holder_count = 1};
     CKPT_TRY(CKPT_PUSH(&assignment->holders, holder));
     return CKPT_PUSH(&assignment->tasks, task);
 }

@@ -16,6 +16,7 @@ struct merging {
     ckpt__assignment *assignment;
     ckpt__declared first;
     uint32_t first_rank;
+    bool tied;
     ckpt__entry entry;
 };
 
@@ -140,11 +141,12 @@ static int add_task(struct merging *merging, const struct ckpt__held *copies, si
         .bytes = ckpt__shape_elements(copies->box.rank, copies->box.shape) *
                  ckpt_dtype_size(merging->entry.dtype),
         .first_holder = assignment->holders.count,
+        .plainly_named = !merging->tied,
     };
     for (size_t i = 0; i < count; i++)
         if (i == 0 || copies[i].holder.rank != copies[i - 1].holder.rank)
             CKPT_TRY(CKPT_PUSH(&assignment->holders, copies[i].holder));
-    task.holder_count = assignment->holders.count - task.first_holder;
+    task.holder_count = (uint32_t)(assignment->holders.count - task.first_holder);
     CKPT_TRY(CKPT_PUSH(&assignment->tasks, task));
     return CKPT_PUSH(&merging->merger->regions, copies->box);
 }
@@ -231,8 +233,13 @@ static int merge_values(struct merging *merging)
 static int merge(struct merging *merging, const ckpt__mention *mentions, size_t count)
 {
     ckpt__entry *entry = &merging->entry;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        /* Each is in another rank's declaration, and with many ranks those are not in the cache. */
+        const unsigned char *ahead = mentions[CKPT_MIN(i + 8, count - 1)].body;
+        __builtin_prefetch(ahead - sizeof(uint32_t));
+        __builtin_prefetch(ahead + 24);
         CKPT_TRY(take_mention(merging, &mentions[i], i == 0));
+    }
     entry->kind = merging->first.kind;
     entry->aggregation = merging->first.aggregation;
     entry->dtype = merging->first.dtype;
@@ -267,7 +274,8 @@ static int add_tied_value(struct merging *merging, const ckpt__mention *mentions
 int ckpt__merge_variable(ckpt__merger *merger, ckpt__assignment *assignment, const char *name,
                          bool tied, const ckpt__mention *mentions, size_t count)
 {
-    struct merging merging = {.merger = merger, .assignment = assignment, .entry.name = name};
+    struct merging merging = {
+        .merger = merger, .assignment = assignment, .tied = tied, .entry.name = name};
     merger->held.count = merger->numbers.count = merger->regions.count = 0;
     CKPT_TRY(ckpt__blame(merge(&merging, mentions, count), "%s", name));
     if (tied && shared_kind(merging.entry.kind) == CKPT_MIRRORED && !merging.entry.diverged)

@@ -6,6 +6,16 @@
 
 #include <stdio.h>
 
+/* After a heading come the orders, each starting with these flags. There is one order for every
+ * component of the checkpoint, so each leaves out what its rank knows already. */
+enum {
+    IS_TWIN = 1 << 0, /* it asks for the digest of a copy, and for nothing to be written */
+    IS_TILE = 1 << 1,
+    HAS_NAME = 1 << 2,
+    HAS_DATASET = 1 << 3,
+    HAS_BOX = 1 << 4
+};
+
 static const ckpt__holder *writer_of(const ckpt__assignment *assignment, const ckpt__task *task)
 {
     return &assignment->holders.items[task->writer];
@@ -17,12 +27,17 @@ static void put_order(const ckpt__assignment *assignment, const ckpt__task *task
     const ckpt__holder *writer = writer_of(assignment, task);
     bool cut =
         entry->kind == CKPT_MIRRORED && entry->layout.tiled && writer->variable != CKPT__CARRIED;
-    ckpt__put_text(out, entry->name);
-    ckpt__put_text(out, strcmp(entry->dataset + 1, entry->name) == 0 ? "" : entry->dataset);
-    const uint64_t numbers[] = {task->component, entry->layout.tiled, writer->variable,
-                                writer->component, cut};
+    bool escaped = strcmp(entry->dataset + 1, entry->name) != 0;
+    const uint64_t numbers[] = {(entry->layout.tiled ? IS_TILE : 0) |
+                                    (task->plainly_named ? 0 : HAS_NAME) |
+                                    (escaped ? HAS_DATASET : 0) | (cut ? HAS_BOX : 0),
+                                writer->variable, writer->component, task->component};
     for (size_t i = 0; i < CKPT_COUNT(numbers); i++)
         ckpt__put_varint(out, numbers[i]);
+    if (!task->plainly_named)
+        ckpt__put_text(out, entry->name);
+    if (escaped)
+        ckpt__put_text(out, entry->dataset);
     if (!cut)
         return;
     ckpt__box box;
@@ -41,8 +56,6 @@ static void put_heading(const ckpt__assignment *assignment, ckpt__save_id id, ck
         ckpt__put_text(out, assignment->catalog.entries.items[i].name);
 }
 
-/* After the heading come the orders, each starting with a name. Those with an empty one, which no
- * variable has, ask for the digest of a copy. */
 int ckpt__put_orders(const ckpt__assignment *assignment, ckpt__save_id id, ckpt__parts *out)
 {
     ckpt__buffer *each;
@@ -53,7 +66,7 @@ int ckpt__put_orders(const ckpt__assignment *assignment, ckpt__save_id id, ckpt_
     }
     for (size_t i = 0; i < assignment->twins.count; i++) {
         const ckpt__holder *holder = &assignment->twins.items[i].holder;
-        ckpt__put_text(&each[holder->rank], "");
+        ckpt__put_varint(&each[holder->rank], IS_TWIN);
         ckpt__put_varint(&each[holder->rank], holder->variable);
         ckpt__put_varint(&each[holder->rank], holder->component);
     }
@@ -101,33 +114,25 @@ static bool find_part(ckpt__inventory *inventory, const char *name, size_t varia
     return component < ckpt__part_entry(*out)->layout.count;
 }
 
-static int take_twin(ckpt__cursor *cursor, ckpt__inventory *inventory, ckpt__writing *writing)
-{
-    ckpt__part part;
-    size_t variable = ckpt__take_varint(cursor), component = ckpt__take_varint(cursor);
-    cursor->overrun |= !find_part(inventory, "", variable, component, &part);
-    CKPT_TRY(ckpt__check_message(cursor));
-    return CKPT_PUSH(&writing->twins, part);
-}
-
 static int take_order(ckpt__cursor *cursor, ckpt__inventory *inventory, ckpt__source *boxes,
                       ckpt__writing *writing)
 {
-    ckpt__order order = {.name = ckpt__take_text(cursor)};
-    if (!*order.name)
-        return take_twin(cursor, inventory, writing);
-    const char *dataset = ckpt__take_text(cursor);
-    order.component = ckpt__take_varint(cursor);
-    bool tiled = ckpt__take_varint(cursor);
+    uint64_t flags = ckpt__take_varint(cursor);
     size_t variable = ckpt__take_varint(cursor), component = ckpt__take_varint(cursor);
-    bool cut = ckpt__take_varint(cursor);
+    ckpt__order order = {.component = flags & IS_TWIN ? 0 : ckpt__take_varint(cursor)};
+    order.name = flags & HAS_NAME ? ckpt__take_text(cursor) : "";
+    const char *dataset = flags & HAS_DATASET ? ckpt__take_text(cursor) : NULL;
     cursor->overrun |= !find_part(inventory, order.name, variable, component, &order.part);
     CKPT_TRY(ckpt__check_message(cursor));
-    if (cut)
+    if (flags & IS_TWIN)
+        return CKPT_PUSH(&writing->twins, order.part);
+    if (!(flags & HAS_NAME))
+        order.name = ckpt__part_entry(order.part)->name;
+    if (flags & HAS_BOX)
         CKPT_TRY(take_cut(cursor, boxes, &order.part));
-    CKPT_TRY(ckpt__arena_format(&writing->arena, &order.dataset, "%s%s%s", *dataset ? dataset : "/",
-                                *dataset ? "" : order.name,
-                                ckpt__component_suffix(tiled, order.component).text));
+    CKPT_TRY(ckpt__arena_format(&writing->arena, &order.dataset, "%s%s%s", dataset ? dataset : "/",
+                                dataset ? "" : order.name,
+                                ckpt__component_suffix(flags & IS_TILE, order.component).text));
     return CKPT_PUSH(&writing->orders, order);
 }
 
