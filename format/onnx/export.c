@@ -134,11 +134,27 @@ static int bind_all(struct writing *writing)
             CKPT_TRY(ckpt__catalog_warn(writing->staging->request->warnings,
                                         "'%s' is left out: the function does not use it",
                                         catalog->entries.items[i].name));
-    for (size_t i = 0; i < catalog->metadata.pairs.count; i++) {
-        const ckpt__pair *pair = &catalog->metadata.pairs.items[i];
-        CKPT_TRY(ckpt__pairs_set(writing->arena, &model->metadata_props, &model->n_metadata_props,
-                                 pair->key, pair->value));
+    return CKPT_OK;
+}
+
+/* The source's metadata wins over the function's own properties. */
+static int add_metadata(ckpt__arena *arena, const ckpt__dictionary *metadata,
+                        Ckpt__Onnx__Model *model)
+{
+    Ckpt__Onnx__Pair **pairs, *added;
+    size_t count = 0;
+    CKPT_TRY(CKPT_ARENA_ALLOC(arena, pairs, model->n_metadata_props + metadata->pairs.count));
+    CKPT_TRY(CKPT_ARENA_ALLOC(arena, added, metadata->pairs.count));
+    for (size_t i = 0; i < model->n_metadata_props; i++)
+        if (!ckpt__dictionary_get(metadata, ckpt__text_or_empty(model->metadata_props[i]->key)))
+            pairs[count++] = model->metadata_props[i];
+    for (size_t i = 0; i < metadata->pairs.count; i++) {
+        ckpt__onnx__pair__init(pairs[count++] = &added[i]);
+        added[i].key = (char *)metadata->pairs.items[i].key;
+        added[i].value = metadata->pairs.items[i].value;
     }
+    model->metadata_props = pairs;
+    model->n_metadata_props = count;
     return CKPT_OK;
 }
 
@@ -332,6 +348,7 @@ static int write_model(struct writing *writing)
     CKPT_TRY(choose_function(writing, &function));
     CKPT_TRY(ckpt__blame(load_function(writing, function), "function '%s'", function->name));
     CKPT_TRY(ckpt__blame(bind_all(writing), "function '%s'", function->name));
+    CKPT_TRY(add_metadata(writing->arena, &writing->source->catalog.metadata, writing->model));
     request->job->total = request->job->done;
     for (size_t i = 0; i < writing->count; i++)
         if (writing->initializers[i].part.source)

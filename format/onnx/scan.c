@@ -52,12 +52,18 @@ struct scan {
     ckpt__onnx_places *places;
 };
 
-static int keep(struct scan *scan, uint64_t start, uint64_t end, ckpt__buffer *out)
+static int count_kept(struct scan *scan, uint64_t size)
 {
-    if ((scan->kept += end - start) > CKPT_MAX_HEADER_BYTES)
+    if ((scan->kept += size) > CKPT_MAX_HEADER_BYTES)
         return ckpt__fail(CKPT_ERR_LIMIT,
                           "without its initializers the model is larger than the limit of %d MiB",
                           CKPT_MAX_HEADER_BYTES >> 20);
+    return CKPT_OK;
+}
+
+static int keep(struct scan *scan, uint64_t start, uint64_t end, ckpt__buffer *out)
+{
+    CKPT_TRY(count_kept(scan, end - start));
     for (ckpt__cursor piece; start < end; start += piece.left) {
         CKPT_TRY(peek(&scan->window, (ckpt__span){start, end}, &piece));
         ckpt__put(out, piece.at, piece.left);
@@ -112,8 +118,7 @@ static int scan_around(struct scan *scan, ckpt__span rest, ckpt__buffer *out, ui
         if (field.wire != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
             return malformed(rest.start);
         part->count = 0;
-        scan->kept += value.start - rest.start;
-        CKPT_TRY(keep(scan, 0, 0, out));
+        CKPT_TRY(count_kept(scan, value.start - rest.start));
         CKPT_TRY(scan_part(scan, value, part));
         ckpt__field_put(out, number, part->count);
         ckpt__put(out, part->items, part->count);

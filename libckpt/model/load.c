@@ -35,6 +35,15 @@ static int share_scalar(struct loading *loading, ckpt_variable_spec *spec)
     return CKPT_OK;
 }
 
+/* Before memory is allocated for a size that the files state. */
+static int check_stored(ckpt__source *source, size_t entry)
+{
+    ckpt__chunking chunking;
+    for (size_t i = 0; i < source->catalog.entries.items[entry].layout.count; i++)
+        CKPT_TRY(ckpt__part_prepare((ckpt__part){source, entry, i}, &chunking));
+    return CKPT_OK;
+}
+
 static int create_variable(struct loading *loading, const ckpt__entry *entry)
 {
     ckpt_checkpoint *checkpoint = ckpt_model_checkpoint(loading->model);
@@ -118,8 +127,10 @@ static int load(struct loading *loading, const char *path, const ckpt_load_optio
         CKPT_TRY(ckpt__blame(load_attachment(loading, &catalog->attachments.items[i]), "%s", path));
     CKPT_TRY(copy_notes(checkpoint, CKPT_METADATA, &catalog->metadata));
     CKPT_TRY(copy_notes(checkpoint, CKPT_ANNOTATIONS, &catalog->annotations));
-    for (size_t i = 0; i < catalog->entries.count; i++)
+    for (size_t i = 0; i < catalog->entries.count; i++) {
+        CKPT_TRY(check_stored(ckpt__reader_source(loading->reader), i));
         CKPT_TRY(create_variable(loading, &catalog->entries.items[i]));
+    }
     return ckpt_checkpoint_restore_from(checkpoint, loading->reader, &restore, report);
 }
 

@@ -7,27 +7,30 @@ enum {
     MOST_LISTED = 8 /* inputs or outputs, of an operator that does not take any number */
 };
 
-const ckpt__operator *ckpt__operator_at(size_t index)
+static const ckpt__operator *const families[] = {
+    ckpt__binary_operators,    ckpt__shape_operators,         ckpt__generating_operators,
+    ckpt__indexing_operators,  ckpt__product_operators,       ckpt__unary_operators,
+    ckpt__reduction_operators, ckpt__normalization_operators, ckpt__cast_operators,
+    ckpt__einsum_operators,    ckpt__attention_operators};
+
+/* The row with this name or, if that is NULL, at this place among them all. */
+static const ckpt__operator *find_row(const char *name, size_t index)
 {
-    static const ckpt__operator *const families[] = {
-        ckpt__binary_operators,    ckpt__shape_operators,         ckpt__generating_operators,
-        ckpt__indexing_operators,  ckpt__product_operators,       ckpt__unary_operators,
-        ckpt__reduction_operators, ckpt__normalization_operators, ckpt__cast_operators,
-        ckpt__einsum_operators,    ckpt__attention_operators};
     for (size_t i = 0; i < CKPT_COUNT(families); i++)
         for (const ckpt__operator *row = families[i]; row->name; row++)
-            if (index-- == 0)
+            if (name ? strcmp(row->name, name) == 0 : index-- == 0)
                 return row;
     return NULL;
 }
 
+const ckpt__operator *ckpt__operator_at(size_t index)
+{
+    return find_row(NULL, index);
+}
+
 const ckpt__operator *ckpt__operator_of(const ckpt__node *node)
 {
-    const ckpt__operator *row = NULL;
-    for (size_t i = 0; !*node->domain && (row = ckpt__operator_at(i)); i++)
-        if (strcmp(row->name, node->type) == 0)
-            break;
-    return row;
+    return *node->domain ? NULL : find_row(node->type, 0);
 }
 
 /* The letter of an input, or 0 if the operator has none there. */
@@ -96,8 +99,9 @@ static int check_attributes(const ckpt__operator *row, const ckpt__node *node)
 int ckpt__operator_check(const ckpt__operator *row, const ckpt__node *node, int64_t opset)
 {
     if (opset < row->since)
-        return ckpt__fail(CKPT_ERR_ARGUMENT, "it needs opset %d, but the function has %" PRId64,
-                          row->since, opset);
+        return ckpt__fail(CKPT_ERR_ARGUMENT,
+                          "it needs opset %" PRId64 ", but the function has %" PRId64, row->since,
+                          opset);
     if (node->output_count == 0 || node->output_count > row->most_outputs)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "it cannot have %zu outputs", node->output_count);
     CKPT_TRY(check_inputs(row, node));

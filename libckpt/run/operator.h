@@ -24,12 +24,12 @@ typedef ckpt__tensor *(*ckpt__kernel)(ckpt__evaluation *call);
 
 typedef struct ckpt__operator {
     const char *name;
-    int since; /* the first opset that has it, in the form that it has in opset 7 or later */
+    int64_t since; /* the first opset that has it, in the form that it has in opset 7 or later */
     /* A letter for each input. T is data: all such inputs have one dtype, which is in `dtypes`. The
      * kernel checks the dtype of an x. Those after '|' are optional, and '*' repeats the last. */
     const char *inputs;
     size_t most_outputs;
-    unsigned dtypes;
+    uint64_t dtypes;
     /* All that it takes, as NAME:TYPE and '!' if it is required. The types are i, f, s and t for an
      * integer, a float, a text and a tensor, and I and F for lists. */
     const char *attributes;

@@ -193,16 +193,17 @@ static ckpt__tensor *find_extreme(ckpt__evaluation *call)
 static void add_lines(ckpt__tensor *sums, int64_t to, int64_t from, const ckpt__tensor *x,
                       int64_t term, int64_t count)
 {
-#define ADD(type)                                                                                  \
-    for (int64_t i = 0; i < count; i++)                                                            \
-    ((type *)sums->data)[to + i] = ((type *)sums->data)[from + i] + ((type *)x->data)[term + i]
-    if (x->dtype == CKPT_FLOAT32)
-        ADD(float);
-    else if (x->dtype == CKPT_FLOAT64)
-        ADD(double);
-    else
-        ADD(uint64_t);
-#undef ADD
+    float *floats = sums->data;
+    double *doubles = sums->data;
+    uint64_t *integers = sums->data;
+    for (int64_t i = 0; i < count; i++) {
+        if (x->dtype == CKPT_FLOAT32)
+            floats[to + i] = floats[from + i] + ((const float *)x->data)[term + i];
+        else if (x->dtype == CKPT_FLOAT64)
+            doubles[to + i] = doubles[from + i] + ((const double *)x->data)[term + i];
+        else
+            integers[to + i] = integers[from + i] + ((const uint64_t *)x->data)[term + i];
+    }
 }
 
 static ckpt__tensor *running_sum(ckpt__evaluation *call)

@@ -88,11 +88,12 @@ static int call_in_replica(void *evaluator, size_t replica)
 }
 
 /* Calls on all the replicas at once. */
-static void check_results(struct loaded it, const float *expected)
+static void check_results(struct loaded it, const float *expected, size_t count)
 {
     ckpt_variable *results;
     CHECK_OK(ckpt_replicas_run(it.devices, call_in_replica, it.evaluator, &results));
-    for (size_t i = 0; i < ckpt_devices_count(it.devices); i++)
+    CHECK_INT(ckpt_variable_component_count(results), count);
+    for (size_t i = 0; i < count; i++)
         CHECK(*(float *)ckpt_variable_data(results, i) == expected[i]);
     ckpt_variable_free(results);
 }
@@ -102,7 +103,7 @@ TEST(on_one_device_a_function_sees_component_zero)
     ckpt_outputs *outputs;
     save_doubling(CKPT_PER_REPLICA, -1, 3);
     struct loaded it = load_on(1);
-    check_results(it, (float[]){-2});
+    check_results(it, (float[]){-2}, 1);
     CHECK_FAILS(ckpt_evaluator_call(it.evaluator, 1, NULL, NULL, 0, &outputs), CKPT_ERR_ARGUMENT,
                 "function 'f': node 0 (Mul, which makes 'y'): variable 'v': this process has no "
                 "component of it for replica 1");
@@ -113,9 +114,9 @@ TEST(on_two_devices_each_replica_sees_its_own_current_value)
 {
     save_doubling(CKPT_PER_REPLICA, -1, 3);
     struct loaded it = load_on(2);
-    check_results(it, (float[]){-2, 6});
+    check_results(it, (float[]){-2, 6}, 2);
     assign(it.model, 0.1F, 0.2F);
-    check_results(it, (float[]){0.2F, 0.4F});
+    check_results(it, (float[]){0.2F, 0.4F}, 2);
     unload(it);
 }
 
@@ -124,7 +125,7 @@ TEST(a_mirrored_variable_is_initialised_on_one_two_and_three_devices)
     save_doubling(CKPT_MIRRORED, 5, 5);
     for (size_t count = 1; count <= 3; count++) {
         struct loaded it = load_on(count);
-        check_results(it, (float[]){10, 10, 10});
+        check_results(it, (float[]){10, 10, 10}, count);
         unload(it);
     }
 }

@@ -36,7 +36,7 @@ def make_inputs(batch: int) -> dict[str, Any]:
 
 
 def onnx_runtime(path: Path) -> Callable[[dict[str, Any]], Any]:
-    import onnxruntime
+    import onnxruntime  # type: ignore[import-untyped]
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = len(os.sched_getaffinity(0))
@@ -109,7 +109,7 @@ def benchmark(build: Path, original: Path, folder: Path, rounds: int) -> None:
     calls: dict[int, list[float]] = {0: [], 1: [], 4: []}
     whole = []
     np.savez(folder / "in.npz", **make_inputs(batch=1))
-    command = [build / "bin" / "ckpt-run", folder / "sharded", "--inputs", folder / "in.npz"]
+    command = [f"{build}/bin/ckpt-run", f"{folder}/sharded", f"--inputs={folder}/in.npz"]
     for _ in range(rounds):
         for devices in calls:
             path = folder / "sharded" if devices else original
