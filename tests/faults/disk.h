@@ -31,7 +31,7 @@ bool disk_is_sync(size_t event);
 void disk_omit_sync(size_t event, bool omit);
 
 /* An event in words, valid until the next call. */
-const char *disk_describe(size_t event);
+const char *disk_describe(size_t number);
 
 /* Lists the changes that are not safe after the first `count` events. Returns how many. */
 size_t disk_unsafe(size_t count, size_t *events);

@@ -78,6 +78,7 @@ static void add_event(struct event event)
 
 static void add_naming(const char *old_path, const char *path)
 {
+    require(path || old_path, "a name");
     struct event event = {.kind = EVENT_NAME, .node = folder_of(path ? path : old_path)};
     require(!old_path || folder_of(old_path) == event.node, "renames to stay in their folder");
     if (path)
