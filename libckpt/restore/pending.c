@@ -94,7 +94,7 @@ static int check_numbering(const ckpt_restore *restore, const ckpt__claim *claim
 
 static int fill(ckpt__filling *filling, ckpt_restore *restore, ckpt__claim *claim, bool *filled)
 {
-    ckpt__part stored;
+    ckpt__part stored = {0};
     CKPT_TRY(check_numbering(restore, claim));
     CKPT_TRY(ckpt__pending_locate(restore, claim->entry, claim->name, &stored));
     CKPT_TRY(ckpt__filling_add(filling, restore, claim, stored, filled));
