@@ -5,10 +5,10 @@ set -euo pipefail
 
 declare -A sets=(
     [build]="build-essential cmake pkg-config libhdf5-dev libzstd-dev libjansson-dev libxxhash-dev
-             libzip-dev libprotobuf-c-dev protobuf-c-compiler libopenblas-dev libopenmpi-dev
-             openmpi-bin"
-    [test]="libcunit1-dev python3-dev python3-venv git mandoc"
-    [lint]="clang-format clang-tidy"
+             libzip-dev zlib1g-dev libprotobuf-c-dev protobuf-c-compiler libopenblas-dev libopenmpi-dev
+             openmpi-bin libcunit1-dev"
+    [test]="python3-venv git"
+    [lint]="clang-format clang-tidy mandoc"
 )
 
 missing=()
