@@ -36,7 +36,7 @@ static int read_many(ckpt__stream *stream, const ckpt__run *runs, size_t count, 
                      void *context)
 {
     for (const ckpt__run *run = runs; run < runs + count; run++) {
-        const void *bytes;
+        const void *bytes = NULL;
         CKPT_TRY(
             ckpt__blame(find_bytes(stream, run, &bytes), "%s", ckpt__part_entry(run->part)->name));
         CKPT_TRY(sink(context, run, bytes));

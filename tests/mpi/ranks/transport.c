@@ -139,9 +139,8 @@ CASE(parts_of_any_size)
 static int map_huge_parts(unsigned char **out)
 {
     int block = memfd_create("block", 0), access = PROT_READ | PROT_WRITE;
-    EXPECT(block >= 0 && ftruncate(block, 4 * MIB) == 0);
     *out = mmap(NULL, 2 * HUGE_SIZE, access, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    EXPECT(*out != MAP_FAILED);
+    EXPECT(*out != MAP_FAILED && block >= 0 && ftruncate(block, 4 * MIB) == 0);
     for (uint64_t at = 0; at < 2 * HUGE_SIZE; at += 4 * MIB)
         if (at % HUGE_SIZE < HUGE_SIZE - HUGE_SPAN)
             EXPECT(mmap(*out + at, 4 * MIB, access, MAP_SHARED | MAP_FIXED | MAP_POPULATE, block,
