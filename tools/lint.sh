@@ -11,5 +11,9 @@ mandoc -Tlint -W warning man/*
 .venv/bin/ruff check
 .venv/bin/ruff format --check
 git ls-files -z '*.py' '*.pyi' ':!tests' | xargs -0 .venv/bin/mypy --strict
-git ls-files -z '*.c' | xargs -0 -n 4 -P "$(nproc)" clang-tidy -p build --quiet 2>&1 |
-    { grep -v 'warnings\? generated' || true; }
+
+# At its default depth, the analyzer alone would take longer than all the tests.
+depth=(-Xclang -analyzer-config -Xclang max-nodes=30000)
+git ls-files -z '*.c' |
+    xargs -0 -n 4 -P "$(nproc)" clang-tidy -p build --quiet "${depth[@]/#/--extra-arg=}" 2>&1 |
+    sed '/^[0-9]* warnings\? generated/d'
