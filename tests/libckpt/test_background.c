@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum {
-    COUNT = 600000, /* three chunks */
+    COUNT = 600001, /* three chunks, which start and end between cache lines */
     BYTES = COUNT * sizeof(float)
 };
 
@@ -155,7 +155,7 @@ TEST(the_excess_over_the_budget_is_written_before_the_call_returns)
         vectors[i] = add_vector(state, names[i], COUNT);
     for (uint64_t fit = 0; fit <= 3; fit++) {
         gate held = CLOSED_GATE;
-        ckpt_saver *saver = new_saver(0, fit * BYTES + 100);
+        ckpt_saver *saver = new_saver(0, fit * BYTES + 1000);
         for (size_t i = 0; i < 3; i++)
             fill_vector(vectors[i], COUNT, (float)(fit + i));
         CHECK_OK(ckpt_saver_start(saver, state, "saved",
