@@ -14,11 +14,11 @@ typedef struct ckpt__listed {
     ckpt_step_info info;
     struct stat manifest;
     const char *abandons;
-    int status;    /* behind its `problem` */
-    int system;    /* likewise */
-    bool unplaced; /* its manifest cannot be read, so its place among the commits is unknown */
-    bool foreign;  /* no manager saved it here, so none prunes or replaces it unasked */
-    bool swept;    /* of the leftovers of other saves */
+    int status;       /* behind its `problem` */
+    int system;       /* likewise */
+    bool unplaced;    /* its manifest cannot be read, so its place among the commits is unknown */
+    bool foreign;     /* no manager saved it here, so none prunes or replaces it unasked */
+    bool swept;       /* of the leftovers of other saves */
     ckpt__save_id id; /* that all its files have; empty if there is no such id */
 } ckpt__listed;
 
