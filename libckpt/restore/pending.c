@@ -1,5 +1,6 @@
 #include "libckpt/restore/pending.h"
 
+#include "base/types.h"
 #include "format/native/file_names.h"
 #include "format/native/native.h"
 #include "libckpt/restore/fill.h"
@@ -82,8 +83,7 @@ int ckpt__pending_locate(ckpt_restore *restore, size_t entry, const char *name, 
 static int check_numbering(const ckpt_restore *restore, const ckpt__claim *claim)
 {
     ckpt__match match = ckpt__claim_match(restore, claim);
-    if (match.wanted.kind == CKPT_PLAIN)
-        match.wanted.kind = CKPT_MIRRORED;
+    match.wanted.kind = ckpt__kind_on_several(match.wanted.kind);
     if (claim->spans || ckpt_group_size(restore->group) == 1 || !ckpt__plan_needs_replica(&match))
         return CKPT_OK;
     return ckpt__fail(CKPT_ERR_ARGUMENT,

@@ -1,5 +1,6 @@
 /* Each rank tells rank 0 which names it has. Rank 0 joins them, and answers each rank with all the
  * group's names and with the numbers at which that rank's replicas start. */
+#include "base/types.h"
 #include "format/native/digest.h"
 #include "format/native/native.h"
 #include "libckpt/restore/restore.h"
@@ -103,15 +104,11 @@ static void put_claims(const ckpt_restore *restore, ckpt__buffer *out)
     }
 }
 
-static ckpt_kind shared_kind(ckpt_kind kind)
-{
-    return kind == CKPT_PLAIN ? CKPT_MIRRORED : kind;
-}
-
 static int check_agreement(const struct call *known, const struct call *call)
 {
     const ckpt__wanted *a = &known->wanted, *b = &call->wanted;
-    if (shared_kind(a->kind) != shared_kind(b->kind) || a->aggregation != b->aggregation)
+    if (ckpt__kind_on_several(a->kind) != ckpt__kind_on_several(b->kind) ||
+        a->aggregation != b->aggregation)
         return ckpt__fail(
             CKPT_ERR_CONFLICT,
             "%s: it is %s with aggregation %s on rank %u, but %s with %s on rank %u", call->key + 1,
@@ -142,7 +139,7 @@ static int join_call(struct roll *roll, struct call call)
         if (!call.spans) {
             first_replica = known->wanted.replicas;
             known->wanted.replicas += call.wanted.replicas;
-            known->wanted.kind = shared_kind(known->wanted.kind);
+            known->wanted.kind = ckpt__kind_on_several(known->wanted.kind);
         }
     }
     roll->calls.items[at].shadowed &= call.shadowed;

@@ -81,12 +81,6 @@ static int prepare(ckpt__part part, ckpt__chunking *chunking)
 static const ckpt__source_type type = {
     .format = "memory", .prepare = prepare, .read_many = read_many, .clear = clear};
 
-static int copy_numbers(ckpt__arena *arena, size_t rank, const int64_t **numbers)
-{
-    *numbers = ckpt__arena_copy(arena, *numbers, rank * sizeof **numbers);
-    return *numbers ? CKPT_OK : CKPT_ERR_MEMORY;
-}
-
 static int copy_components(ckpt__catalog *catalog, ckpt__live *live, ckpt__entry *entry)
 {
     ckpt__arena *arena = &catalog->arena;
@@ -102,9 +96,9 @@ static int copy_components(ckpt__catalog *catalog, ckpt__live *live, ckpt__entry
         *component = *ckpt__variable_component(live->variable, i);
         if (component->write && !component->read)
             return ckpt__fail(CKPT_ERR_ARGUMENT, "%s: it has no callback to read it", entry->name);
-        CKPT_TRY(copy_numbers(arena, component->rank, &component->shape));
-        CKPT_TRY(copy_numbers(arena, component->rank, &component->offset));
-        CKPT_TRY(copy_numbers(arena, component->rank, &component->strides));
+        CKPT_TRY(ckpt__arena_numbers(arena, component->rank, &component->shape));
+        CKPT_TRY(ckpt__arena_numbers(arena, component->rank, &component->offset));
+        CKPT_TRY(ckpt__arena_numbers(arena, component->rank, &component->strides));
         CKPT_TRY(ckpt__catalog_device(catalog, ckpt_devices_name(list, component->replica),
                                       &devices[i]));
         shapes[i] = (ckpt__region){component->rank, NULL, component->shape};
@@ -130,7 +124,7 @@ static int add_variable(ckpt__inventory *inventory, const ckpt__tracked *tracked
     };
     ckpt__entry entry = {
         .name = tracked->name, .kind = CKPT_PER_REPLICA, .dtype = ckpt_variable_dtype(variable)};
-    CKPT_TRY(copy_numbers(&catalog->arena, live.shape.rank, &live.shape.shape));
+    CKPT_TRY(ckpt__arena_numbers(&catalog->arena, live.shape.rank, &live.shape.shape));
     CKPT_TRY(copy_components(catalog, &live, &entry));
     CKPT_TRY(ckpt__catalog_add(catalog, &entry));
     CKPT_TRY(CKPT_PUSH(&inventory->variables, live));

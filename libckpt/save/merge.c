@@ -1,4 +1,5 @@
 /* Turning the ranks' components of one variable into its stored components. */
+#include "base/types.h"
 #include "libckpt/save/assignment.h"
 #include "libckpt/save/declaration.h"
 
@@ -28,15 +29,10 @@ static int disagree(const struct merging *merging, const char *what, const char 
                       merging->first_rank, other, rank);
 }
 
-static ckpt_kind shared_kind(ckpt_kind kind)
-{
-    return kind == CKPT_PLAIN ? CKPT_MIRRORED : kind;
-}
-
 static int check_agreement(const struct merging *merging, const ckpt__declared *b, uint32_t rank)
 {
     const ckpt__declared *a = &merging->first;
-    if (shared_kind(a->kind) != shared_kind(b->kind))
+    if (ckpt__kind_on_several(a->kind) != ckpt__kind_on_several(b->kind))
         return disagree(merging, "kind", ckpt_kind_name(a->kind), ckpt_kind_name(b->kind), rank);
     if (a->aggregation != b->aggregation)
         return disagree(merging, "aggregation", ckpt_aggregation_name(a->aggregation),
@@ -219,8 +215,8 @@ static int merge_values(struct merging *merging)
     ckpt__entry *entry = &merging->entry;
     put_in_order(merger, compare_replicas);
     if (entry->replicas > 1)
-        entry->kind = shared_kind(entry->kind);
-    bool single = shared_kind(entry->kind) == CKPT_MIRRORED && merger->held.count > 0 &&
+        entry->kind = ckpt__kind_on_several(entry->kind);
+    bool single = ckpt__kind_on_several(entry->kind) == CKPT_MIRRORED && merger->held.count > 0 &&
                   are_all_equal(merger->held.items, merger->held.count);
     entry->diverged = entry->kind == CKPT_MIRRORED && !single;
     merging->assignment->diverged += entry->diverged;
@@ -278,7 +274,8 @@ int ckpt__merge_variable(ckpt__merger *merger, ckpt__assignment *assignment, con
         .merger = merger, .assignment = assignment, .tied = tied, .entry.name = name};
     merger->held.count = merger->numbers.count = merger->regions.count = 0;
     CKPT_TRY(ckpt__blame(merge(&merging, mentions, count), "%s", name));
-    if (tied && shared_kind(merging.entry.kind) == CKPT_MIRRORED && !merging.entry.diverged)
+    if (tied && ckpt__kind_on_several(merging.entry.kind) == CKPT_MIRRORED &&
+        !merging.entry.diverged)
         return add_tied_value(&merging, mentions, count);
     return ckpt__catalog_add(&assignment->catalog, &merging.entry);
 }

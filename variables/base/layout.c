@@ -12,23 +12,17 @@ static int check_count(size_t count)
     return CKPT_OK;
 }
 
-static int copy_numbers(ckpt__arena *arena, size_t rank, const int64_t **numbers)
-{
-    *numbers = ckpt__arena_copy(arena, *numbers, rank * sizeof **numbers);
-    return *numbers ? CKPT_OK : CKPT_ERR_MEMORY;
-}
-
 static int copy_list(ckpt__arena *arena, const ckpt__region *regions, ckpt__layout *layout)
 {
     ckpt__region *list;
     CKPT_TRY(CKPT_ARENA_ALLOC(arena, list, layout->count));
     for (size_t i = 0; i < layout->count; i++) {
         list[i] = regions[i];
-        CKPT_TRY(copy_numbers(arena, list[i].rank, &list[i].shape));
+        CKPT_TRY(ckpt__arena_numbers(arena, list[i].rank, &list[i].shape));
         if (!layout->tiled)
             list[i].offset = NULL;
         if (list[i].offset)
-            CKPT_TRY(copy_numbers(arena, list[i].rank, &list[i].offset));
+            CKPT_TRY(ckpt__arena_numbers(arena, list[i].rank, &list[i].offset));
     }
     layout->list = list;
     return CKPT_OK;
@@ -40,7 +34,7 @@ int ckpt__layout_whole(ckpt__arena *arena, size_t rank, const int64_t *shape, si
     CKPT_TRY(check_count(count));
     CKPT_TRY(ckpt__shape_check(rank, shape, 1, NULL));
     *out = (ckpt__layout){.count = count, .rank = rank, .shape = shape};
-    return copy_numbers(arena, rank, &out->shape);
+    return ckpt__arena_numbers(arena, rank, &out->shape);
 }
 
 int ckpt__layout_ragged(ckpt__arena *arena, const ckpt__region *values, size_t count,
@@ -198,7 +192,7 @@ int ckpt__layout_copy(ckpt__arena *arena, const ckpt__layout *layout, ckpt__layo
     if (from.grid)
         return ckpt__layout_grid(arena, from.rank, from.shape, from.grid, out);
     *out = from;
-    CKPT_TRY(copy_numbers(arena, from.rank, &out->shape));
+    CKPT_TRY(ckpt__arena_numbers(arena, from.rank, &out->shape));
     return from.list ? copy_list(arena, from.list, out) : CKPT_OK;
 }
 

@@ -110,6 +110,12 @@ void *ckpt__arena_copy(ckpt__arena *arena, const void *bytes, size_t size)
     return copy && size ? memcpy(copy, bytes, size) : copy;
 }
 
+int ckpt__arena_numbers(ckpt__arena *arena, size_t count, const int64_t **numbers)
+{
+    *numbers = ckpt__arena_copy(arena, *numbers, count * sizeof **numbers);
+    return *numbers ? CKPT_OK : CKPT_ERR_MEMORY;
+}
+
 int ckpt__arena_text(ckpt__arena *arena, const char *text, const char **out)
 {
     *out = text ? ckpt__arena_copy(arena, text, strlen(text) + 1) : NULL;

@@ -71,6 +71,9 @@ typedef struct ckpt__arena {
 void *ckpt__arena_alloc(ckpt__arena *arena, size_t count, size_t size);
 void *ckpt__arena_copy(ckpt__arena *arena, const void *bytes, size_t size);
 
+/* Replaces `*numbers` by a copy. */
+int ckpt__arena_numbers(ckpt__arena *arena, size_t count, const int64_t **numbers);
+
 /* Copies a string; NULL stays NULL. */
 int ckpt__arena_text(ckpt__arena *arena, const char *text, const char **out);
 int ckpt__arena_format(ckpt__arena *arena, const char **out, const char *format, ...)

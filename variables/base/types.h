@@ -10,5 +10,11 @@ int ckpt__aggregation_parse(const char *name, ckpt_aggregation *out);
  * of anything but floats. */
 int ckpt__check_types(ckpt_kind kind, ckpt_aggregation aggregation, ckpt_dtype dtype);
 
+/* A plain variable that several ranks have is a mirrored one. */
+static inline ckpt_kind ckpt__kind_on_several(ckpt_kind kind)
+{
+    return kind == CKPT_PLAIN ? CKPT_MIRRORED : kind;
+}
+
 /* True for all dtypes but bool and the 8-bit floats. */
 bool ckpt__dtype_has_arithmetic(ckpt_dtype dtype);
