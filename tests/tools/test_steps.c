@@ -65,3 +65,13 @@ TEST(a_step_that_is_converted_in_place_keeps_its_record)
     CHECK_TEXT(json_at(report, "steps/3/metrics/loss"), "0.25");
     CHECK_RAW("run --raw w@shard_1", 200);
 }
+
+TEST(a_damaged_newer_step_is_passed_over_with_a_warning)
+{
+    save_run();
+    CHECK_LACKS(RUN("rm run/step-9/*.h5; ckpt-save run -o a.h5 --quiet")->err, "passed over");
+    CHECK_HAS(RUN("rm run/step-200/*.h5; ckpt-save run -o b.h5 --quiet")->err,
+              "step 200 is passed over");
+    CHECK_HAS(RUN("echo > run/step-200/manifest.json; ckpt-inspect run --stats")->err,
+              "step 200 is passed over");
+}

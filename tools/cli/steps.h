@@ -9,5 +9,5 @@ ckpt_steps *steps_in(const char *path);
 ckpt_step_info step_at(const ckpt_steps *steps, size_t index);
 
 /* The path of the latest step of a manager's folder, with a note unless `quiet`, or else a copy of
- * `path`. The caller frees it. */
+ * `path`. Damaged steps that may be newer get a warning. The caller frees it. */
 char *checkpoint_path(const char *path, bool quiet);
