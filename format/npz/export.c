@@ -6,6 +6,8 @@
 #include "format/numpy/header.h"
 #include "format/stream.h"
 
+#include <string.h>
+
 enum {
     WINDOW_BYTES = 24 << 20,
     BEST_DEFLATE_LEVEL = 9
@@ -104,11 +106,24 @@ static int make_member(struct writer *writer, ckpt__part part, struct member **o
     return ckpt__runs_add(&writer->runs, part, 0);
 }
 
+/* libzip takes a name with any other control character for invalid UTF-8. */
+static int check_name(const char *name)
+{
+    for (const char *at = name; *at; at++)
+        if ((unsigned char)*at < ' ' && !strchr("\t\n\r", *at))
+            return ckpt__fail(
+                CKPT_ERR_UNSUPPORTED,
+                "the name '%s' has a control character that a zip archive cannot hold; rename it",
+                name);
+    return CKPT_OK;
+}
+
 static int add_member(struct writer *writer, size_t entry, const char *name)
 {
     zip_t *zip = writer->archive.zip;
     int level = CKPT_MIN(writer->staging->request->compression, BEST_DEFLATE_LEVEL);
     struct member *member;
+    CKPT_TRY(check_name(name));
     CKPT_TRY(make_member(writer, (ckpt__part){writer->source, entry, 0}, &member));
     CKPT_TRY(ckpt__arena_format(&writer->staging->arena, &name, "%s.npy", name));
     zip_source_t *source = zip_source_function(zip, serve, member);

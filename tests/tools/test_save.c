@@ -187,3 +187,10 @@ TEST(replica_state_shrinks_with_a_warning_and_grows_only_by_a_remap)
     CHECK_RAW("swapped --raw rng", 3);
     REFUSES("ckpt-save state -o bad --devices 2 --remap 0,3", 1, "component 3");
 }
+
+TEST(a_name_that_an_npz_cannot_hold_is_named)
+{
+    write_model();
+    REFUSES("ckpt-save model.safetensors -o out.npz --rename step=$'odd\\e'", 1, "'odd\\x1b'");
+    RUN("ckpt-save model.safetensors -o out.npz --rename step=$'tab\\t'");
+}
