@@ -98,6 +98,11 @@ static int bind(struct writing *writing, struct initializer *each, bool *used)
     if (weight.dtype)
         CKPT_TRY(ckpt__onnx_tensor_size(tensor, &each->size));
     CKPT_TRY(ckpt__weight_check(&weight, entry->dtype, entry->layout.rank, entry->layout.shape));
+    if (each->dtype != entry->dtype)
+        CKPT_TRY(ckpt__catalog_warn(writing->staging->request->warnings,
+                                    "'%s' is %s, but is written as %s, which its function takes",
+                                    weight.variable, ckpt_dtype_name(entry->dtype),
+                                    ckpt_dtype_name(each->dtype)));
     used[at] = true;
     ckpt__onnx_strip(tensor);
     return CKPT_OK;

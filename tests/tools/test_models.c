@@ -75,3 +75,11 @@ TEST(a_change_that_would_break_a_function_is_refused)
     REFUSES("ckpt-save model model -o out --concat v=0", 1, "the function 'scale'");
     CHECK_HAS(RUN("ckpt-save model -o out.safetensors --only spare")->err, "'scale' is left out");
 }
+
+TEST(an_export_says_that_it_undoes_a_cast)
+{
+    save_model();
+    CHECK_HAS(RUN("ckpt-save model -o m.onnx --function shift --cast v=float16")->err,
+              "'v' is float16, but is written as float32");
+    CHECK_LACKS(RUN("ckpt-save model -o n.onnx --function shift")->err, "written as");
+}
