@@ -77,6 +77,18 @@ int ckpt__path_examine(const char *path, struct stat *out)
     return error ? ckpt__fail_errno(status_of(error), error, "cannot open %s", path) : CKPT_OK;
 }
 
+int ckpt__path_expect_size(const char *path, uint64_t size)
+{
+    struct stat about;
+    int status = ckpt__path_examine(path, &about);
+    if (status == CKPT_ERR_NOT_FOUND)
+        return ckpt__fail(CKPT_ERR_DAMAGED, "%s is missing", path);
+    if (status == CKPT_OK && (uint64_t)about.st_size != size)
+        return ckpt__fail(CKPT_ERR_DAMAGED, "%s has %" PRIu64 " bytes, but should have %" PRIu64,
+                          path, (uint64_t)about.st_size, size);
+    return status;
+}
+
 int ckpt__folder_sync(const char *path)
 {
     int fd, error;

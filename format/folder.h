@@ -20,6 +20,9 @@ bool ckpt__is_file_name(const char *name);
 /* Follows links. CKPT_ERR_NOT_FOUND if nothing is there. */
 int ckpt__path_examine(const char *path, struct stat *out);
 
+/* CKPT_ERR_DAMAGED if the file is missing, or has another size. */
+int ckpt__path_expect_size(const char *path, uint64_t size);
+
 /* Makes a folder and its missing parents, and syncs the parent of each that it made. `*made` is how
  * many it made, also on failure. */
 int ckpt__folder_make(const char *path, size_t *made);

@@ -1,4 +1,6 @@
 #include "format/attachment.h"
+#include "format/folder.h"
+#include "format/native/native.h"
 #include "format/stream.h"
 #include "libckpt/reader.h"
 
@@ -92,7 +94,30 @@ static int check_attachment(struct verification *verification, const ckpt__attac
     return CKPT_OK;
 }
 
-static int verify(struct verification *verification)
+static int check_size(struct verification *verification, const char *path, uint64_t size)
+{
+    int status = ckpt__path_expect_size(path, size);
+    if (status != CKPT_ERR_DAMAGED)
+        return status;
+    report_as(verification, NULL);
+    return CKPT_OK;
+}
+
+static int check_sizes(struct verification *verification)
+{
+    const ckpt__catalog *catalog = &verification->source->catalog;
+    if (!ckpt__native_manifest(verification->source))
+        return CKPT_OK;
+    for (size_t i = 0; i < catalog->files.count; i++)
+        CKPT_TRY(
+            check_size(verification, catalog->files.items[i].path, catalog->files.items[i].size));
+    for (size_t i = 0; i < catalog->attachments.count; i++)
+        CKPT_TRY(check_size(verification, catalog->attachments.items[i].path,
+                            catalog->attachments.items[i].size));
+    return CKPT_OK;
+}
+
+static int check_bytes(struct verification *verification)
 {
     ckpt__source *source = verification->source;
     const ckpt__catalog *catalog = &source->catalog;
@@ -105,6 +130,13 @@ static int verify(struct verification *verification)
         CKPT_TRY(source->type->verify_rest(source, &verification->job, report, verification));
     for (size_t i = 0; i < catalog->attachments.count; i++)
         CKPT_TRY(check_attachment(verification, &catalog->attachments.items[i]));
+    return CKPT_OK;
+}
+
+static int verify(struct verification *verification)
+{
+    bool sizes_only = verification->options.flags & CKPT_VERIFY_SIZES_ONLY;
+    CKPT_TRY(sizes_only ? check_sizes(verification) : check_bytes(verification));
     int status = ckpt__error_raise(&verification->first);
     if (verification->count > 1)
         return ckpt__blame(status, "damaged in %zu places; the first", verification->count);
@@ -117,7 +149,8 @@ int ckpt_reader_verify(ckpt_reader *reader, const ckpt_verify_options *options)
     struct verification verification = {.source = ckpt__reader_source(reader),
                                         .lock = PTHREAD_MUTEX_INITIALIZER};
     CKPT_TRY(CKPT_IMPORT(ckpt_verify_options, &verification.options, options));
-    CKPT_TRY(ckpt__check_flags(verification.options.flags, 0, "ckpt_verify_options"));
+    CKPT_TRY(ckpt__check_flags(verification.options.flags, CKPT_VERIFY_SIZES_ONLY,
+                               "ckpt_verify_options"));
     verification.job = (ckpt__job){.threads = verification.options.threads,
                                    .thorough = true,
                                    .progress = verification.options.progress,

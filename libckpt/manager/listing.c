@@ -62,17 +62,10 @@ static int copy_details(ckpt__arena *arena, ckpt__listed *step)
 
 static int check_file(const char *path, uint64_t size, ckpt__listed *step)
 {
-    struct stat about;
     ckpt__save_id id;
     if (!ckpt__is_save_file(strrchr(path, '/') + 1, &id) || strcmp(id.text, step->id.text) != 0)
         step->id = (ckpt__save_id){0};
-    int status = ckpt__path_examine(path, &about);
-    if (status == CKPT_ERR_NOT_FOUND)
-        return ckpt__fail(CKPT_ERR_DAMAGED, "%s is missing", path);
-    if (status == CKPT_OK && (uint64_t)about.st_size != size)
-        return ckpt__fail(CKPT_ERR_DAMAGED, "%s has %" PRIu64 " bytes, but should have %" PRIu64,
-                          path, (uint64_t)about.st_size, size);
-    return status;
+    return ckpt__path_expect_size(path, size);
 }
 
 static int check_files(const ckpt__catalog *catalog, ckpt__listed *step)

@@ -139,3 +139,12 @@ TEST(json_is_valid_after_a_failure)
     json_t *diff = run_json("ckpt-inspect good --json --diff model.safetensors", 1);
     CHECK_TEXT(json_at(diff, "differences/0/status"), "\"unreadable\"");
 }
+
+TEST(a_listing_fails_where_a_file_is_missing_or_cut)
+{
+    save_model();
+    RUN("cp -r good short; truncate -s -1 short/*.h5; cp -r good lost; rm lost/*.h5");
+    CHECK_HAS(REFUSES("ckpt-inspect lost", 1, ".h5 is missing")->out, "a.weight");
+    REFUSES("ckpt-inspect short --components", 1, "but should have");
+    CHECK_HAS(json_at(run_json("ckpt-inspect lost --json", 1), "error"), ".h5 is missing");
+}

@@ -16,6 +16,12 @@ static bool compare_with_other(const subject *stored)
     return equal;
 }
 
+/* A listing comes from the manifest alone, and must not pass for that of a whole checkpoint. */
+static void require_files(const subject *stored)
+{
+    must(ckpt_reader_verify(stored->reader, &CKPT_VERIFY_OPTIONS(.flags = CKPT_VERIFY_SIZES_ONLY)));
+}
+
 static bool survey(const subject *stored)
 {
     const request *asked = stored->asked;
@@ -28,6 +34,8 @@ static bool survey(const subject *stored)
         put_listing(stored, NULL, NULL);
     else if (!asked->verify || asked->components)
         print_listing(stored);
+    if (!asked->stats && !asked->verify)
+        require_files(stored);
     return asked->verify ? report_damage(stored) && well : well;
 }
 

@@ -122,10 +122,16 @@ CKPT_API int ckpt_reader_read_attachment(ckpt_reader *reader, size_t attachment,
 CKPT_API int ckpt_reader_locate(ckpt_reader *reader, size_t variable, size_t component,
                                 const char **path, uint64_t *offset);
 
+enum {
+    /* Read nothing: only see that a checkpoint's files are there, at their sizes. Opening has done
+     * as much for the other formats. */
+    CKPT_VERIFY_SIZES_ONLY = 1 << 0
+};
+
 typedef struct ckpt_verify_options {
     uint64_t struct_size;
     uint32_t threads;
-    uint32_t flags; /* none yet */
+    uint32_t flags;
     /* Called once for each damaged component or file, from one thread at a time. `name` is the
      * component's, or NULL where the damage is outside any. */
     void (*on_damage)(void *context, const char *name, const char *message);
