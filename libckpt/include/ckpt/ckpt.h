@@ -5,8 +5,8 @@
 
 #include <ckpt/background.h>
 #include <ckpt/checkpoint.h>
-#include <ckpt/cursor.h>
 #include <ckpt/convert.h>
+#include <ckpt/cursor.h>
 #include <ckpt/devices.h>
 #include <ckpt/dlpack.h>
 #include <ckpt/generator.h>
