@@ -120,7 +120,8 @@ static int stage_batch(struct batch *batch, ckpt__stream *stream, const ckpt__ru
 {
     struct writer *writer = batch->writer;
     CKPT_TRY(ckpt__stream_read(stream, runs, count, stage_chunk, batch));
-    if ((writer->runs_read += count) == writer->runs.count && writer->request->on_read)
+    size_t read = atomic_fetch_add(&writer->runs_read, count) + count;
+    if (read == writer->runs.count && writer->request->on_read)
         writer->request->on_read(writer->request->context);
     return CKPT_OK;
 }

@@ -198,6 +198,8 @@ static int parse_types(const json_t *object, ckpt__entry *entry)
     return !diverged || json_is_boolean(diverged) ? CKPT_OK : malformed("diverged");
 }
 
+/* get_below() refuses every position in an empty list, which the analyzer does not follow.
+ * NOLINTBEGIN(clang-analyzer-core.NullDereference) */
 static int parse_components(struct parser *parser, const json_t *object, ckpt__entry *entry)
 {
     int64_t shape[CKPT_MAX_RANK];
@@ -223,6 +225,7 @@ static int parse_components(struct parser *parser, const json_t *object, ckpt__e
     }
     return CKPT_OK;
 }
+/* NOLINTEND(clang-analyzer-core.NullDereference) */
 
 static int parse_alias(struct parser *parser, const json_t *alias)
 {

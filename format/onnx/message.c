@@ -155,7 +155,7 @@ int ckpt__message_tensors(ProtobufCMessage *message, ckpt__onnx_tensor_fn visit,
         size_t count = 1;
         if (field->label == PROTOBUF_C_LABEL_REPEATED) {
             memcpy(&count, (char *)message + field->quantifier_offset, sizeof count);
-            memcpy(&members, members, sizeof members);
+            memcpy(&members, members, sizeof(const char *));
         }
         for (size_t i = 0; i < count; i++) {
             ProtobufCMessage *member;
