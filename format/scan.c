@@ -1,7 +1,6 @@
 #include "format/stream.h"
 
 enum {
-    READ_AHEAD_BYTES = 32 << 20,
     /* A worker holds such a batch three times: as it was stored, put together, and for writing. */
     DERIVED_BATCH_BYTES = 2 << 20
 };
@@ -62,7 +61,6 @@ static int run_alone(ckpt__job *job, struct scan *scan)
     return CKPT_OK;
 }
 
-/* The streams carry over from one call to the next. */
 static int run_scan(ckpt__job *job, struct scan *scan, const ckpt__run *runs, size_t count)
 {
     /* A small job is cut finer, so that every core has a share of it. */
@@ -75,7 +73,6 @@ static int run_scan(ckpt__job *job, struct scan *scan, const ckpt__run *runs, si
             limit = CKPT_MIN(limit, DERIVED_BATCH_BYTES);
     }
     scan->runs = runs;
-    scan->starts.count = 0;
     for (size_t at = 0; at < count;
          at += count_within(runs + at, count - at, limit, CKPT__BATCH_RUNS))
         CKPT_TRY(CKPT_PUSH(&scan->starts, at));
@@ -92,46 +89,5 @@ int ckpt__scan(ckpt__job *job, const ckpt__run *runs, size_t count, ckpt__batch_
     struct scan scan = {.handle = handle, .context = context};
     int status = run_scan(job, &scan, runs, count);
     scan_clear(&scan);
-    return status;
-}
-
-struct ordered_scan {
-    struct scan scan;
-    ckpt__runs window;
-    ckpt__scratch memory;
-};
-
-static int read_to_targets(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
-{
-    return ckpt__stream_read(stream, runs, count, ckpt__sink_to_target, context);
-}
-
-static int read_window(ckpt__job *job, struct ordered_scan *ordered, const ckpt__run *runs,
-                       size_t count)
-{
-    CKPT_TRY(CKPT_RESERVE(&ordered->window, count));
-    CKPT_TRY(ckpt__scratch_reserve(&ordered->memory, total_size(runs, count)));
-    unsigned char *target = ordered->memory.bytes;
-    for (size_t i = 0; i < count; target += runs[i++].size) {
-        ordered->window.items[i] = runs[i];
-        ordered->window.items[i].target = target;
-    }
-    return run_scan(job, &ordered->scan, ordered->window.items, count);
-}
-
-int ckpt__scan_in_order(ckpt__job *job, const ckpt__run *runs, size_t count, ckpt__sink_fn sink,
-                        void *context)
-{
-    struct ordered_scan ordered = {.scan.handle = read_to_targets};
-    int status = CKPT_OK;
-    for (size_t at = 0, taken; status == CKPT_OK && at < count; at += taken) {
-        taken = count_within(runs + at, count - at, READ_AHEAD_BYTES, SIZE_MAX);
-        status = read_window(job, &ordered, runs + at, taken);
-        for (size_t i = 0; status == CKPT_OK && i < taken; i++)
-            status = sink(context, &runs[at + i], ordered.window.items[i].target);
-    }
-    scan_clear(&ordered.scan);
-    CKPT_CLEAR(&ordered.window);
-    ckpt__scratch_clear(&ordered.memory);
     return status;
 }

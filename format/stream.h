@@ -63,7 +63,3 @@ typedef int (*ckpt__batch_fn)(void *context, ckpt__stream *stream, const ckpt__r
  * batch counts towards the job's progress, whose total the caller sets. */
 int ckpt__scan(ckpt__job *job, const ckpt__run *runs, size_t count, ckpt__batch_fn handle,
                void *context);
-
-/* Gives the runs to `sink` in order, on the calling thread, while the job's threads read ahead. */
-int ckpt__scan_in_order(ckpt__job *job, const ckpt__run *runs, size_t count, ckpt__sink_fn sink,
-                        void *context);

@@ -87,8 +87,3 @@ int ckpt__store_step(ckpt__source *source, const ckpt__step *step, const char *p
     ckpt__writing_clear(&storing.writing);
     return status;
 }
-
-int ckpt__store_source(ckpt__source *source, const char *path, const ckpt_save_options *options)
-{
-    return ckpt__store_step(source, NULL, path, options);
-}
