@@ -1,18 +1,24 @@
 find_package(HDF5 1.10.5 REQUIRED COMPONENTS C)
-pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd>=1.4)
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.11)
-pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash>=0.8)
+pkg_check_modules(CKPT_ZSTD REQUIRED libzstd>=1.4)
+pkg_check_modules(CKPT_JANSSON REQUIRED jansson>=2.11)
+pkg_check_modules(CKPT_XXHASH REQUIRED libxxhash>=0.8)
+
+# A shared HDF5 brings the other libraries that its compiler wrapper lists.
+set(CKPT_HDF5_INCLUDE_DIRS ${HDF5_C_INCLUDE_DIRS})
+set(CKPT_HDF5_LINK_LIBRARIES ${HDF5_C_LIBRARIES})
+if("${HDF5_C_LIBRARIES}" MATCHES "[^;]*/libhdf5[^;/]*\\.so[^;/]*")
+  set(CKPT_HDF5_LINK_LIBRARIES ${CMAKE_MATCH_0})
+endif()
 
 ckpt_layer(format native hdf5 numpy safetensors tensorflow)
-target_include_directories(ckpt_format SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
-target_link_libraries(ckpt_format PUBLIC ckpt_base
-  PRIVATE ${HDF5_C_LIBRARIES} PkgConfig::ZSTD PkgConfig::JANSSON PkgConfig::XXHASH)
+target_link_libraries(ckpt_format PUBLIC ckpt_base)
+ckpt_use(ckpt_format CKPT_HDF5 CKPT_ZSTD CKPT_JANSSON CKPT_XXHASH)
 
 # Only some builds of xxHash choose their vector code at run time.
 include(CheckSymbolExists)
-set(CMAKE_REQUIRED_LIBRARIES PkgConfig::XXHASH)
+set(CMAKE_REQUIRED_INCLUDES ${CKPT_XXHASH_INCLUDE_DIRS})
+set(CMAKE_REQUIRED_LIBRARIES ${CKPT_XXHASH_LINK_LIBRARIES})
 check_symbol_exists(XXH3_128bits_dispatch xxh_x86dispatch.h CKPT_HAVE_XXH_DISPATCH)
-unset(CMAKE_REQUIRED_LIBRARIES)
 if(CKPT_HAVE_XXH_DISPATCH)
   target_compile_definitions(ckpt_format PRIVATE CKPT_HAVE_XXH_DISPATCH)
 endif()

@@ -1,22 +1,15 @@
 ckpt_layer(libckpt background manager restore save convert model)
 target_link_libraries(ckpt_libckpt PUBLIC ckpt_variables ckpt_format)
 
-set(layers ckpt_base ckpt_variables ckpt_format ckpt_libckpt)
 add_library(ckpt SHARED)
 add_library(ckpt_static STATIC)
-foreach(library ckpt ckpt_static)
-  target_link_libraries(${library} PRIVATE ${layers})
-  target_include_directories(${library} INTERFACE "$<BUILD_INTERFACE:${CKPT_PUBLIC_INCLUDES}>")
-  set_target_properties(${library} PROPERTIES OUTPUT_NAME ckpt)
+foreach(layer ckpt_base ckpt_variables ckpt_format ckpt_libckpt)
+  target_link_libraries(ckpt PRIVATE ${layer})
+  target_link_libraries(ckpt_static PRIVATE $<BUILD_INTERFACE:${layer}>)
 endforeach()
-set_target_properties(ckpt PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-add_library(ckpt::ckpt ALIAS ckpt)
+get_target_property(needs ckpt_format CKPT_NEEDS)
+ckpt_library(ckpt SHARED ckpt STATIC static DESCRIPTION ${PROJECT_DESCRIPTION}
+  INCLUDES ${CKPT_PUBLIC_INCLUDES} NEEDS ${needs} m pthread)
 
 add_subdirectory(mpi)
-
-install(TARGETS ckpt ckpt_static)
-foreach(folder ${CKPT_PUBLIC_INCLUDES})
-  install(DIRECTORY ${folder}/ckpt TYPE INCLUDE)
-endforeach()
-
 add_subdirectory(run)

@@ -4,8 +4,6 @@ foreach(library ckpt ckpt_run)
   if(TARGET ${library})
     set_property(TARGET ${library} PROPERTY VERSION)
     set_property(TARGET ${library} PROPERTY SOVERSION)
-    set_target_properties(${library} PROPERTIES
-      INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
     install(TARGETS ${library} LIBRARY DESTINATION ckpt COMPONENT python)
     list(APPEND libraries ${library})
   endif()

@@ -13,19 +13,20 @@ if(NOT CKPT_WITH_MPI OR NOT MPI_C_FOUND)
 endif()
 
 # Like an application, it sees only the public headers of libckpt.
-set(sources collectives.c mpi.c waiting.c)
-add_library(ckpt_mpi SHARED ${sources})
-add_library(ckpt_mpi_static STATIC ${sources})
-target_link_libraries(ckpt_mpi PUBLIC ckpt MPI::MPI_C)
-target_link_libraries(ckpt_mpi_static PUBLIC ckpt_static MPI::MPI_C)
+add_library(ckpt_mpi SHARED)
+add_library(ckpt_mpi_static STATIC)
+target_link_libraries(ckpt_mpi PUBLIC ckpt)
+target_link_libraries(ckpt_mpi_static PUBLIC ckpt_static)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
 foreach(library ckpt_mpi ckpt_mpi_static)
-  target_include_directories(${library} PUBLIC
-    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-  set_target_properties(${library} PROPERTIES OUTPUT_NAME ckpt_mpi)
+  target_sources(${library} PRIVATE ${sources})
+  # Once installed, ckpt-config.cmake adds MPI for whichever language its user has.
+  target_link_libraries(${library} PUBLIC $<BUILD_INTERFACE:MPI::MPI_C>)
+  # Otherwise <mpi.h> declares MPI's old C++ bindings, which need another library.
+  target_compile_definitions(${library} INTERFACE
+    $<$<COMPILE_LANGUAGE:CXX>:OMPI_SKIP_MPICXX> $<$<COMPILE_LANGUAGE:CXX>:MPICH_SKIP_MPICXX>)
 endforeach()
-set_target_properties(ckpt_mpi PROPERTIES VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH "$ORIGIN")
-add_library(ckpt::mpi ALIAS ckpt_mpi)
-
-install(TARGETS ckpt_mpi ckpt_mpi_static)
-install(DIRECTORY include/ckpt TYPE INCLUDE)
+ckpt_library(ckpt_mpi SHARED mpi STATIC mpi_static
+  DESCRIPTION "Groups for libckpt over MPI; compile with mpicc"
+  INCLUDES ${CMAKE_CURRENT_SOURCE_DIR}/include)
+ckpt_install_rpath(ckpt_mpi "" ${MPI_C_LIBRARIES})

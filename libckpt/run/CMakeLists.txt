@@ -4,10 +4,11 @@ if(NOT CKPT_WITH_RUN)
   return()
 endif()
 
-pkg_search_module(CBLAS IMPORTED_TARGET GLOBAL openblas cblas)
-if(NOT CBLAS_FOUND OR NOT CKPT_WITH_ONNX)
+pkg_search_module(CKPT_CBLAS openblas cblas)
+if(NOT CKPT_CBLAS_FOUND OR NOT CKPT_WITH_ONNX)
   set(reason "libckpt_run needs CKPT_WITH_ONNX, and OpenBLAS or another CBLAS (libopenblas-dev)")
-  if(NOT CKPT_WITH_RUN STREQUAL "AUTO")
+  string(TOUPPER "${CKPT_WITH_RUN}" choice)
+  if(NOT choice STREQUAL "AUTO")
     message(FATAL_ERROR ${reason})
   endif()
   message(STATUS "Not building ckpt-run: ${reason}")
@@ -18,7 +19,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/blame\\.c$")
 add_library(ckpt_run_objects OBJECT ${sources})
 target_include_directories(ckpt_run_objects PRIVATE include)
-target_link_libraries(ckpt_run_objects PRIVATE ckpt_libckpt PkgConfig::CBLAS)
+target_link_libraries(ckpt_run_objects PRIVATE ckpt_libckpt)
+ckpt_use(ckpt_run_objects CKPT_CBLAS)
 # Neither changes a result. Without them, loops with a comparison or a root are not vectorised.
 target_compile_options(ckpt_run_objects PRIVATE -fno-trapping-math -fno-math-errno)
 
@@ -26,20 +28,13 @@ target_compile_options(ckpt_run_objects PRIVATE -fno-trapping-math -fno-math-err
 # only the private code that is still wanted.
 add_library(ckpt_run SHARED blame.c $<TARGET_OBJECTS:ckpt_run_objects>)
 target_include_directories(ckpt_run PRIVATE $<TARGET_PROPERTY:ckpt_base,INTERFACE_INCLUDE_DIRECTORIES>)
-target_link_libraries(ckpt_run PUBLIC ckpt
-  PRIVATE $<TARGET_FILE:ckpt_static> PkgConfig::PROTOBUF_C PkgConfig::CBLAS m)
+set(needs ${CKPT_CBLAS_LINK_LIBRARIES} ${CKPT_PROTOBUF_C_LINK_LIBRARIES} m)
+target_link_libraries(ckpt_run PUBLIC ckpt PRIVATE $<TARGET_FILE:ckpt_static> ${needs})
 add_dependencies(ckpt_run ckpt_static)
-target_link_options(ckpt_run PRIVATE LINKER:--exclude-libs,ALL)
-set_target_properties(ckpt_run PROPERTIES VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN)
-add_library(ckpt::run ALIAS ckpt_run)
 
 add_library(ckpt_run_static STATIC $<TARGET_OBJECTS:ckpt_run_objects>)
-target_link_libraries(ckpt_run_static PUBLIC ckpt_static PRIVATE PkgConfig::CBLAS m)
-set_target_properties(ckpt_run_static PROPERTIES OUTPUT_NAME ckpt_run)
+target_link_libraries(ckpt_run_static PUBLIC ckpt_static PRIVATE "$<BUILD_INTERFACE:${needs}>")
 
-foreach(library ckpt_run ckpt_run_static)
-  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-endforeach()
-install(TARGETS ckpt_run ckpt_run_static)
-install(DIRECTORY include/ckpt TYPE INCLUDE)
+ckpt_library(ckpt_run SHARED run STATIC run_static
+  DESCRIPTION "Evaluates the functions of libckpt's saved models"
+  INCLUDES ${CMAKE_CURRENT_SOURCE_DIR}/include NEEDS ${needs})
