@@ -1,0 +1,15 @@
+# Builds consumer.c in LANGUAGE, as consumer-shared and consumer-static, with the optional libraries
+# that PARTS lists. The targets that it links have these names however libckpt was obtained.
+set(source ${CMAKE_CURRENT_LIST_DIR}/consumer.c)
+set_source_files_properties(${source} PROPERTIES LANGUAGE ${LANGUAGE})
+add_executable(consumer-shared ${source})
+add_executable(consumer-static ${source})
+target_link_libraries(consumer-shared PRIVATE ckpt::ckpt)
+target_link_libraries(consumer-static PRIVATE ckpt::static)
+foreach(part ${PARTS})
+  string(TOUPPER WITH_${part} macro)
+  target_compile_definitions(consumer-shared PRIVATE ${macro})
+  target_compile_definitions(consumer-static PRIVATE ${macro})
+  target_link_libraries(consumer-shared PRIVATE ckpt::${part})
+  target_link_libraries(consumer-static PRIVATE ckpt::${part}_static)
+endforeach()
