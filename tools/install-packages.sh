@@ -1,14 +1,15 @@
 #!/usr/bin/env bash
 # Installs the Debian or Ubuntu packages of the given sets that are missing.
-# Usage: tools/install-packages.sh build [test] [lint]
+# Usage: tools/install-packages.sh build [test] [lint] [bench]
 set -euo pipefail
 
 declare -A sets=(
-    [build]="build-essential cmake pkg-config libhdf5-dev libzstd-dev libjansson-dev libxxhash-dev
-             libzip-dev zlib1g-dev libprotobuf-c-dev protobuf-c-compiler libopenblas-dev libopenmpi-dev
-             openmpi-bin libcunit1-dev"
-    [test]="python3-venv git"
-    [lint]="clang-format clang-tidy mandoc"
+    [build]="build-essential cmake ninja-build pkg-config libhdf5-dev libzstd-dev libjansson-dev
+             libxxhash-dev libzip-dev zlib1g-dev libprotobuf-c-dev protobuf-c-compiler
+             libopenblas-dev libopenmpi-dev openmpi-bin libcunit1-dev"
+    [test]="python3-venv git file"
+    [lint]="clang-format clang-tidy mandoc shellcheck"
+    [bench]="fio python3-dev"
 )
 
 missing=()

@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 tools/install-packages.sh build
-cmake -S . -B build
+CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} cmake -S . -B build
 cmake --build build --parallel "$(nproc)"
 
 show() {

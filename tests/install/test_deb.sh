@@ -18,6 +18,6 @@ done
 
 dpkg-deb --raw-extract "$package" root
 grep -q "^libckpt ${version%%.*} libckpt (>= $version)" root/DEBIAN/shlibs
-grep -q ldconfig root/DEBIAN/postinst
+grep -q ldconfig root/DEBIAN/triggers
 gzip --test root/usr/share/man/man*/*
 [[ $(root/usr/bin/ckpt-save --version) == *" $version" ]]

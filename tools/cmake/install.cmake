@@ -77,5 +77,5 @@ foreach(section RANGE 2 8)
   endif()
 endforeach()
 
-install(FILES README.md TYPE DOC)
-install(DIRECTORY docs TYPE DOC)
+install(FILES README.md DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/libckpt)
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/libckpt)
