@@ -1,7 +1,7 @@
 #include "libckpt/checkpoint.h"
 
 #include "base/text.h"
-#include "format/folder.h"
+#include "libckpt/extras.h"
 #include "libckpt/restore/pending.h"
 #include "variables/group.h"
 #include "variables/storage.h"
@@ -136,7 +136,7 @@ static int fill_new_variable(void *context, ckpt_variable *variable, bool *fille
 }
 
 int ckpt_checkpoint_create(ckpt_checkpoint *checkpoint, const char *name,
-                           const ckpt_variable_spec *spec, ckpt_variable **out)
+                           const ckpt_variable_spec *spec, ckpt_variable **borrowed)
 {
     CKPT_REQUIRE(checkpoint);
     CKPT_TRY(ckpt__check_name(name));
@@ -145,8 +145,8 @@ int ckpt_checkpoint_create(ckpt_checkpoint *checkpoint, const char *name,
     CKPT_TRY(ckpt__variable_create(spec, name, fill_new_variable, track, &arrival, &variable));
     /* In a run, the first replica has tracked it by now, but perhaps under another name. */
     int status = track(&arrival, variable);
-    if (out)
-        *out = status == CKPT_OK ? variable : NULL;
+    if (borrowed)
+        *borrowed = status == CKPT_OK ? variable : NULL;
     ckpt_variable_free(variable);
     return status;
 }
@@ -171,20 +171,22 @@ int ckpt_checkpoint_untrack(ckpt_checkpoint *checkpoint, const char *name)
 
 ckpt_variable *ckpt_checkpoint_find(ckpt_checkpoint *checkpoint, const char *name)
 {
+    if (!checkpoint || !name)
+        return NULL;
     pthread_mutex_lock(&checkpoint->lock);
-    ckpt_variable *variable = name ? find(checkpoint, name) : NULL;
+    ckpt_variable *variable = find(checkpoint, name);
     pthread_mutex_unlock(&checkpoint->lock);
     return variable;
 }
 
 size_t ckpt_checkpoint_count(const ckpt_checkpoint *checkpoint)
 {
-    return checkpoint->tracked.count;
+    return checkpoint ? checkpoint->tracked.count : 0;
 }
 
 const char *ckpt_checkpoint_name(const ckpt_checkpoint *checkpoint, size_t index)
 {
-    return index < checkpoint->tracked.count ? checkpoint->tracked.items[index].name : NULL;
+    return index < ckpt_checkpoint_count(checkpoint) ? checkpoint->tracked.items[index].name : NULL;
 }
 
 int ckpt_checkpoint_set_note(ckpt_checkpoint *checkpoint, ckpt_notes notes, const char *key,
@@ -193,11 +195,7 @@ int ckpt_checkpoint_set_note(ckpt_checkpoint *checkpoint, ckpt_notes notes, cons
     CKPT_REQUIRE(checkpoint);
     CKPT_REQUIRE(key);
     CKPT_REQUIRE(value);
-    if (notes != CKPT_METADATA && notes != CKPT_ANNOTATIONS)
-        return ckpt__fail(CKPT_ERR_ARGUMENT, "unknown set of notes %d", (int)notes);
-    ckpt__catalog *extras = &checkpoint->extras;
-    return ckpt__dictionary_set(notes == CKPT_METADATA ? &extras->metadata : &extras->annotations,
-                                key, value);
+    return ckpt__extras_set_note(&checkpoint->extras, notes, key, value);
 }
 
 int ckpt_checkpoint_attach(ckpt_checkpoint *checkpoint, ckpt_attachment_kind kind, const char *name,
@@ -215,15 +213,5 @@ int ckpt_checkpoint_attach_file(ckpt_checkpoint *checkpoint, ckpt_attachment_kin
 {
     CKPT_REQUIRE(checkpoint);
     CKPT_REQUIRE(path);
-    struct stat about;
-    char *absolute;
-    CKPT_TRY(ckpt__path_examine(path, &about));
-    if (!S_ISREG(about.st_mode))
-        return ckpt__fail(CKPT_ERR_ARGUMENT, "%s is not a regular file", path);
-    CKPT_TRY(ckpt__path_absolute(path, &absolute));
-    int status = ckpt__catalog_attach(
-        &checkpoint->extras,
-        &(ckpt__attachment){kind, name, (uint64_t)about.st_size, .path = absolute});
-    free(absolute);
-    return status;
+    return ckpt__extras_attach_file(&checkpoint->extras, kind, name, path);
 }

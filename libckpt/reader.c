@@ -4,6 +4,7 @@
 #include "format/formats.h"
 #include "format/native/dataset_paths.h"
 #include "libckpt/engine.h"
+#include "libckpt/extras.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -87,7 +88,8 @@ int ckpt_reader_variable(const ckpt_reader *reader, size_t variable, ckpt_stored
                                    .replica_count = entry->replicas,
                                    .bytes = ckpt__entry_total_bytes(entry),
                                    .diverged = entry->diverged,
-                                   .tiled = entry->layout.tiled};
+                                   .tiled = entry->layout.tiled,
+                                   .dataset = entry->dataset};
     return CKPT_EXPORT(ckpt_stored_variable, out, &stored);
 }
 
@@ -102,18 +104,23 @@ int ckpt_reader_component(const ckpt_reader *reader, size_t variable, size_t com
     CKPT_TRY(check_index(component, entry->layout.count, "component"));
     ckpt__box box;
     ckpt__entry_box(entry, component, &box);
-    ckpt_stored_component stored = {.rank = box.rank};
+    ckpt_stored_component stored = {.rank = (uint32_t)box.rank};
     memcpy(stored.offset, box.offset, box.rank * sizeof *box.offset);
     memcpy(stored.shape, box.shape, box.rank * sizeof *box.shape);
     if (entry->devices)
         stored.device = catalog->devices.items[entry->devices[component]];
     if (ckpt__part_file(part) < catalog->files.count)
         stored.file = catalog->files.items[ckpt__part_file(part)].name;
+    memcpy(stored.suffix, ckpt__component_suffix(entry->layout.tiled, component).text,
+           sizeof stored.suffix - 1);
     snprintf(stored.name, sizeof stored.name, "%s%s", entry->name,
              ckpt__component_suffix(entry->layout.tiled, component).text);
     _Static_assert(sizeof stored.dataset >= CKPT__DATASET_PATH_BYTES, "every path fits");
     if (entry->dataset)
         ckpt__dataset_path(entry, component, stored.dataset);
+    if (out->struct_size == offsetof(ckpt_stored_component, suffix) + sizeof stored.name)
+        memmove((char *)&stored + offsetof(ckpt_stored_component, suffix), stored.name,
+                sizeof stored.name); /* for a caller that still has `name` in place of `suffix` */
     return CKPT_EXPORT(ckpt_stored_component, out, &stored);
 }
 
@@ -141,25 +148,26 @@ int ckpt_reader_attachment(const ckpt_reader *reader, size_t attachment,
 
 const char *ckpt_reader_warning(const ckpt_reader *reader, size_t index)
 {
-    const ckpt__catalog *catalog = catalog_of(reader);
-    return index < catalog->warnings.count ? catalog->warnings.items[index] : NULL;
+    const ckpt__catalog *catalog = reader ? catalog_of(reader) : NULL;
+    return catalog && index < catalog->warnings.count ? catalog->warnings.items[index] : NULL;
 }
 
 static const ckpt__dictionary *notes_of(const ckpt_reader *reader, ckpt_notes notes)
 {
-    const ckpt__catalog *catalog = catalog_of(reader);
-    return notes == CKPT_ANNOTATIONS ? &catalog->annotations : &catalog->metadata;
+    return reader ? ckpt__extras_notes(&ckpt__reader_source(reader)->catalog, notes) : NULL;
 }
 
 const char *ckpt_reader_note(const ckpt_reader *reader, ckpt_notes notes, const char *key)
 {
-    return key ? ckpt__dictionary_get(notes_of(reader, notes), key) : NULL;
+    const ckpt__dictionary *dictionary = notes_of(reader, notes);
+    return dictionary && key ? ckpt__dictionary_get(dictionary, key) : NULL;
 }
 
 const char *ckpt_reader_note_key(const ckpt_reader *reader, ckpt_notes notes, size_t index)
 {
     const ckpt__dictionary *dictionary = notes_of(reader, notes);
-    return index < dictionary->pairs.count ? dictionary->pairs.items[index].key : NULL;
+    return dictionary && index < dictionary->pairs.count ? dictionary->pairs.items[index].key
+                                                         : NULL;
 }
 
 int ckpt_reader_find(const ckpt_reader *reader, const char *name, size_t *variable,

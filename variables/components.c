@@ -60,7 +60,8 @@ static int remake(ckpt_variable *variable, size_t index, size_t rank, const int6
     if (!(variable->flags & CKPT_VARIABLE_RESIZABLE))
         return ckpt__fail(CKPT_ERR_STATE, "the variable is not resizable");
     ckpt__member *part = &variable->parts[index], resized = {0};
-    ckpt_component wanted = {.replica = part->component.replica, .rank = rank, .shape = shape};
+    ckpt_component wanted = {
+        .replica = part->component.replica, .rank = (uint32_t)rank, .shape = shape};
     int status = make_part(&resized, &wanted, variable->dtype);
     if (status == CKPT_OK && value)
         status = ckpt__value_update(&resized.value, CKPT__ASSIGN, value);
@@ -129,7 +130,7 @@ static int add_default_parts(ckpt_variable *variable, size_t axis)
     ckpt__box_set(&box, variable->rank, NULL, variable->shape);
     for (size_t i = 0; i < variable->part_count; i++) {
         ckpt_component wanted = {.replica = variable->devices->locals[i],
-                                 .rank = box.rank,
+                                 .rank = (uint32_t)box.rank,
                                  .shape = box.shape,
                                  .offset = box.offset};
         if (is_sharded)
@@ -183,8 +184,9 @@ static int add_given_part(const ckpt_variable *variable, ckpt__member *part, con
 {
     ckpt_component given;
     CKPT_TRY(CKPT_IMPORT(ckpt_component, &given, theirs));
+    CKPT_TRY(ckpt__check_reserved(given.reserved, "ckpt_component"));
     if (!given.shape) {
-        given.rank = variable->rank;
+        given.rank = (uint32_t)variable->rank;
         given.shape = variable->shape;
     }
     CKPT_TRY(check_memory(variable, &given));

@@ -43,8 +43,7 @@ static int settle_spec(ckpt_variable_spec *spec)
     CKPT_TRY(ckpt__check_types(spec->kind, spec->aggregation, spec->dtype));
     CKPT_TRY(settle_kind(spec));
     CKPT_TRY(ckpt__check_flags(spec->flags, KNOWN_FLAGS, "ckpt_variable_spec"));
-    if (spec->reserved)
-        return ckpt__fail(CKPT_ERR_ARGUMENT, "ckpt_variable_spec: `reserved` must be 0");
+    CKPT_TRY(ckpt__check_reserved(spec->reserved, "ckpt_variable_spec"));
     if ((spec->flags & TRAINING_FLAGS) == TRAINING_FLAGS)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "it cannot be both trainable and not");
     if (spec->flags & CKPT_VARIABLE_RESIZABLE &&

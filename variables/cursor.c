@@ -31,7 +31,7 @@ static int set_up(ckpt_cursor *cursor, const ckpt_cursor_spec *spec)
 {
     CKPT_TRY(ckpt__check_flags(spec->flags, CKPT_CURSOR_SHUFFLE | CKPT_CURSOR_DROP_REMAINDER,
                                "ckpt_cursor_spec"));
-    CKPT_TRY(ckpt__check_flags(spec->reserved, 0, "ckpt_cursor_spec"));
+    CKPT_TRY(ckpt__check_reserved(spec->reserved, "ckpt_cursor_spec"));
     cursor->sample_count = spec->sample_count;
     cursor->batch_size =
         spec->batch_size ? spec->batch_size : CKPT_MAX(ckpt_devices_count(spec->devices), 1);
@@ -233,7 +233,7 @@ static int pack(ckpt_cursor *packed, ckpt_devices *devices, ckpt_cursor *const *
     CKPT_TRY(CKPT_ALLOC(states, count));
     for (size_t i = 0; i < count; i++)
         states[i] = ckpt_cursor_state(cursors[i]);
-    int status = ckpt_pack_handles(devices, NULL, states, count, &packed->state);
+    int status = ckpt_variable_pack_handles(devices, NULL, states, count, &packed->state);
     for (size_t i = 0; status == CKPT_OK && i < count; i++) {
         cursors[i]->references++;
         packed->packed.items[packed->packed.count++] = cursors[i];

@@ -136,7 +136,7 @@ static int make_variable(struct import *import, ckpt_variable **out)
     if (spec->kind == CKPT_SHARDED && !spec->components)
         CKPT_TRY(lay_end_to_end(import));
     if (!spec->shape) {
-        spec->rank = (uint32_t)import->components->rank;
+        spec->rank = import->components->rank;
         spec->shape = import->shape;
     }
     spec->components = import->components;

@@ -17,7 +17,7 @@ int ckpt_generator_new(const ckpt_generator_spec *spec, ckpt_generator **out)
     ckpt_generator_spec ours;
     CKPT_TRY(CKPT_IMPORT(ckpt_generator_spec, &ours, spec));
     CKPT_TRY(ckpt__check_flags(ours.flags, CKPT_GENERATOR_SAME, "ckpt_generator_spec"));
-    CKPT_TRY(ckpt__check_flags(ours.reserved, 0, "ckpt_generator_spec"));
+    CKPT_TRY(ckpt__check_reserved(ours.reserved, "ckpt_generator_spec"));
     CKPT_TRY(CKPT_ALLOC(*out, 1));
     ckpt__philox first = {.low = ours.seed, .key = ours.key};
     int status = ckpt__state_new(

@@ -13,19 +13,12 @@ struct recipe {
     ckpt__distribution distribution;
 };
 
-int ckpt_glorot_fans(size_t rank, const int64_t *shape, uint64_t *fan_in, uint64_t *fan_out)
+ckpt__fans ckpt__glorot_fans(size_t rank, const int64_t *shape)
 {
-    CKPT_REQUIRE(fan_in);
-    CKPT_REQUIRE(fan_out);
-    CKPT_TRY(ckpt__shape_check(rank, shape, 1, NULL));
-    if (rank < 2) {
-        *fan_in = *fan_out = ckpt__shape_elements(rank, shape);
-        return CKPT_OK;
-    }
+    if (rank < 2)
+        return (ckpt__fans){ckpt__shape_elements(rank, shape), ckpt__shape_elements(rank, shape)};
     uint64_t field = ckpt__shape_elements(rank - 2, shape);
-    *fan_in = field * (uint64_t)shape[rank - 2];
-    *fan_out = field * (uint64_t)shape[rank - 1];
-    return CKPT_OK;
+    return (ckpt__fans){field * (uint64_t)shape[rank - 2], field * (uint64_t)shape[rank - 1]};
 }
 
 static int prepare_glorot(struct recipe *recipe, const ckpt_variable *variable)
@@ -33,9 +26,8 @@ static int prepare_glorot(struct recipe *recipe, const ckpt_variable *variable)
     if (ckpt_dtype_classify(variable->dtype) != CKPT_CLASS_FLOAT)
         return ckpt__fail(CKPT_ERR_DTYPE, "Glorot values cannot be drawn as %s",
                           ckpt_dtype_name(variable->dtype));
-    uint64_t fan_in, fan_out;
-    CKPT_TRY(ckpt_glorot_fans(variable->rank, variable->shape, &fan_in, &fan_out));
-    double variance = 1 / fmax(1, (double)(fan_in + fan_out) / 2), limit = sqrt(3 * variance);
+    ckpt__fans fans = ckpt__glorot_fans(variable->rank, variable->shape);
+    double variance = 1 / fmax(1, (double)(fans.in + fans.out) / 2), limit = sqrt(3 * variance);
     if (recipe->given.kind == CKPT_INIT_GLOROT_NORMAL)
         return ckpt__distribution_normal(variable->dtype, 0, sqrt(variance), &recipe->distribution);
     return ckpt__distribution_uniform(variable->dtype, -limit, limit, &recipe->distribution);

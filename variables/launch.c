@@ -125,7 +125,7 @@ static int pack_results(ckpt__launch *launch, ckpt_variable **out)
     CKPT_TRY(CKPT_ALLOC(values, devices->local_count));
     for (size_t slot = 0; slot < devices->local_count; slot++)
         values[slot] = ckpt__value_tensor(&launch->seats[slot].result->parts->value);
-    int status = ckpt_pack(launch->devices, NULL, values, devices->local_count, out);
+    int status = ckpt_variable_pack(launch->devices, NULL, values, devices->local_count, out);
     free(values);
     return status;
 }

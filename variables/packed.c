@@ -18,12 +18,12 @@ static int refuse_unpacked(ckpt__values values, size_t count)
         CKPT_TRY(ckpt__line_add_value(&line, ckpt__values_at(values, i)));
     }
     if (count == 0)
-        return ckpt__fail(CKPT_ERR_ARGUMENT,
-                          "a packed value is due, so pack it first with ckpt_pack(); got %s",
-                          quote);
+        return ckpt__fail(
+            CKPT_ERR_ARGUMENT,
+            "a packed value is due, so pack it first with ckpt_variable_pack(); got %s", quote);
     return ckpt__fail(CKPT_ERR_ARGUMENT,
                       "a value for each of %zu replicas is due, so pack that many first "
-                      "with ckpt_pack(); got %zu: %s",
+                      "with ckpt_variable_pack(); got %zu: %s",
                       count, values.count, quote);
 }
 
@@ -99,7 +99,7 @@ static int make_packed(struct packing *packing, ckpt_variable **out)
         ckpt_component *component = &packing->components[i];
         component->struct_size = sizeof *component;
         component->replica = spec->devices->locals[i];
-        component->rank = values[i].rank;
+        component->rank = (uint32_t)values[i].rank;
         component->shape = values[i].shape ? values[i].shape : no_axes;
     }
     spec->dtype = values->dtype;
@@ -120,8 +120,8 @@ static int pack_values(struct packing *packing, const ckpt_tensor *values, ckpt_
     return make_packed(packing, out);
 }
 
-int ckpt_pack(ckpt_devices *devices, const char *name, const ckpt_tensor *values, size_t count,
-              ckpt_variable **out)
+int ckpt_variable_pack(ckpt_devices *devices, const char *name, const ckpt_tensor *values,
+                       size_t count, ckpt_variable **out)
 {
     CKPT_REQUIRE(devices);
     CKPT_REQUIRE(values);
@@ -152,8 +152,8 @@ static int pack_handles(struct packing *packing, ckpt_variable *const *variables
     return make_packed(packing, out);
 }
 
-int ckpt_pack_handles(ckpt_devices *devices, const char *name, ckpt_variable *const *variables,
-                      size_t count, ckpt_variable **out)
+int ckpt_variable_pack_handles(ckpt_devices *devices, const char *name,
+                               ckpt_variable *const *variables, size_t count, ckpt_variable **out)
 {
     CKPT_REQUIRE(devices);
     CKPT_REQUIRE(variables);
@@ -164,7 +164,7 @@ int ckpt_pack_handles(ckpt_devices *devices, const char *name, ckpt_variable *co
                        status == CKPT_OK ? pack_handles(&packing, variables, out) : status);
 }
 
-int ckpt_pack_replica_ids(ckpt_devices *devices, ckpt_variable **out)
+int ckpt_variable_pack_replica_ids(ckpt_devices *devices, ckpt_variable **out)
 {
     CKPT_REQUIRE(devices);
     CKPT_REQUIRE(out);
@@ -198,7 +198,7 @@ static int alias_part(ckpt_variable *variable, const ckpt__member *part, ckpt_de
     component.offset = NULL;
     ckpt_variable_spec spec = {.dtype = variable->dtype,
                                .flags = variable->flags & CKPT_VARIABLE_READ_ONLY,
-                               .rank = (uint32_t)component.rank,
+                               .rank = component.rank,
                                .shape = component.shape,
                                .devices = device,
                                .components = &component,
@@ -229,7 +229,7 @@ static int single_out(const ckpt_variable *variable, const ckpt__member *part,
     return status;
 }
 
-int ckpt_unpack(const ckpt_variable *packed, size_t index, ckpt_variable **out)
+int ckpt_variable_unpack(const ckpt_variable *packed, size_t index, ckpt_variable **out)
 {
     CKPT_REQUIRE(packed);
     CKPT_REQUIRE(out);
@@ -250,14 +250,15 @@ int ckpt_variable_bind(ckpt_variable *variable, size_t index, ckpt_variable **ou
     return CKPT_OK;
 }
 
-int ckpt_packed_shape(const ckpt_variable *packed, size_t *rank, int64_t shape[CKPT_MAX_RANK])
+int ckpt_variable_common_shape(const ckpt_variable *packed, uint32_t *rank,
+                               int64_t shape[CKPT_MAX_RANK])
 {
     CKPT_REQUIRE(packed);
     CKPT_REQUIRE(rank);
     CKPT_REQUIRE(shape);
     ckpt__member *first;
     CKPT_TRY(ckpt__variable_member(packed, 0, &first));
-    *rank = first->value.rank;
+    *rank = (uint32_t)first->value.rank;
     for (size_t i = 0; i < packed->part_count; i++) {
         const ckpt__value *value = &packed->parts[i].value;
         if (value->rank != *rank)

@@ -237,7 +237,8 @@ int ckpt_variable_read(ckpt_variable *variable, const ckpt_tensor *out)
     return ckpt__launch_join(&call);
 }
 
-int ckpt_reduce(ckpt_aggregation aggregation, ckpt_variable *packed, const ckpt_tensor *out)
+int ckpt_variable_reduce(ckpt_variable *packed, ckpt_aggregation aggregation,
+                         const ckpt_tensor *out)
 {
     CKPT_REQUIRE(packed);
     if (ckpt_in_replica())

@@ -56,6 +56,7 @@ static int place_cores(ckpt_topology *topology, const int32_t *given)
 
 static int build_topology(ckpt_topology *topology, const ckpt_topology_spec *spec)
 {
+    CKPT_TRY(ckpt__check_reserved(spec->reserved, "ckpt_topology_spec"));
     bool has_rank = spec->coordinates ? spec->rank >= 1 && spec->rank <= CKPT_MAX_RANK
                                       : spec->rank == 0 || spec->rank == 2;
     if (!has_rank)
@@ -167,13 +168,13 @@ static int assign(ckpt_assignment *assignment, const ckpt_topology *topology,
     return CKPT_OK;
 }
 
-int ckpt_assignment_new(const ckpt_topology *topology, const int32_t *coordinates, size_t replicas,
-                        size_t cores_per_replica, ckpt_assignment **out)
+int ckpt_assignment_new(const ckpt_topology *topology, const int32_t *coordinates,
+                        size_t replica_count, size_t cores_per_replica, ckpt_assignment **out)
 {
     CKPT_REQUIRE(topology);
     CKPT_REQUIRE(out);
     CKPT_TRY(CKPT_ALLOC(*out, 1));
-    **out = (ckpt_assignment){.replicas = replicas, .cores_per_replica = cores_per_replica};
+    **out = (ckpt_assignment){.replicas = replica_count, .cores_per_replica = cores_per_replica};
     struct tally tally = {0};
     int status = assign(*out, topology, coordinates, &tally);
     free(tally.chosen);
@@ -197,7 +198,7 @@ void ckpt_assignment_free(ckpt_assignment *assignment)
     free(assignment);
 }
 
-size_t ckpt_assignment_replicas(const ckpt_assignment *assignment)
+size_t ckpt_assignment_replica_count(const ckpt_assignment *assignment)
 {
     return assignment ? assignment->replicas : 0;
 }
@@ -207,7 +208,7 @@ size_t ckpt_assignment_cores_per_replica(const ckpt_assignment *assignment)
     return assignment ? assignment->cores_per_replica : 0;
 }
 
-size_t ckpt_assignment_hosts(const ckpt_assignment *assignment)
+size_t ckpt_assignment_host_count(const ckpt_assignment *assignment)
 {
     return assignment ? assignment->hosts : 0;
 }
@@ -224,6 +225,7 @@ ckpt_devices *ckpt_assignment_devices(const ckpt_assignment *assignment, size_t 
 
 const char *ckpt_assignment_host_device(const ckpt_assignment *assignment, size_t replica)
 {
-    return replica < ckpt_assignment_replicas(assignment) ? assignment->host_devices[replica].text
-                                                          : NULL;
+    return replica < ckpt_assignment_replica_count(assignment)
+               ? assignment->host_devices[replica].text
+               : NULL;
 }

@@ -76,11 +76,12 @@ static bool follows_first_part(const ckpt_variable *variable)
     return variable->flags & CKPT_VARIABLE_RESIZABLE && variable->part_count > 0;
 }
 
-size_t ckpt_variable_rank(const ckpt_variable *variable)
+uint32_t ckpt_variable_rank(const ckpt_variable *variable)
 {
     if (!variable)
         return 0;
-    return follows_first_part(variable) ? variable->parts->component.rank : variable->rank;
+    return follows_first_part(variable) ? variable->parts->component.rank
+                                        : (uint32_t)variable->rank;
 }
 
 const int64_t *ckpt_variable_shape(const ckpt_variable *variable)

@@ -99,6 +99,12 @@ int ckpt__variable_check_reach(const ckpt_variable *variable, const ckpt_devices
 /* Tells variables apart between processes, where the numbers in their names may differ. */
 uint32_t ckpt__variable_digest(const ckpt_variable *variable);
 
+typedef struct ckpt__fans {
+    uint64_t in, out;
+} ckpt__fans;
+
+ckpt__fans ckpt__glorot_fans(size_t rank, const int64_t *shape);
+
 /* Checks `initializer`, which may be NULL, and applies it where `filled` is NULL or false. */
 int ckpt__variable_initialize(ckpt_variable *variable, const ckpt_initializer *initializer,
                               const bool *filled);

@@ -2,26 +2,11 @@
 #include "libckpt/convert/conversion.h"
 
 #include "base/bytes.h"
+#include "libckpt/split_axis.h"
 
 enum {
     LONGEST_LIST = 16 /* of names in a warning; more are given as a range */
 };
-
-/* Axis 0 where nothing is split, as on one device. */
-static size_t first_split_axis(const ckpt__passage *passage)
-{
-    const ckpt__layout *layout = &passage->joined.layout;
-    size_t first = passage->choice->concat_axis;
-    for (size_t axis = 0; layout->grid && axis < layout->rank; axis++)
-        if (layout->grid[axis].cell_count > 1)
-            return axis;
-    for (size_t i = 0; layout->list && i < layout->count; i++)
-        for (size_t axis = 0; axis < CKPT_MIN(first, layout->rank); axis++)
-            if (layout->list[i].shape[axis] != layout->shape[axis] &&
-                ckpt__layout_elements(layout, i) > 0)
-                first = axis;
-    return first == CKPT__NONE ? 0 : first;
-}
 
 static ckpt__wanted wanted_of(const ckpt__draft *draft, const ckpt__passage *passage)
 {
@@ -81,13 +66,14 @@ static int warn_of_losses(ckpt__draft *draft, ckpt__passage *passage, const ckpt
 static int arrange_shards(ckpt__passage *passage, const ckpt__match *match)
 {
     size_t axis = passage->choice->shard_axis;
+    if (axis == CKPT__NONE)
+        axis = ckpt__first_split_axis(&passage->joined.layout, passage->choice->concat_axis);
     ckpt__box value;
     CKPT_TRY(CKPT_ARENA_ALLOC(&passage->arena, passage->routes, 1));
     *passage->routes = ckpt__plan_route(match, 0);
     passage->cut = true;
     ckpt__entry_box(&passage->joined, passage->routes->component, &value);
-    return ckpt__layout_split(&passage->arena, value.rank, value.shape,
-                              axis == CKPT__NONE ? first_split_axis(passage) : axis,
+    return ckpt__layout_split(&passage->arena, value.rank, value.shape, axis,
                               match->wanted.replicas, &passage->result.layout);
 }
 

@@ -2,7 +2,7 @@
 #include "libckpt/convert/conversion.h"
 
 #include "base/text.h"
-#include "format/file.h"
+#include "libckpt/extras.h"
 #include "libckpt/reader.h"
 
 ckpt__part ckpt__holder_value(const ckpt_conversion *conversion, size_t holder)
@@ -193,11 +193,7 @@ int ckpt_conversion_set_note(ckpt_conversion *conversion, ckpt_notes notes, cons
     CKPT_REQUIRE(conversion);
     CKPT_REQUIRE(key);
     CKPT_REQUIRE(value);
-    if (notes != CKPT_METADATA && notes != CKPT_ANNOTATIONS)
-        return ckpt__fail(CKPT_ERR_ARGUMENT, "unknown set of notes %d", (int)notes);
-    ckpt__catalog *added = &conversion->added;
-    return ckpt__dictionary_set(notes == CKPT_METADATA ? &added->metadata : &added->annotations,
-                                key, value);
+    return ckpt__extras_set_note(&conversion->added, notes, key, value);
 }
 
 int ckpt_conversion_attach_file(ckpt_conversion *conversion, ckpt_attachment_kind kind,
@@ -205,10 +201,5 @@ int ckpt_conversion_attach_file(ckpt_conversion *conversion, ckpt_attachment_kin
 {
     CKPT_REQUIRE(conversion);
     CKPT_REQUIRE(path);
-    ckpt__file file = {0};
-    int status = ckpt__file_open(&file, path);
-    ckpt__attachment attachment = {.kind = kind, .name = name, .size = file.size, .path = path};
-    ckpt__file_close(&file);
-    CKPT_TRY(status);
-    return ckpt__catalog_attach(&conversion->added, &attachment);
+    return ckpt__extras_attach_file(&conversion->added, kind, name, path);
 }

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "format/attachment.h"
+#include "libckpt/split_axis.h"
 
 #include <ckpt/model.h>
 
@@ -12,18 +13,6 @@ struct loading {
     ckpt__buffer bytes;
     CKPT_VECTOR(ckpt_component) copies;
 };
-
-static uint32_t first_split_axis(const ckpt__layout *layout)
-{
-    size_t first = layout->rank;
-    for (size_t i = 0; i < layout->count; i++) {
-        ckpt__box box;
-        ckpt__layout_box(layout, i, &box);
-        for (size_t axis = 0; axis < first; axis++)
-            first = box.shape[axis] != layout->shape[axis] ? axis : first;
-    }
-    return first < layout->rank ? (uint32_t)first : 0;
-}
 
 /* A scalar has no axis to split, so every device holds the one shard. */
 static int share_scalar(struct loading *loading, ckpt_variable_spec *spec)
@@ -57,7 +46,7 @@ static int create_variable(struct loading *loading, const ckpt__entry *entry)
     if (entry->kind == CKPT_SHARDED && layout->rank == 0)
         CKPT_TRY(share_scalar(loading, &spec));
     else if (entry->kind == CKPT_SHARDED)
-        spec.shard_axis = first_split_axis(layout);
+        spec.shard_axis = (uint32_t)ckpt__first_split_axis(layout, CKPT__NONE);
     ckpt_variable *variable;
     CKPT_TRY(ckpt_checkpoint_create(checkpoint, entry->name, &spec, &variable));
     for (size_t i = 0; i < entry->alias_count; i++)

@@ -87,13 +87,13 @@ static int refuse_function(const ckpt_model *model, const char *name)
     return status;
 }
 
-int ckpt_model_function(const ckpt_model *model, const char *name, ckpt_function **out)
+int ckpt_model_function(const ckpt_model *model, const char *name, ckpt_function **borrowed)
 {
     CKPT_REQUIRE(model);
-    CKPT_REQUIRE(out);
+    CKPT_REQUIRE(borrowed);
     const struct named_function *only = model->functions.count == 1 ? model->functions.items : NULL;
     const struct named_function *found = name ? find_function(model, name) : only;
-    *out = found ? found->function : NULL;
+    *borrowed = found ? found->function : NULL;
     return found ? CKPT_OK : refuse_function(model, name);
 }
 

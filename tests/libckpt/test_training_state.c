@@ -22,7 +22,7 @@ static void pack_field(ckpt_devices *devices, const char *name, ckpt_tensor firs
     ckpt_tensor values[] = {first, second};
     for (size_t i = 0; zeroed && i < 2; i++)
         memset(values[i].data, 0, ckpt_tensor_count(&values[i]) * sizeof(int64_t));
-    CHECK_OK(ckpt_pack(devices, name, values, 2, &packed));
+    CHECK_OK(ckpt_variable_pack(devices, name, values, 2, &packed));
     ckpt_variable_free(packed);
 }
 
@@ -51,7 +51,7 @@ static void check_unpacked(ckpt_scope *scope, const char *path, size_t index, co
     ckpt_variable *one;
     ckpt_tensor tensor = CKPT_TENSOR();
     char text[64];
-    CHECK_OK(ckpt_unpack(ckpt_scope_find(scope, path), index, &one));
+    CHECK_OK(ckpt_variable_unpack(ckpt_scope_find(scope, path), index, &one));
     CHECK_OK(ckpt_variable_tensor(one, 0, &tensor));
     CHECK_OK(ckpt_tensor_format(&tensor, text, sizeof text));
     CHECK_TEXT(text, expected);
@@ -87,7 +87,7 @@ TEST(a_packed_handle_restores_into_its_variables)
     ckpt_devices *devices;
     ckpt_variable *handle;
     CHECK_OK(ckpt_devices_cpu(2, &devices));
-    CHECK_OK(ckpt_pack_handles(devices, NULL, (ckpt_variable *[]){a, b}, 2, &handle));
+    CHECK_OK(ckpt_variable_pack_handles(devices, NULL, (ckpt_variable *[]){a, b}, 2, &handle));
     CHECK_OK(ckpt_checkpoint_track(state, "v", handle));
     CHECK_OK(ckpt_checkpoint_save(state, "c", NULL));
     CHECK_INT(stored_variable("c", "v").kind, CKPT_PER_REPLICA);

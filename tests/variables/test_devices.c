@@ -86,9 +86,9 @@ TEST(an_assignment_gives_counts_devices_and_hosts)
     CHECK_INT(ckpt_devices_count(ckpt_topology_devices(topology)), 8);
     CHECK_OK(ckpt_assignment_new(topology, chips, 3, 2, &assignment));
     ckpt_topology_free(topology);
-    CHECK_INT(ckpt_assignment_replicas(assignment), 3);
+    CHECK_INT(ckpt_assignment_replica_count(assignment), 3);
     CHECK_INT(ckpt_assignment_cores_per_replica(assignment), 2);
-    CHECK_INT(ckpt_assignment_hosts(assignment), 2);
+    CHECK_INT(ckpt_assignment_host_count(assignment), 2);
     CHECK_INT(ckpt_assignment_replicas_per_host(assignment), 2);
     CHECK_TEXT(ckpt_devices_name(ckpt_assignment_devices(assignment, 0), 0),
                "/job:worker/replica:0/task:1/device:TPU:2");
@@ -106,7 +106,7 @@ TEST(an_assignment_takes_the_first_cores_by_default)
     ckpt_assignment *assignment;
     CHECK_OK(ckpt_topology_new(&CKPT_TOPOLOGY_SPEC(.hosts = 3, .cores_per_host = 2), &topology));
     CHECK_OK(ckpt_assignment_new(topology, NULL, 2, 1, &assignment));
-    CHECK_INT(ckpt_assignment_hosts(assignment), 1);
+    CHECK_INT(ckpt_assignment_host_count(assignment), 1);
     CHECK_TEXT(ckpt_devices_name(ckpt_assignment_devices(assignment, 0), 1),
                "/job:worker/replica:0/task:0/device:CPU:1");
     ckpt_assignment_free(assignment);
@@ -178,11 +178,11 @@ TEST(replica_ids_are_a_packed_value)
     FOR_EACH_COUNT (n) {
         DEVICES devices = cpus(n);
         VARIABLE ids = NULL;
-        CHECK_OK(ckpt_pack_replica_ids(devices, &ids));
+        CHECK_OK(ckpt_variable_pack_replica_ids(devices, &ids));
         CHECK_INT(ckpt_variable_component_count(ids), n);
         for (size_t i = 0; i < n; i++) {
             VARIABLE id = NULL;
-            CHECK_OK(ckpt_unpack(ids, i, &id));
+            CHECK_OK(ckpt_variable_unpack(ids, i, &id));
             CHECK_INT(value_of(id), i);
             CHECK_TEXT(ckpt_devices_name(ckpt_variable_devices(id), 0),
                        ckpt_devices_name(devices, i));

@@ -1,4 +1,5 @@
 #include "helpers.h"
+#include "variables/variable.h"
 
 struct moments {
     double mean, deviation, least, most;
@@ -34,9 +35,8 @@ TEST(fans_come_from_the_last_two_axes)
                  {4, {5, 6, 4, 2}, 120, 60},
                  {2, {0, 4}, 0, 4}};
     for (size_t i = 0; i < CKPT_COUNT(cases); i++) {
-        uint64_t in, out;
-        CHECK_OK(ckpt_glorot_fans(cases[i].rank, cases[i].shape, &in, &out));
-        CHECK(in == cases[i].in && out == cases[i].out);
+        ckpt__fans fans = ckpt__glorot_fans(cases[i].rank, cases[i].shape);
+        CHECK(fans.in == cases[i].in && fans.out == cases[i].out);
     }
 }
 

@@ -11,11 +11,11 @@ TEST(packing_and_unpacking_take_snapshots)
             values[i] = CKPT_SCALAR(CKPT_FLOAT32, &numbers[i]);
         }
         VARIABLE packed = NULL;
-        CHECK_OK(ckpt_pack(devices, NULL, values, n, &packed));
+        CHECK_OK(ckpt_variable_pack(devices, NULL, values, n, &packed));
         memset(numbers, 0, sizeof numbers);
         for (size_t i = 0; i < n; i++) {
             VARIABLE one = NULL;
-            CHECK_OK(ckpt_unpack(packed, i, &one));
+            CHECK_OK(ckpt_variable_unpack(packed, i, &one));
             *(float *)ckpt_variable_data(packed, i) = -1;
             CHECK_INT(value_of(one), i + 1);
             CHECK_TEXT(ckpt_devices_name(ckpt_variable_devices(one), 0),
@@ -33,7 +33,7 @@ TEST(packing_the_values_of_variables_takes_a_snapshot)
     ckpt_tensor values[] = {CKPT_TENSOR(), CKPT_TENSOR()};
     CHECK_OK(ckpt_variable_tensor(a, 0, &values[0]));
     CHECK_OK(ckpt_variable_tensor(b, 0, &values[1]));
-    CHECK_OK(ckpt_pack(devices, NULL, values, 2, &packed));
+    CHECK_OK(ckpt_variable_pack(devices, NULL, values, 2, &packed));
     CHECK_OK(ckpt_variable_assign(a, FLOAT(5)));
     CHECK_OK(ckpt_variable_add(b, FLOAT(5)));
     CHECK_TEXT(components(packed), "1; 2");
@@ -58,16 +58,17 @@ TEST(an_unpacked_value_is_refused_with_a_short_quote)
                 "pack it first");
     const char *quote = strstr(ckpt_last_error(), "[[7, 7, 7");
     CHECK(quote && strlen(quote) == 150 && strcmp(quote + 147, "...") == 0);
-    CHECK_FAILS(ckpt_reduce(CKPT_AGGREGATE_SUM, large, FLOAT(0)), CKPT_ERR_ARGUMENT,
+    CHECK_FAILS(ckpt_variable_reduce(large, CKPT_AGGREGATE_SUM, FLOAT(0)), CKPT_ERR_ARGUMENT,
                 "pack it first");
-    CHECK_OK(ckpt_pack_replica_ids(three, &ids));
-    CHECK_FAILS(
-        ckpt_replicas_run(devices, take_argument, ids, NULL), CKPT_ERR_ARGUMENT,
-        "each of 2 replicas is due, so pack that many first with ckpt_pack(); got 3: 0, 1, 2");
-    CHECK_FAILS(ckpt_pack(devices, NULL, &FLOATS(5, 6), 1, &packed), CKPT_ERR_ARGUMENT,
+    CHECK_OK(ckpt_variable_pack_replica_ids(three, &ids));
+    CHECK_FAILS(ckpt_replicas_run(devices, take_argument, ids, NULL), CKPT_ERR_ARGUMENT,
+                "each of 2 replicas is due, so pack that many first with ckpt_variable_pack(); got "
+                "3: 0, 1, 2");
+    CHECK_FAILS(ckpt_variable_pack(devices, NULL, &FLOATS(5, 6), 1, &packed), CKPT_ERR_ARGUMENT,
                 "got 1: [5, 6]");
     ckpt_tensor mixed[] = {*FLOAT(1), CKPT_SCALAR(CKPT_INT32, &(int32_t){1})};
-    CHECK_FAILS(ckpt_pack(devices, NULL, mixed, 2, &packed), CKPT_ERR_DTYPE, "float32 and int32");
+    CHECK_FAILS(ckpt_variable_pack(devices, NULL, mixed, 2, &packed), CKPT_ERR_DTYPE,
+                "float32 and int32");
 }
 
 TEST(packed_shapes_may_differ)
@@ -76,19 +77,23 @@ TEST(packed_shapes_may_differ)
     VARIABLE lengths = NULL;
     VARIABLE ranks = NULL;
     VARIABLE alike = NULL;
-    size_t rank;
+    uint32_t rank;
     int64_t shape[CKPT_MAX_RANK];
-    CHECK_OK(ckpt_pack(devices, NULL, (ckpt_tensor[]){FLOATS(1, 2), FLOATS(5)}, 2, &lengths));
+    CHECK_OK(
+        ckpt_variable_pack(devices, NULL, (ckpt_tensor[]){FLOATS(1, 2), FLOATS(5)}, 2, &lengths));
     CHECK_TEXT(components(lengths), "[1, 2]; [5]");
-    CHECK_OK(ckpt_packed_shape(lengths, &rank, shape));
+    CHECK_OK(ckpt_variable_common_shape(lengths, &rank, shape));
     CHECK(rank == 1 && shape[0] == CKPT_UNKNOWN_EXTENT);
-    CHECK_FAILS(ckpt_reduce(CKPT_AGGREGATE_SUM, lengths, &FLOATS(0, 0)), CKPT_ERR_SHAPE, "[1]");
-    CHECK_OK(ckpt_pack(devices, NULL, (ckpt_tensor[]){FLOATS(1, 2), FLOATS(5, 6)}, 2, &alike));
-    CHECK_OK(ckpt_packed_shape(alike, &rank, shape));
+    CHECK_FAILS(ckpt_variable_reduce(lengths, CKPT_AGGREGATE_SUM, &FLOATS(0, 0)), CKPT_ERR_SHAPE,
+                "[1]");
+    CHECK_OK(
+        ckpt_variable_pack(devices, NULL, (ckpt_tensor[]){FLOATS(1, 2), FLOATS(5, 6)}, 2, &alike));
+    CHECK_OK(ckpt_variable_common_shape(alike, &rank, shape));
     CHECK(rank == 1 && shape[0] == 2);
-    CHECK_OK(ckpt_pack(devices, NULL, (ckpt_tensor[]){FLOATS(1, 2), *FLOAT(5)}, 2, &ranks));
+    CHECK_OK(
+        ckpt_variable_pack(devices, NULL, (ckpt_tensor[]){FLOATS(1, 2), *FLOAT(5)}, 2, &ranks));
     CHECK_TEXT(components(ranks), "[1, 2]; 5");
-    CHECK_FAILS(ckpt_packed_shape(ranks, &rank, shape), CKPT_ERR_SHAPE, "[2] and []");
+    CHECK_FAILS(ckpt_variable_common_shape(ranks, &rank, shape), CKPT_ERR_SHAPE, "[2] and []");
 }
 
 TEST(text_shows_the_values_and_the_devices)
@@ -96,7 +101,8 @@ TEST(text_shows_the_values_and_the_devices)
     DEVICES devices = cpus(2);
     VARIABLE packed = NULL;
     char text[200];
-    CHECK_OK(ckpt_pack(devices, NULL, (ckpt_tensor[]){FLOATS(5, 6), FLOATS(6, 7)}, 2, &packed));
+    CHECK_OK(
+        ckpt_variable_pack(devices, NULL, (ckpt_tensor[]){FLOATS(5, 6), FLOATS(6, 7)}, 2, &packed));
     CHECK_OK(ckpt_variable_format(packed, text, sizeof text));
     CHECK_TEXT(text, "{" CPU(0) ": [5, 6], " CPU(1) ": [6, 7]}");
     CHECK_OK(ckpt_variable_format(packed, text, 10));
@@ -112,7 +118,7 @@ static ckpt_variable *handle_over(ckpt_devices *devices, ckpt_variable **variabl
         DEVICES one = some_of(devices, 1, &i);
         variables[i] = scalar(one, CKPT_PLAIN, CKPT_AGGREGATE_NONE, (double)i + 1);
     }
-    CHECK_OK(ckpt_pack_handles(devices, NULL, variables, count, &handle));
+    CHECK_OK(ckpt_variable_pack_handles(devices, NULL, variables, count, &handle));
     for (size_t i = 0; i < count; i++)
         ckpt_variable_free(variables[i]);
     return handle;
@@ -186,8 +192,8 @@ TEST(memory_that_may_move_is_never_shared)
     VARIABLE mirrored = scalar(devices, CKPT_MIRRORED, CKPT_AGGREGATE_NONE, 0);
     ckpt_variable *handle;
     CHECK_FAILS(ckpt_variable_bind(resizable, 0, &handle), CKPT_ERR_ARGUMENT, "resizable");
-    CHECK_FAILS(ckpt_pack_handles(devices, NULL, &resizable, 1, &handle), CKPT_ERR_ARGUMENT,
-                "resizable");
-    CHECK_FAILS(ckpt_pack_handles(devices, NULL, &mirrored, 1, &handle), CKPT_ERR_ARGUMENT,
+    CHECK_FAILS(ckpt_variable_pack_handles(devices, NULL, &resizable, 1, &handle),
+                CKPT_ERR_ARGUMENT, "resizable");
+    CHECK_FAILS(ckpt_variable_pack_handles(devices, NULL, &mirrored, 1, &handle), CKPT_ERR_ARGUMENT,
                 "only plain");
 }

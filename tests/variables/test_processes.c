@@ -181,8 +181,8 @@ static int update_and_read(ckpt_group *group, ckpt_devices *devices, void *conte
     }
     VARIABLE ids = NULL;
     int64_t total;
-    CKPT_TRY(ckpt_pack_replica_ids(devices, &ids));
-    CKPT_TRY(ckpt_reduce(CKPT_AGGREGATE_SUM, ids, &CKPT_LIKE(ids, &total)));
+    CKPT_TRY(ckpt_variable_pack_replica_ids(devices, &ids));
+    CKPT_TRY(ckpt_variable_reduce(ids, CKPT_AGGREGATE_SUM, &CKPT_LIKE(ids, &total)));
     EXPECT(total == 15);
     return CKPT_OK;
 }

@@ -24,7 +24,7 @@ TEST(replicas_know_themselves_and_return_a_packed_value)
         DEVICES devices = cpus(n);
         VARIABLE ids = NULL;
         VARIABLE result = NULL;
-        CHECK_OK(ckpt_pack_replica_ids(devices, &ids));
+        CHECK_OK(ckpt_variable_pack_replica_ids(devices, &ids));
         CHECK_OK(ckpt_replicas_run(devices, describe_self, ids, &result));
         CHECK(ckpt_variable_kind(result) == CKPT_PER_REPLICA &&
               ckpt_variable_devices(result) == devices);
@@ -187,7 +187,7 @@ static const char *all_reduced(ckpt_aggregation aggregation, ckpt_dtype dtype, s
     VARIABLE packed = made(SPEC(.kind = CKPT_PER_REPLICA, .dtype = dtype, .devices = devices));
     double reduced[2] = {0};
     set_components(packed, values);
-    CHECK_OK(ckpt_reduce(aggregation, packed, &CKPT_SCALAR(dtype, reduced)));
+    CHECK_OK(ckpt_variable_reduce(packed, aggregation, &CKPT_SCALAR(dtype, reduced)));
     CHECK_OK(ckpt_replicas_run(devices, all_reduce_in_place,
                                &(struct reduction){aggregation, packed}, NULL));
     CHECK(memcmp(reduced, ckpt_variable_data(packed, 0), ckpt_dtype_size(dtype)) == 0);
@@ -280,7 +280,8 @@ TEST(ten_additions_on_each_replica_reduce_to_ten_times_the_count)
         float total = 0;
         for (int i = 0; i < 10; i++)
             CHECK_OK(update_in_run(devices, ckpt_variable_add, counts, 1, 0));
-        CHECK_OK(ckpt_reduce(CKPT_AGGREGATE_SUM, counts, &CKPT_SCALAR(CKPT_FLOAT32, &total)));
+        CHECK_OK(
+            ckpt_variable_reduce(counts, CKPT_AGGREGATE_SUM, &CKPT_SCALAR(CKPT_FLOAT32, &total)));
         CHECK_INT(total, 10 * n);
     }
 }

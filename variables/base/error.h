@@ -61,5 +61,8 @@ int ckpt__export_struct(void *theirs, const void *ours, size_t size, const char 
 #define CKPT_IMPORT(type, ours, theirs) ckpt__import_struct(ours, sizeof(type), theirs, #type)
 #define CKPT_EXPORT(type, theirs, ours) ckpt__export_struct(theirs, ours, sizeof(type), #type)
 
+/* Refuses a field named `reserved` that is set, as a later version may give it a meaning. */
+int ckpt__check_reserved(unsigned reserved, const char *type);
+
 /* Refuses the bits of `flags` that are not in `known`. */
 int ckpt__check_flags(unsigned flags, unsigned known, const char *type);

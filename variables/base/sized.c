@@ -44,3 +44,8 @@ int ckpt__check_flags(unsigned flags, unsigned known, const char *type)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "%s: unknown flags 0x%x", type, flags & ~known);
     return CKPT_OK;
 }
+
+int ckpt__check_reserved(unsigned reserved, const char *type)
+{
+    return reserved ? ckpt__fail(CKPT_ERR_ARGUMENT, "%s: `reserved` must be 0", type) : CKPT_OK;
+}

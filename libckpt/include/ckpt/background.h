@@ -22,9 +22,9 @@ typedef struct ckpt_saver_options {
                                 available when it has to grow */
 } ckpt_saver_options;
 
-#define CKPT_SAVER_OPTIONS(...)                                                                    \
-    ((ckpt_saver_options){.struct_size = sizeof(ckpt_saver_options), __VA_ARGS__})
+#define CKPT_SAVER_OPTIONS(...) CKPT_SIZED(ckpt_saver_options, __VA_ARGS__)
 
+/* Not collective: a saver belongs to no group until it is given a checkpoint object. */
 CKPT_API int ckpt_saver_new(const ckpt_saver_options *options, ckpt_saver **out);
 
 /* Waits as ckpt_saver_wait() does, frees the saver whatever the outcome, and returns that. */

@@ -1,4 +1,4 @@
-/* A checkpoint object: a program's variables under the names that they are saved by.
+/* Checkpoint objects, which hold a program's variables under the names that they are saved by.
  *
  * Tracking, creating and finding may be called from several threads at once. No other call on the
  * same object may overlap with any. Separate objects are independent. */
@@ -12,7 +12,10 @@ CKPT_BEGIN_DECLS
 
 typedef struct ckpt_checkpoint ckpt_checkpoint;
 
+/* An object that tracks nothing, for this process alone. */
 CKPT_API int ckpt_checkpoint_new(ckpt_checkpoint **out);
+
+/* Gives up its references to variables, and its pending values. No file is changed. */
 CKPT_API void ckpt_checkpoint_free(ckpt_checkpoint *checkpoint);
 
 /* Makes saves and restores collective. A name may be tracked on all ranks or on some. Its
@@ -30,13 +33,14 @@ CKPT_API int ckpt_checkpoint_track(ckpt_checkpoint *checkpoint, const char *name
 CKPT_API int ckpt_checkpoint_track_scope(ckpt_checkpoint *checkpoint, ckpt_scope *scope);
 
 /* Makes a variable and tracks it. Components that a pending restore fills skip the initializer.
- * `*out` is borrowed, and lasts while the name is tracked; `out` may be NULL.
+ * `*borrowed` lasts while the name is tracked, and must not be freed; `borrowed` may be NULL.
  *
  * Neither this nor tracking is collective. So in a group, a pending value that depends on the
  * replica's number needs a device list that spans the group, and is an error without one. */
 CKPT_API int ckpt_checkpoint_create(ckpt_checkpoint *checkpoint, const char *name,
-                                    const ckpt_variable_spec *spec, ckpt_variable **out);
+                                    const ckpt_variable_spec *spec, ckpt_variable **borrowed);
 
+/* Gives up the name, and its reference to the variable. CKPT_ERR_NOT_FOUND if it is not tracked. */
 CKPT_API int ckpt_checkpoint_untrack(ckpt_checkpoint *checkpoint, const char *name);
 
 /* NULL if the name is not tracked. */
@@ -48,12 +52,12 @@ CKPT_API const char *ckpt_checkpoint_name(const ckpt_checkpoint *checkpoint, siz
 
 /* Two sets of UTF-8 strings are saved with the variables. */
 typedef enum ckpt_notes {
-    CKPT_METADATA = 0, /* the user's */
-    CKPT_ANNOTATIONS =
-        1 /* those of libraries built on libckpt; start keys with the library's name */
+    CKPT_METADATA = 0,   /* the user's */
+    CKPT_ANNOTATIONS = 1 /* a library's, whose keys start with its name */
 } ckpt_notes;
 
-/* A save stores the keys of all ranks, with the value of the lowest rank that has each. */
+/* Adds a note or replaces its value. A save stores the keys of all ranks, with the value of the
+ * lowest rank that has each. */
 CKPT_API int ckpt_checkpoint_set_note(ckpt_checkpoint *checkpoint, ckpt_notes notes,
                                       const char *key, const char *value);
 

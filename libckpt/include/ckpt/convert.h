@@ -1,7 +1,8 @@
-/* Making one checkpoint or export out of stored ones, without loading them: choosing, renaming,
- * casting, joining, and laying out on another number of devices.
+/* Converting stored checkpoints without loading them.
  *
- * Memory does not grow with the data. One thread at a time may use a conversion. */
+ * A conversion makes one checkpoint or export out of stored ones, by choosing, renaming, casting,
+ * joining, and laying out on another number of devices. Memory does not grow with the data. One
+ * thread at a time may use a conversion, and nothing here is collective. */
 #ifndef CKPT_CONVERT_H
 #define CKPT_CONVERT_H
 
@@ -25,7 +26,8 @@ CKPT_API void ckpt_conversion_free(ckpt_conversion *conversion);
  * an earlier one of its kind. */
 CKPT_API const char *ckpt_conversion_name(const ckpt_conversion *conversion, size_t index);
 
-/* These two concern one name, and leave the variable's other names alone. */
+/* These two concern one name, and leave the variable's other names alone. A name that is dropped
+ * stays so. */
 CKPT_API int ckpt_conversion_drop(ckpt_conversion *conversion, const char *name);
 CKPT_API int ckpt_conversion_rename(ckpt_conversion *conversion, const char *name,
                                     const char *new_name);
@@ -33,9 +35,8 @@ CKPT_API int ckpt_conversion_rename(ckpt_conversion *conversion, const char *nam
 /* Converts the values as ckpt_cast() does. */
 CKPT_API int ckpt_conversion_cast(ckpt_conversion *conversion, const char *name, ckpt_dtype dtype);
 
-/* A negative axis counts from the last. CKPT_ERR_SHAPE, and no change, if the variable lacks it. */
-
-/* Splits the variable evenly over the devices. */
+/* Splits the variable evenly over the devices. Here and in the next call, a negative axis counts
+ * from the last, and one that the variable lacks is CKPT_ERR_SHAPE and changes nothing. */
 CKPT_API int ckpt_conversion_shard(ckpt_conversion *conversion, const char *name, int axis);
 
 /* Takes each source's value as one shard, in their order. The sources are then the devices of one
@@ -70,8 +71,7 @@ typedef struct ckpt_convert_options {
     const char *function;     /* the one function to keep; NULL: all */
 } ckpt_convert_options;
 
-#define CKPT_CONVERT_OPTIONS(...)                                                                  \
-    ((ckpt_convert_options){.struct_size = sizeof(ckpt_convert_options), __VA_ARGS__})
+#define CKPT_CONVERT_OPTIONS(...) CKPT_SIZED(ckpt_convert_options, __VA_ARGS__)
 
 /* Writes a checkpoint folder, or an export if `path` ends in .safetensors, .npz, .h5 or .onnx. An
  * export holds whole values: the aggregate of a sync-on-read variable, and other per-component
@@ -84,7 +84,8 @@ typedef struct ckpt_convert_options {
 CKPT_API int ckpt_conversion_write(ckpt_conversion *conversion, const char *path,
                                    const ckpt_convert_options *options);
 
-/* What the last write left out unasked, or may have harmed, as a sentence. NULL past the end. */
+/* What the last write left out unasked, or may have harmed, as a sentence that lasts until the next
+ * write. NULL past the end. */
 CKPT_API const char *ckpt_conversion_warning(const ckpt_conversion *conversion, size_t index);
 
 CKPT_END_DECLS

@@ -1,5 +1,7 @@
-/* A manager keeps a folder of steps: it resumes from the latest, says when to save, and prunes.
- * All that it knows comes from the folder, so a job may die at any instant.
+/* Managing a folder of steps.
+ *
+ * A manager resumes from the latest step, says when to save, and prunes. All that it knows comes
+ * from the folder, so a job may die at any instant.
  *
  * One thread at a time may call a manager, except where a function says otherwise. One job at a
  * time may save to a folder, while any number read it. */
@@ -46,12 +48,11 @@ typedef struct ckpt_manager_options {
     uint64_t poll_calls;
 
     uint64_t snapshot_bytes;       /* as in ckpt_saver_options */
-    const ckpt_save_options *save; /* for every save; copied */
+    const ckpt_save_options *save; /* for every save; copied, so what it points to must last */
     ckpt_group *group;             /* the checkpoint objects must have the same ranks */
 } ckpt_manager_options;
 
-#define CKPT_MANAGER_OPTIONS(...)                                                                  \
-    ((ckpt_manager_options){.struct_size = sizeof(ckpt_manager_options), __VA_ARGS__})
+#define CKPT_MANAGER_OPTIONS(...) CKPT_SIZED(ckpt_manager_options, __VA_ARGS__)
 
 /* Collective. Changes nothing on disk: the first save makes the folder. */
 CKPT_API int ckpt_manager_new(const char *folder, const ckpt_manager_options *options,
@@ -70,7 +71,7 @@ typedef struct ckpt_resumed {
     const char *warning; /* names them and their damage, for the log; NULL if there were none */
 } ckpt_resumed;
 
-#define CKPT_RESUMED() ((ckpt_resumed){.struct_size = sizeof(ckpt_resumed)})
+#define CKPT_RESUMED() CKPT_SIZED(ckpt_resumed, )
 
 /* Collective. Restores the latest step, as ckpt_checkpoint_restore() does. A folder without steps
  * is no error: the variables keep their initial values. `resumed` and `report` may be NULL, and

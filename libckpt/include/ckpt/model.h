@@ -1,4 +1,4 @@
-/* Saved models: variables together with the functions that use them, and asset files.
+/* Saved models, which are variables with their functions and assets.
  *
  * A saved model is a checkpoint, so all that reads or rearranges one takes it too. A function is an
  * ONNX graph whose weights are bound to variables by name, so it sees their current values.
@@ -49,25 +49,24 @@ typedef struct ckpt_parameter {
                                    must have one extent */
 } ckpt_parameter;
 
-/* The second fills `*out`, whose `struct_size` the caller sets. */
+#define CKPT_PARAMETER() CKPT_SIZED(ckpt_parameter, )
+
+/* Its inputs, outputs or weights, in the order of its signature. */
 CKPT_API size_t ckpt_function_count(const ckpt_function *function, ckpt_role role);
 CKPT_API int ckpt_function_parameter(const ckpt_function *function, ckpt_role role, size_t index,
                                      ckpt_parameter *out);
 
-/* Building a function, in which every value has a name:
- *
- *     ckpt_builder_new(0, &builder);
- *     ckpt_builder_variable(builder, "v", v);
- *     ckpt_builder_constant(builder, "two", &CKPT_SCALAR(CKPT_FLOAT32, &(float){2}));
- *     ckpt_builder_node(builder, "Mul", CKPT_NAMES("two", "v"), CKPT_NAMES("y"));
- *     ckpt_builder_output(builder, "y", "float32[]");
- *     status = ckpt_builder_finish(builder, &f);
+/* Builds a function, in which every value has a name. Give it inputs, variables, constants, nodes
+ * and outputs, and then finish it. One thread at a time may use a builder.
  *
  * A builder remembers its first failure, and every later call returns it, so it is enough to check
  * the last. It copies what it is given. */
 typedef struct ckpt_builder ckpt_builder;
 
+/* A list of strings that ends with NULL. For C only. */
+#ifndef __cplusplus
 #define CKPT_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#endif
 
 /* `opset` is the version of ONNX's operators that the nodes mean; 0: version 17. */
 CKPT_API int ckpt_builder_new(uint32_t opset, ckpt_builder **out);
@@ -105,17 +104,19 @@ CKPT_API int ckpt_builder_finish(ckpt_builder *builder, ckpt_function **out);
 /* A model is a checkpoint object and its functions, under that object's rules for threads. */
 typedef struct ckpt_model ckpt_model;
 
+/* A model with no variables and no functions. */
 CKPT_API int ckpt_model_new(ckpt_model **out);
 CKPT_API void ckpt_model_free(ckpt_model *model);
 
 /* The model's own. Track, create and find its variables there, and attach assets as CKPT_ASSET. */
 CKPT_API ckpt_checkpoint *ckpt_model_checkpoint(const ckpt_model *model);
 
-/* Replaces any function of that name. */
+/* Replaces any function of that name. The caller keeps its own reference. */
 CKPT_API int ckpt_model_add_function(ckpt_model *model, const char *name, ckpt_function *function);
 
 /* Borrows a function until it is replaced. A NULL name means the only one. The error lists them. */
-CKPT_API int ckpt_model_function(const ckpt_model *model, const char *name, ckpt_function **out);
+CKPT_API int ckpt_model_function(const ckpt_model *model, const char *name,
+                                 ckpt_function **borrowed);
 
 /* The names of its functions or of its assets; NULL past the end. */
 CKPT_API const char *ckpt_model_name(const ckpt_model *model, ckpt_attachment_kind kind,
@@ -125,9 +126,10 @@ CKPT_API const char *ckpt_model_name(const ckpt_model *model, ckpt_attachment_ki
 CKPT_API int ckpt_model_asset(const ckpt_model *model, const char *name, const void **bytes,
                               size_t *size);
 
-/* ckpt_checkpoint_save(), once every weight of every function has a variable that fits it. That is
- * one of the same shape, unless it is per-replica. It may be of another float dtype for a float, or
- * another integer dtype for an integer, and is converted when it is used. */
+/* Collective. Does what ckpt_checkpoint_save() does, once every weight of every function has a
+ * variable that fits it. That is one of the same shape, unless it is per-replica. It may be of
+ * another float dtype for a float, or another integer dtype for an integer, and is converted when
+ * it is used. */
 CKPT_API int ckpt_model_save(ckpt_model *model, const char *path, const ckpt_save_options *options);
 
 typedef struct ckpt_load_options {
@@ -138,8 +140,7 @@ typedef struct ckpt_load_options {
     const ckpt_restore_options *restore;
 } ckpt_load_options;
 
-#define CKPT_LOAD_OPTIONS(...)                                                                     \
-    ((ckpt_load_options){.struct_size = sizeof(ckpt_load_options), __VA_ARGS__})
+#define CKPT_LOAD_OPTIONS(...) CKPT_SIZED(ckpt_load_options, __VA_ARGS__)
 
 /* Loads a saved model, an ONNX file, or any other checkpoint, and needs no files afterwards. Each
  * variable keeps its kind; a sharded one is split evenly on its first split axis. `report` may be

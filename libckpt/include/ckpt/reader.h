@@ -14,12 +14,16 @@ enum {
     CKPT_OPEN_RAW_NAMES = 1 << 0 /* keep a TensorFlow checkpoint's keys as they are */
 };
 
-/* Recognises the format by content, and reads no tensor data. Opening never changes a file. */
+/* Recognises the format by content, and reads no tensor data. Opening never changes a file.
+ * `flags` is 0 or CKPT_OPEN_RAW_NAMES. */
 CKPT_API int ckpt_reader_open(const char *path, uint32_t flags, ckpt_reader **out);
 
-/* A reader of copies of the tensors, as plain variables. A conversion writes it in any format. */
+/* A reader of copies of the tensors, as plain variables, whose format is "memory". Give it to a
+ * conversion to write tensors in any format, or to a restore to fill variables from them. */
 CKPT_API int ckpt_reader_from_tensors(const char *const *names, const ckpt_tensor *tensors,
                                       size_t count, ckpt_reader **out);
+
+/* A restore or conversion that was given the reader keeps it alive. */
 CKPT_API void ckpt_reader_free(ckpt_reader *reader);
 
 typedef struct ckpt_reader_info {
@@ -31,6 +35,8 @@ typedef struct ckpt_reader_info {
     uint64_t stored_bytes; /* of all its files */
     uint64_t checksummed;  /* 1 if the format has checksums for its tensors */
 } ckpt_reader_info;
+
+#define CKPT_READER_INFO() CKPT_SIZED(ckpt_reader_info, )
 
 typedef struct ckpt_stored_variable {
     uint64_t struct_size;
@@ -48,28 +54,40 @@ typedef struct ckpt_stored_variable {
     uint32_t diverged;        /* 1 for mirrored copies that differ, which are all stored */
     uint32_t tiled;           /* 1 if the components are boxes of one value: for a sharded variable,
                                  and a large mirrored one whose writing several ranks shared */
+    const char *dataset; /* in an HDF5 file, the path that its components' suffixes follow; NULL in
+                            other formats */
 } ckpt_stored_variable;
+
+#define CKPT_STORED_VARIABLE() CKPT_SIZED(ckpt_stored_variable, )
 
 typedef struct ckpt_stored_component {
     uint64_t struct_size;
     const char *device; /* NULL where the format has none */
     const char *file;   /* relative to the checkpoint's folder */
-    uint64_t rank;
+    uint32_t rank;
+    uint32_t reserved;
     int64_t offset[CKPT_MAX_RANK];
     int64_t shape[CKPT_MAX_RANK];
+    char suffix[32]; /* "", "@shard_1" or "@parallel_component_1". The component's name is the
+                        variable's and this, and so is its dataset */
     char name[CKPT_MAX_NAME_BYTES + 64];
     char dataset[3 * CKPT_MAX_NAME_BYTES + 64]; /* its path in an HDF5 file, or empty */
 } ckpt_stored_component;
+
+#define CKPT_STORED_COMPONENT() CKPT_SIZED(ckpt_stored_component, )
 
 typedef struct ckpt_stored_attachment {
     uint64_t struct_size;
     const char *name;
     const char *file; /* relative to the checkpoint's folder; NULL if it is no file of its own */
     uint64_t size;
-    uint64_t kind; /* a ckpt_attachment_kind */
+    ckpt_attachment_kind kind;
+    uint32_t reserved;
 } ckpt_stored_attachment;
 
-/* Each of these fills `*out`, whose `struct_size` the caller sets. */
+#define CKPT_STORED_ATTACHMENT() CKPT_SIZED(ckpt_stored_attachment, )
+
+/* Each of these fills `*out`. Variables, components and attachments are numbered from 0. */
 CKPT_API int ckpt_reader_describe(const ckpt_reader *reader, ckpt_reader_info *out);
 CKPT_API int ckpt_reader_variable(const ckpt_reader *reader, size_t variable,
                                   ckpt_stored_variable *out);
@@ -91,7 +109,8 @@ CKPT_API const char *ckpt_reader_note_key(const ckpt_reader *reader, ckpt_notes 
 #define CKPT_VALUE SIZE_MAX
 
 /* Looks up a variable's name or alias, which gives CKPT_VALUE, or else a component's name:
- * NAME@shard_I or NAME@parallel_component_I. CKPT_ERR_NOT_FOUND if it is neither. */
+ * NAME@shard_I or NAME@parallel_component_I. CKPT_ERR_NOT_FOUND if it is neither. `variable` and
+ * `component` may be NULL. */
 CKPT_API int ckpt_reader_find(const ckpt_reader *reader, const char *name, size_t *variable,
                               size_t *component);
 
@@ -104,11 +123,11 @@ typedef struct ckpt_read_options {
     const int64_t *strides; /* of `out`; NULL: C order */
 } ckpt_read_options;
 
-#define CKPT_READ_OPTIONS(...)                                                                     \
-    ((ckpt_read_options){.struct_size = sizeof(ckpt_read_options), __VA_ARGS__})
+#define CKPT_READ_OPTIONS(...) CKPT_SIZED(ckpt_read_options, __VA_ARGS__)
 
 /* Reads a box, checking the checksum of each chunk that it touches and reading no others. `size`
- * must be the box's size in bytes. */
+ * must be the bytes in the box's elements, whatever the strides. After a failure, part of `out` may
+ * have been written. */
 CKPT_API int ckpt_reader_read(ckpt_reader *reader, size_t variable, size_t component,
                               const ckpt_read_options *options, void *out, size_t size);
 
@@ -116,22 +135,22 @@ CKPT_API int ckpt_reader_read(ckpt_reader *reader, size_t variable, size_t compo
 CKPT_API int ckpt_reader_read_attachment(ckpt_reader *reader, size_t attachment, void *out,
                                          size_t size);
 
-/* Where a component's bytes lie, in C order and uncompressed, so that the caller can map them. The
- * file's size and its table of chunks are checked; the bytes themselves are not.
- * CKPT_ERR_UNSUPPORTED if they are not stored so. */
+/* Where a component's bytes lie, in C order and uncompressed, so that the caller can map them.
+ * `*path` is the reader's. The file's size and its table of chunks are checked; the bytes
+ * themselves are not. CKPT_ERR_UNSUPPORTED if they are not stored so. */
 CKPT_API int ckpt_reader_locate(ckpt_reader *reader, size_t variable, size_t component,
                                 const char **path, uint64_t *offset);
 
 enum {
-    /* Read nothing: only see that a checkpoint's files are there, at their sizes. Opening has done
-     * as much for the other formats. */
+    /* Read nothing: only see that the files are there, at their sizes. Opening a libckpt checkpoint
+     * leaves that out, so that each of many ranks need not look at every file. */
     CKPT_VERIFY_SIZES_ONLY = 1 << 0
 };
 
 typedef struct ckpt_verify_options {
     uint64_t struct_size;
-    uint32_t threads;
     uint32_t flags;
+    uint32_t threads; /* 0: the cores that this process may use */
     /* Called once for each damaged component or file, from one thread at a time. `name` is the
      * component's, or NULL where the damage is outside any. */
     void (*on_damage)(void *context, const char *name, const char *message);
@@ -139,8 +158,7 @@ typedef struct ckpt_verify_options {
     void *context; /* for both callbacks */
 } ckpt_verify_options;
 
-#define CKPT_VERIFY_OPTIONS(...)                                                                   \
-    ((ckpt_verify_options){.struct_size = sizeof(ckpt_verify_options), __VA_ARGS__})
+#define CKPT_VERIFY_OPTIONS(...) CKPT_SIZED(ckpt_verify_options, __VA_ARGS__)
 
 /* Reads and checks every byte, and goes on past damage. CKPT_ERR_DAMAGED if there was any. */
 CKPT_API int ckpt_reader_verify(ckpt_reader *reader, const ckpt_verify_options *options);

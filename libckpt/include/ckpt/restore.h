@@ -36,8 +36,7 @@ typedef struct ckpt_restore_options {
     void *progress_context;
 } ckpt_restore_options;
 
-#define CKPT_RESTORE_OPTIONS(...)                                                                  \
-    ((ckpt_restore_options){.struct_size = sizeof(ckpt_restore_options), __VA_ARGS__})
+#define CKPT_RESTORE_OPTIONS(...) CKPT_SIZED(ckpt_restore_options, __VA_ARGS__)
 
 /* The report of one restore. It follows the checkpoint object as variables are added to it, so use
  * it under that object's rules for threads. Either may be freed first. */
@@ -79,7 +78,8 @@ typedef enum ckpt_finding {
 CKPT_API int ckpt_restore_names(ckpt_restore *restore, ckpt_finding finding,
                                 const char *const **names, size_t *count);
 
-/* Each of these is CKPT_OK, or CKPT_ERR_UNMATCHED with the names in the message. */
+/* Each of the next three is CKPT_OK, or CKPT_ERR_UNMATCHED with the names in the message. None is
+ * collective. */
 
 /* All that is stored was taken, and every variable and component of the program was filled. */
 CKPT_API int ckpt_restore_assert_consumed(ckpt_restore *restore);

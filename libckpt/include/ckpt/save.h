@@ -1,4 +1,6 @@
-/* Saving. A checkpoint is whole or absent, after a crash at any instant. */
+/* Saving and deleting checkpoints.
+ *
+ * A checkpoint is whole or absent, after a crash at any instant. */
 #ifndef CKPT_SAVE_H
 #define CKPT_SAVE_H
 
@@ -35,7 +37,7 @@ typedef struct ckpt_save_stats {
     uint64_t excess_bytes;   /* past the snapshot's budget, so that the call waited for them */
 } ckpt_save_stats;
 
-#define CKPT_SAVE_STATS() ((ckpt_save_stats){.struct_size = sizeof(ckpt_save_stats)})
+#define CKPT_SAVE_STATS() CKPT_SIZED(ckpt_save_stats, )
 
 typedef struct ckpt_save_options {
     uint64_t struct_size;
@@ -46,11 +48,10 @@ typedef struct ckpt_save_options {
                                   before a commit in their folder removes them; 0: an hour */
     ckpt_progress_fn progress;
     void *progress_context;
-    ckpt_save_stats *stats; /* filled on success */
+    ckpt_save_stats *stats; /* filled on success; may be NULL */
 } ckpt_save_options;
 
-#define CKPT_SAVE_OPTIONS(...)                                                                     \
-    ((ckpt_save_options){.struct_size = sizeof(ckpt_save_options), __VA_ARGS__})
+#define CKPT_SAVE_OPTIONS(...) CKPT_SIZED(ckpt_save_options, __VA_ARGS__)
 
 /* Collective. Saves the tracked variables and the pending values to the folder `path`, and returns
  * when all is synced. No thread may change the variables meanwhile.
@@ -61,8 +62,8 @@ typedef struct ckpt_save_options {
 CKPT_API int ckpt_checkpoint_save(ckpt_checkpoint *checkpoint, const char *path,
                                   const ckpt_save_options *options);
 
-/* Deletes a checkpoint, starting with its manifest. Files that are not libckpt's stay, and then so
- * does the folder. */
+/* Not collective. Deletes a checkpoint, starting with its manifest. Files that are not libckpt's
+ * stay, and then so does the folder. */
 CKPT_API int ckpt_delete(const char *path);
 
 CKPT_END_DECLS

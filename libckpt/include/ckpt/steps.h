@@ -1,5 +1,7 @@
-/* Looking at a manager's folder, which holds each step as a checkpoint named step-NUMBER. Nothing
- * here changes a file, so it is safe while another process is saving. */
+/* Listing the steps in a manager's folder.
+ *
+ * The folder holds each step as a checkpoint named step-NUMBER. Nothing here changes a file, so it
+ * is safe while another process is saving. Threads may share a list. */
 #ifndef CKPT_STEPS_H
 #define CKPT_STEPS_H
 
@@ -10,6 +12,7 @@ CKPT_BEGIN_DECLS
 /* Steps are numbered from 0, so this is none. */
 #define CKPT_NO_STEP ((int64_t)-1)
 
+/* This struct never grows. */
 typedef struct ckpt_metric {
     const char *name;
     double value; /* may be NaN or infinite */
@@ -34,7 +37,8 @@ typedef struct ckpt_step_info {
     int64_t sequence; /* counts the folder's commits from 1; 0 if no manager saved the step */
     int64_t time_ms;  /* when it was saved, since 1970; 0 if no manager saved the step */
     const char *path; /* absolute */
-    uint64_t flags;
+    uint32_t flags;
+    uint32_t reserved;
     const char *problem; /* why it is damaged or unreadable; otherwise NULL */
     uint64_t variable_count;
     uint64_t stored_bytes; /* of its files, with those that it shares */
@@ -42,7 +46,7 @@ typedef struct ckpt_step_info {
     uint64_t metric_count;
 } ckpt_step_info;
 
-#define CKPT_STEP_INFO() ((ckpt_step_info){.struct_size = sizeof(ckpt_step_info)})
+#define CKPT_STEP_INFO() CKPT_SIZED(ckpt_step_info, )
 
 /* A folder's steps at one moment, oldest commit first, and then any whose manifests cannot be read.
  * Its strings last as long as it does. */
@@ -53,6 +57,7 @@ typedef struct ckpt_steps ckpt_steps;
 CKPT_API int ckpt_steps_list(const char *folder, ckpt_steps **out);
 CKPT_API void ckpt_steps_free(ckpt_steps *steps);
 
+/* The steps by their place in the list, which is not their number. */
 CKPT_API size_t ckpt_steps_count(const ckpt_steps *steps);
 CKPT_API int ckpt_steps_at(const ckpt_steps *steps, size_t index, ckpt_step_info *out);
 

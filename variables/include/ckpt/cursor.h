@@ -2,7 +2,7 @@
  *
  * The sequence of global batches does not depend on the number of replicas. A cursor's whole state
  * is one variable; track it, and a job resumes on any devices with no sample skipped or repeated.
- */
+ * The replicas of a run may share a cursor. */
 #ifndef CKPT_CURSOR_H
 #define CKPT_CURSOR_H
 
@@ -29,8 +29,7 @@ typedef struct ckpt_cursor_spec {
     uint32_t reserved; /* 0 */
 } ckpt_cursor_spec;
 
-#define CKPT_CURSOR_SPEC(...)                                                                      \
-    ((ckpt_cursor_spec){.struct_size = sizeof(ckpt_cursor_spec), __VA_ARGS__})
+#define CKPT_CURSOR_SPEC(...) CKPT_SIZED(ckpt_cursor_spec, __VA_ARGS__)
 
 typedef struct ckpt_batch {
     uint64_t struct_size;
@@ -41,13 +40,14 @@ typedef struct ckpt_batch {
     uint64_t remaining;    /* samples in the epoch after this batch; at 0 the next one begins */
 } ckpt_batch;
 
-#define CKPT_BATCH() ((ckpt_batch){.struct_size = sizeof(ckpt_batch)})
+#define CKPT_BATCH() CKPT_SIZED(ckpt_batch, )
 
+/* The state is made as by ckpt_variable_new(). */
 CKPT_API int ckpt_cursor_new(const ckpt_cursor_spec *spec, ckpt_cursor **out);
 CKPT_API void ckpt_cursor_free(ckpt_cursor *cursor);
 
-/* A restore brings back the shuffle and its seed too. The batch size may change at any time, but
- * the number of samples only between epochs. */
+/* The variable to track. A restore brings back the shuffle and its seed too. The batch size may
+ * change at any time, but the number of samples only between epochs. */
 CKPT_API ckpt_variable *ckpt_cursor_state(const ckpt_cursor *cursor);
 
 /* Writes the ids of the current device's share of the next batch, which is split evenly in replica
@@ -62,7 +62,7 @@ CKPT_API int ckpt_cursor_next(ckpt_cursor *cursor, int64_t *samples, size_t capa
 CKPT_API int ckpt_cursor_pack(ckpt_devices *devices, ckpt_cursor *const *cursors, size_t count,
                               ckpt_cursor **out);
 
-/* One of the cursors that were packed. */
+/* One of the cursors that were packed, and not a copy of it. */
 CKPT_API int ckpt_cursor_unpack(const ckpt_cursor *packed, size_t index, ckpt_cursor **out);
 
 CKPT_END_DECLS

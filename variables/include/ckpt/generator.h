@@ -1,7 +1,8 @@
 /* Random numbers from Philox4x32-10, in streams that are saved and restored.
  *
  * A generator's whole state is one variable, the int64 [counter low, counter high, key] of each
- * replica. Track it to save it. A replica's stream does not depend on how many others there are. */
+ * replica. Track it to save it. A replica's stream does not depend on how many others there are.
+ * The replicas of a run may share a generator. */
 #ifndef CKPT_GENERATOR_H
 #define CKPT_GENERATOR_H
 
@@ -27,15 +28,17 @@ typedef struct ckpt_generator_spec {
     uint32_t reserved; /* 0 */
 } ckpt_generator_spec;
 
-#define CKPT_GENERATOR_SPEC(...)                                                                   \
-    ((ckpt_generator_spec){.struct_size = sizeof(ckpt_generator_spec), __VA_ARGS__})
+#define CKPT_GENERATOR_SPEC(...) CKPT_SIZED(ckpt_generator_spec, __VA_ARGS__)
 
+/* The state is made as by ckpt_variable_new(). */
 CKPT_API int ckpt_generator_new(const ckpt_generator_spec *spec, ckpt_generator **out);
 CKPT_API void ckpt_generator_free(ckpt_generator *generator);
+
+/* The variable to track. */
 CKPT_API ckpt_variable *ckpt_generator_state(const ckpt_generator *generator);
 
-/* Each fills `out` from the current device's stream. With no current device, it draws from a stream
- * that is no replica's, and moves every replica's counter on. */
+/* Each of the calls below fills `out` from the current device's stream. With no current device, it
+ * draws from a stream that is no replica's, and moves every replica's counter on. */
 
 /* Every bit is random. For integer dtypes. */
 CKPT_API int ckpt_generator_bits(ckpt_generator *generator, const ckpt_tensor *out);

@@ -58,15 +58,15 @@ typedef struct ckpt_group_spec {
                       double timeout);
 } ckpt_group_spec;
 
-#define CKPT_GROUP_SPEC(...)                                                                       \
-    ((ckpt_group_spec){.struct_size = sizeof(ckpt_group_spec), __VA_ARGS__})
+#define CKPT_GROUP_SPEC(...) CKPT_SIZED(ckpt_group_spec, __VA_ARGS__)
 
-/* The group takes over the context only if this succeeds. */
+/* Not collective. The group takes over the context only if this succeeds. */
 CKPT_API int ckpt_group_new(const ckpt_group_spec *spec, ckpt_group **out);
 
 /* Whatever was given the group keeps it alive. */
 CKPT_API void ckpt_group_free(ckpt_group *group);
 
+/* This process's rank, and how many there are; 0 and 1 for NULL. */
 CKPT_API uint32_t ckpt_group_rank(const ckpt_group *group);
 CKPT_API uint32_t ckpt_group_size(const ckpt_group *group);
 

@@ -1,4 +1,4 @@
-/* The first values of a variable, as in `.initializer = &CKPT_GLOROT_UNIFORM(seed)`.
+/* The first values of a variable.
  *
  * Mirrored and sync-on-read components all get one value, which is made once. With a seed, a
  * random value depends on nothing else but the shape and dtype, however it is sharded; each
@@ -10,6 +10,7 @@
 
 CKPT_BEGIN_DECLS
 
+/* Glorot's fans in and out are the last two extents, each multiplied by all the earlier ones. */
 typedef enum ckpt_initializer_kind {
     CKPT_INIT_CONSTANT = 0,       /* `value` everywhere */
     CKPT_INIT_UNIFORM = 1,        /* from `low` up to, but not including, `high` */
@@ -17,7 +18,7 @@ typedef enum ckpt_initializer_kind {
     CKPT_INIT_GLOROT_UNIFORM = 3, /* within sqrt(6 / (fan in + fan out)) of 0 */
     CKPT_INIT_GLOROT_NORMAL = 4,  /* around 0, with deviation sqrt(2 / (fan in + fan out)) */
     CKPT_INIT_TENSOR = 5,         /* a copy of `tensor`, which has the variable's shape and dtype */
-    CKPT_INIT_CALLBACK = 6
+    CKPT_INIT_CALLBACK = 6        /* what `callback` writes */
 } ckpt_initializer_kind;
 
 /* Is given one component of a variable. `offset` is a shard's place, and otherwise all zeros.
@@ -37,8 +38,9 @@ typedef struct ckpt_initializer {
     void *context;
 } ckpt_initializer;
 
-#define CKPT_INITIALIZER(...)                                                                      \
-    ((ckpt_initializer){.struct_size = sizeof(ckpt_initializer), __VA_ARGS__})
+#define CKPT_INITIALIZER(...) CKPT_SIZED(ckpt_initializer, __VA_ARGS__)
+
+/* Initializers of each kind, in which `key` is the seed. */
 #define CKPT_CONSTANT(number) CKPT_INITIALIZER(.value = (number))
 #define CKPT_UNIFORM(least, limit, key)                                                            \
     CKPT_INITIALIZER(.kind = CKPT_INIT_UNIFORM, .seed = (key), .low = (least), .high = (limit))
@@ -50,10 +52,6 @@ typedef struct ckpt_initializer {
 #define CKPT_COPY_OF(...) CKPT_INITIALIZER(.kind = CKPT_INIT_TENSOR, .tensor = (__VA_ARGS__))
 #define CKPT_FILLED_BY(function, pointer)                                                          \
     CKPT_INITIALIZER(.kind = CKPT_INIT_CALLBACK, .callback = (function), .context = (pointer))
-
-/* The last two axes are the inputs and outputs, and each is multiplied by all the others. */
-CKPT_API int ckpt_glorot_fans(size_t rank, const int64_t *shape, uint64_t *fan_in,
-                              uint64_t *fan_out);
 
 CKPT_END_DECLS
 

@@ -13,22 +13,23 @@
 
 CKPT_BEGIN_DECLS
 
-/* `name` may be NULL. */
-CKPT_API int ckpt_pack(ckpt_devices *devices, const char *name, const ckpt_tensor *values,
-                       size_t count, ckpt_variable **out);
+/* Makes a packed value of copies of `values`. `name` may be NULL. */
+CKPT_API int ckpt_variable_pack(ckpt_devices *devices, const char *name, const ckpt_tensor *values,
+                                size_t count, ckpt_variable **out);
 
-/* The variables must be plain. The handle shares their memory, and keeps them alive. */
-CKPT_API int ckpt_pack_handles(ckpt_devices *devices, const char *name,
-                               ckpt_variable *const *variables, size_t count, ckpt_variable **out);
+/* Makes a packed handle of plain variables. It shares their memory, and keeps them alive. */
+CKPT_API int ckpt_variable_pack_handles(ckpt_devices *devices, const char *name,
+                                        ckpt_variable *const *variables, size_t count,
+                                        ckpt_variable **out);
 
 /* Each replica's number, as an int64 scalar. */
-CKPT_API int ckpt_pack_replica_ids(ckpt_devices *devices, ckpt_variable **out);
+CKPT_API int ckpt_variable_pack_replica_ids(ckpt_devices *devices, ckpt_variable **out);
 
-/* Whether ckpt_pack_handles() made it. */
+/* Whether ckpt_variable_pack_handles() made it. */
 CKPT_API bool ckpt_variable_is_packed(const ckpt_variable *variable);
 
 /* A copy of one component of any variable, as a plain variable on that component's device. */
-CKPT_API int ckpt_unpack(const ckpt_variable *packed, size_t index, ckpt_variable **out);
+CKPT_API int ckpt_variable_unpack(const ckpt_variable *packed, size_t index, ckpt_variable **out);
 
 /* A plain variable that is one component, whatever the current device is later. Of a packed handle,
  * it is the variable that was packed. Otherwise replica i's is called NAME/replica_i, but replica
@@ -40,13 +41,13 @@ CKPT_API int ckpt_variable_bind(ckpt_variable *variable, size_t index, ckpt_vari
 
 /* The shape that this process's components share, with CKPT_UNKNOWN_EXTENT where they differ.
  * CKPT_ERR_SHAPE if their ranks do. */
-CKPT_API int ckpt_packed_shape(const ckpt_variable *packed, size_t *rank,
-                               int64_t shape[CKPT_MAX_RANK]);
+CKPT_API int ckpt_variable_common_shape(const ckpt_variable *packed, uint32_t *rank,
+                                        int64_t shape[CKPT_MAX_RANK]);
 
 /* Aggregates the components of a variable that has one for each replica, as ckpt_all_reduce()
  * would. Not for use in a replica. Collective if its list spans processes. */
-CKPT_API int ckpt_reduce(ckpt_aggregation aggregation, ckpt_variable *packed,
-                         const ckpt_tensor *out);
+CKPT_API int ckpt_variable_reduce(ckpt_variable *packed, ckpt_aggregation aggregation,
+                                  const ckpt_tensor *out);
 
 /* Writes any variable as "{DEVICE: [5, 6], DEVICE: [6, 7]}", as ckpt_tensor_format() does. */
 CKPT_API int ckpt_variable_format(const ckpt_variable *variable, char *text, size_t size);

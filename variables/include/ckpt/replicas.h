@@ -33,7 +33,7 @@ CKPT_API bool ckpt_in_replica(void);
 CKPT_API size_t ckpt_replica_id(void);
 CKPT_API size_t ckpt_replica_count(void);
 
-/* Describes, in `*out`, this replica's part of a value that has one for each replica of the run. */
+/* Describes this replica's part of a value that has one for each replica of the run. */
 CKPT_API int ckpt_replica_argument(const ckpt_variable *packed, ckpt_tensor *out);
 
 /* Copies this replica's part of the run's result. Shapes may differ between replicas. */

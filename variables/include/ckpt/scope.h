@@ -1,4 +1,4 @@
-/* Scopes: named collections of variables.
+/* Scopes, which are named collections of variables.
  *
  * A variable that is made while a thread is in a scope joins it, under a path that is unique there:
  * "dense/bias", then "dense/bias_1". A run that begins outside any scope has one of its own while
@@ -19,9 +19,9 @@ typedef struct ckpt_scope_options {
     ckpt_devices *servers; /* parameter servers, which take plain variables in turn */
 } ckpt_scope_options;
 
-#define CKPT_SCOPE_OPTIONS(...)                                                                    \
-    ((ckpt_scope_options){.struct_size = sizeof(ckpt_scope_options), __VA_ARGS__})
+#define CKPT_SCOPE_OPTIONS(...) CKPT_SIZED(ckpt_scope_options, __VA_ARGS__)
 
+/* An empty scope, which no thread is in. */
 CKPT_API int ckpt_scope_new(const ckpt_scope_options *options, ckpt_scope **out);
 
 /* A scope keeps its variables alive, and a thread that is in it keeps it alive. */

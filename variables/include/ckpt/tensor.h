@@ -1,4 +1,4 @@
-/* Tensors: descriptions of values in host memory.
+/* Tensors, which describe values in host memory.
  *
  * A tensor owns nothing, and no call keeps one. For a value with memory of its own, make a plain
  * variable. A tensor that a call writes may be exactly one that it reads, but must not otherwise
@@ -19,11 +19,15 @@ typedef struct ckpt_tensor {
     const int64_t *strides; /* NULL: C order. In a tensor that is only read, 0 repeats an element */
 } ckpt_tensor;
 
-#define CKPT_TENSOR(...) ((ckpt_tensor){.struct_size = sizeof(ckpt_tensor), __VA_ARGS__})
+#define CKPT_TENSOR(...) CKPT_SIZED(ckpt_tensor, __VA_ARGS__)
+
+/* A tensor of no axes, and one of one axis. The second is for C only. */
 #define CKPT_SCALAR(type, pointer) CKPT_TENSOR(.dtype = (type), .data = (pointer))
+#ifndef __cplusplus
 #define CKPT_ARRAY(type, pointer, length)                                                          \
     CKPT_TENSOR(.dtype = (type), .rank = 1, .shape = (const int64_t[]){(int64_t)(length)},         \
                 .data = (pointer))
+#endif
 
 /* The number of elements; 0 for a tensor that is not valid. */
 CKPT_API uint64_t ckpt_tensor_count(const ckpt_tensor *tensor);

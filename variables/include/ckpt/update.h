@@ -1,12 +1,14 @@
-/* Reading and updating variables. A value has the variable's dtype and shape, which for a sharded
- * variable is the whole shape, and for a per-replica one that of the component.
+/* Reading and updating variables.
  *
- *                 in a replica                        across replicas (outside a run, or merged)
- *   plain         its one value; see below            its one value
- *   mirrored      reads its own copy; see below       reads one copy, and updates all
- *   sync-on-read  its own component                   reads the aggregate, and updates all
- *   per-replica   its own component                   the current device's, or else the first
- *   sharded       reads all, jointly; see below       reads and updates all the shards
+ * A value has the variable's dtype and shape, which for a sharded variable is the whole shape, and
+ * for a per-replica one that of the component.
+ *
+ * In a replica, a mirrored variable reads its own copy, and a sync-on-read or per-replica one reads
+ * and updates its own component. A sharded one reads all its shards, in a joint call.
+ *
+ * Across replicas, which is outside a run or in a merge function, a mirrored variable reads one
+ * copy and a sync-on-read one the aggregate, and both update every component. A per-replica one
+ * uses the current device's component, or else the first. A sharded one uses all its shards.
  *
  * In a replica, an update of a plain, mirrored or sharded variable that has an aggregation is a
  * joint call (see <ckpt/replicas.h>): the replicas' values are aggregated, and the result is
@@ -25,10 +27,10 @@ CKPT_BEGIN_DECLS
 
 /* A tensor in C order at `pointer`, with the variable's dtype and shape. */
 #define CKPT_LIKE(variable, pointer)                                                               \
-    CKPT_TENSOR(.dtype = ckpt_variable_dtype(variable),                                            \
-                .rank = (uint32_t)ckpt_variable_rank(variable),                                    \
+    CKPT_TENSOR(.dtype = ckpt_variable_dtype(variable), .rank = ckpt_variable_rank(variable),      \
                 .shape = ckpt_variable_shape(variable), .data = (pointer))
 
+/* Copies the value into the memory that `out` describes. */
 CKPT_API int ckpt_variable_read(ckpt_variable *variable, const ckpt_tensor *out);
 
 /* Across replicas, a sync-on-read sum gets the value in component 0 and zeros in the others. A

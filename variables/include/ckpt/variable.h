@@ -1,7 +1,8 @@
-/* Variables: values that are spread over devices, as one component or several.
+/* Variables, which are values that are spread over devices.
  *
  * A variable holds the components that are in this process. Their memory is the library's own,
- * borrowed from the caller, or out of the host's reach and moved by callbacks. Nothing locks it. */
+ * borrowed from the caller, or out of the host's reach and moved by callbacks. Threads may share a
+ * variable, but nothing locks its values, except as <ckpt/update.h> says. */
 #ifndef CKPT_VARIABLE_H
 #define CKPT_VARIABLE_H
 
@@ -23,7 +24,8 @@ typedef int (*ckpt_write_fn)(void *context, const int64_t *offset, const int64_t
 typedef struct ckpt_component {
     uint64_t struct_size;
     uint64_t replica;       /* its position in the variable's device list */
-    uint64_t rank;          /* ignored where `shape` is NULL */
+    uint32_t rank;          /* ignored where `shape` is NULL */
+    uint32_t reserved;      /* 0 */
     const int64_t *shape;   /* NULL: the variable's */
     const int64_t *offset;  /* a shard's place in the variable; NULL: the origin */
     void *data;             /* its first element, borrowed until the variable is freed. If this and
@@ -31,11 +33,12 @@ typedef struct ckpt_component {
     const int64_t *strides; /* NULL: C order */
     ckpt_read_fn read;      /* in place of `data` */
     ckpt_write_fn write;
-    void *context;
+    void *context; /* for both, which are kept until the variable is freed */
 } ckpt_component;
 
-#define CKPT_COMPONENT(...) ((ckpt_component){.struct_size = sizeof(ckpt_component), __VA_ARGS__})
+#define CKPT_COMPONENT(...) CKPT_SIZED(ckpt_component, __VA_ARGS__)
 
+/* The `flags` of a spec. */
 enum {
     /* Mirrored copies may differ in shape, and a restore gives each component the shape that was
      * stored, moving its memory. For state such as serialised bytes. The library must own the
@@ -85,8 +88,7 @@ typedef struct ckpt_variable_spec {
     uint32_t reserved; /* 0 */
 } ckpt_variable_spec;
 
-#define CKPT_VARIABLE_SPEC(...)                                                                    \
-    ((ckpt_variable_spec){.struct_size = sizeof(ckpt_variable_spec), __VA_ARGS__})
+#define CKPT_VARIABLE_SPEC(...) CKPT_SIZED(ckpt_variable_spec, __VA_ARGS__)
 
 /* With no initializer, memory that the library allocates is zero, and borrowed memory keeps its
  * values.
@@ -99,12 +101,14 @@ CKPT_API int ckpt_variable_new(const ckpt_variable_spec *spec, ckpt_variable **o
 /* Gives up the caller's reference. A checkpoint that tracks the variable has one of its own. */
 CKPT_API void ckpt_variable_free(ckpt_variable *variable);
 
+/* What it was made with, once the defaults are filled in. The name has its scope's path. A
+ * resizable variable has the shape of its first component, which lasts until that is resized. */
 CKPT_API const char *ckpt_variable_name(const ckpt_variable *variable);
 CKPT_API bool ckpt_variable_is_trainable(const ckpt_variable *variable);
 CKPT_API ckpt_kind ckpt_variable_kind(const ckpt_variable *variable);
 CKPT_API ckpt_aggregation ckpt_variable_aggregation(const ckpt_variable *variable);
 CKPT_API ckpt_dtype ckpt_variable_dtype(const ckpt_variable *variable);
-CKPT_API size_t ckpt_variable_rank(const ckpt_variable *variable);
+CKPT_API uint32_t ckpt_variable_rank(const ckpt_variable *variable);
 CKPT_API const int64_t *ckpt_variable_shape(const ckpt_variable *variable);
 CKPT_API ckpt_devices *ckpt_variable_devices(const ckpt_variable *variable);
 
@@ -112,16 +116,17 @@ CKPT_API ckpt_devices *ckpt_variable_devices(const ckpt_variable *variable);
  * there is no current device. A plain variable's one component serves every device. */
 #define CKPT_CURRENT (SIZE_MAX / 2)
 
-/* This process's components, in order of replica. In `*out`, whose size the caller sets, the shape,
+/* This process's components, in order of replica. In `*out`, the shape,
  * offset and strides are never NULL. */
 CKPT_API size_t ckpt_variable_component_count(const ckpt_variable *variable);
 CKPT_API int ckpt_variable_component(const ckpt_variable *variable, size_t index,
                                      ckpt_component *out);
 
-/* A component's first element; NULL if there is no such component or it is behind callbacks. */
+/* A component's first element; NULL if there is no such component or it is behind callbacks. Only
+ * that of a resizable variable ever moves. */
 CKPT_API void *ckpt_variable_data(const ckpt_variable *variable, size_t index);
 
-/* Describes a component that is in host memory, in `*out`, whose size the caller sets. */
+/* Describes a component that is in host memory. */
 CKPT_API int ckpt_variable_tensor(const ckpt_variable *variable, size_t index, ckpt_tensor *out);
 
 CKPT_END_DECLS

@@ -1,4 +1,6 @@
-/* A group made from an MPI communicator. Link with libckpt_mpi, which is built for one MPI. */
+/* A group made from an MPI communicator.
+ *
+ * Link with libckpt_mpi, which is built for one MPI. */
 #ifndef CKPT_MPI_H
 #define CKPT_MPI_H
 

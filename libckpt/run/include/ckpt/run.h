@@ -1,7 +1,8 @@
-/* libckpt_run: evaluates the functions of a saved model. Link it beside libckpt.
+/* Evaluating the functions of a saved model.
  *
- * It is a reference for checking and for small serving jobs, with the operators of multilayer
- * perceptrons and transformer encoders. Its failures are reported as libckpt's are. */
+ * Link with libckpt_run beside libckpt. It is a reference for checking and for small serving jobs,
+ * with the operators of multilayer perceptrons and transformer encoders. Its failures are reported
+ * as libckpt's are. */
 #ifndef CKPT_RUN_H
 #define CKPT_RUN_H
 
@@ -18,8 +19,7 @@ typedef struct ckpt_evaluator_options {
     uint64_t memory_limit; /* for the tensors that one call makes; 0: half the machine's memory */
 } ckpt_evaluator_options;
 
-#define CKPT_EVALUATOR_OPTIONS(...)                                                                \
-    ((ckpt_evaluator_options){.struct_size = sizeof(ckpt_evaluator_options), __VA_ARGS__})
+#define CKPT_EVALUATOR_OPTIONS(...) CKPT_SIZED(ckpt_evaluator_options, __VA_ARGS__)
 
 /* The model must outlive the evaluator. A NULL `function` means its only one. If the function has
  * operators that the evaluator lacks, this fails with CKPT_ERR_UNSUPPORTED and names them all. */
@@ -40,8 +40,8 @@ CKPT_API int ckpt_evaluator_call(const ckpt_evaluator *evaluator, size_t replica
                                  const char *const *names, const ckpt_tensor *inputs, size_t count,
                                  ckpt_outputs **out);
 
-/* Describes an output, by its place in the signature, in `*out`, whose size the caller sets. It is
- * in C order, and for reading only. */
+/* Describes an output, by its place in the signature. It is in C order, for reading only, and lasts
+ * until the outputs are freed. */
 CKPT_API int ckpt_outputs_tensor(const ckpt_outputs *outputs, size_t index, ckpt_tensor *out);
 CKPT_API void ckpt_outputs_free(ckpt_outputs *outputs);
 
@@ -52,7 +52,9 @@ typedef struct ckpt_operator_info {
     uint64_t dtypes; /* of its data, with the bit 1 << DTYPE for each */
 } ckpt_operator_info;
 
-/* The operators that the evaluator has. The second fills `*out`, whose size the caller sets. */
+#define CKPT_OPERATOR_INFO() CKPT_SIZED(ckpt_operator_info, )
+
+/* The operators that the evaluator has. */
 CKPT_API size_t ckpt_operator_count(void);
 CKPT_API int ckpt_operator_describe(size_t index, ckpt_operator_info *out);
 

@@ -1,26 +1,46 @@
-/* How calls fail.
+/* Errors, versions, and the rules that all calls follow.
  *
  * A function that returns `int` returns CKPT_OK or one of the codes below, and on failure leaves a
- * message for ckpt_last_error(). What comes back through `T **out` is the caller's to free; a
- * returned pointer is borrowed. The library never prints, exits or aborts.
+ * message for ckpt_last_error(). Later versions may add codes. The library never prints, exits or
+ * aborts, and installs no signal handler.
+ *
+ * A handle that comes back through `out` is the caller's to free. After a failure it is NULL or as
+ * it was, unless the call says otherwise. A returned pointer, and one that comes back through
+ * `borrowed`, belongs to the handle that gave it and lasts as long. A call keeps no pointer to a
+ * string, array or struct that it is given, unless it says so. Freeing NULL does nothing, and a
+ * function that returns no status takes a NULL handle for an empty one.
+ *
+ * Separate handles may be used from separate threads, and each header says what threads may share.
  *
  * A struct that starts with `struct_size` may grow at its end in later versions. Make one with its
- * macro, which sets the size. Zero is every field's default, and NULL means all defaults. */
+ * macro, which sets the size, also where a call is to fill it. Zero is every field's default, a
+ * field named `reserved` must be 0, and NULL options mean all defaults. Unknown flags are refused,
+ * and so are fields that the library is too old to know. In an array, all have one size. In C++
+ * these macros need C++20 and the fields in their order, and the result has no address until it is
+ * put in a variable. */
 #ifndef CKPT_STATUS_H
 #define CKPT_STATUS_H
 
 #ifdef __cplusplus
 #define CKPT_BEGIN_DECLS extern "C" {
 #define CKPT_END_DECLS }
+#define CKPT_SIZED(type, ...) (type{.struct_size = sizeof(type), __VA_ARGS__})
 #else
 #define CKPT_BEGIN_DECLS
 #define CKPT_END_DECLS
+#define CKPT_SIZED(type, ...) ((type){.struct_size = sizeof(type), __VA_ARGS__})
 #endif
 
 #define CKPT_API __attribute__((visibility("default")))
 #define CKPT_PRINTF(text, first) __attribute__((format(printf, text, first)))
 
 CKPT_BEGIN_DECLS
+
+/* The version of these headers. A program works with any library of the same major version and at
+ * least the same minor one. */
+#define CKPT_VERSION_MAJOR 1
+#define CKPT_VERSION_MINOR 0
+#define CKPT_VERSION_PATCH 0
 
 typedef enum ckpt_status {
     CKPT_OK = 0,
@@ -34,7 +54,7 @@ typedef enum ckpt_status {
     CKPT_ERR_UNSUPPORTED = 8,     /* a newer version, or a feature that this build lacks */
     CKPT_ERR_SHAPE = 9,           /* shapes or boxes do not fit */
     CKPT_ERR_DTYPE = 10,          /* dtypes do not fit */
-    CKPT_ERR_LIMIT = 11,          /* one of the CKPT_MAX_ limits */
+    CKPT_ERR_LIMIT = 11,          /* one of the limits in <ckpt/types.h> */
     CKPT_ERR_CANCELLED = 12,      /* a progress callback asked to stop */
     CKPT_ERR_NOT_DURABLE = 13,    /* committed and visible, but the last sync failed */
     CKPT_ERR_UNMATCHED = 14,      /* a restore left something out */
@@ -55,7 +75,7 @@ CKPT_API int ckpt_set_error(int status, const char *format, ...) CKPT_PRINTF(2, 
 /* The enumerator's name, such as "CKPT_ERR_SHAPE". */
 CKPT_API const char *ckpt_status_name(int status);
 
-/* The library's version, as "MAJOR.MINOR.PATCH". */
+/* The version of the library that is running, as "MAJOR.MINOR.PATCH". */
 CKPT_API const char *ckpt_version(void);
 
 CKPT_END_DECLS

@@ -11,6 +11,8 @@
 
 CKPT_BEGIN_DECLS
 
+/* The most axes, bytes in a name, variables in a checkpoint, components of a variable, bytes in a
+ * manifest or a foreign header, and levels of JSON. More is CKPT_ERR_LIMIT. */
 #define CKPT_MAX_RANK 32
 #define CKPT_MAX_NAME_BYTES 4096
 #define CKPT_MAX_VARIABLES 1000000
@@ -59,6 +61,7 @@ typedef enum ckpt_kind {
     CKPT_SHARDED = 4       /* boxes that tile one global shape */
 } ckpt_kind;
 
+/* How the replicas' values become one. */
 typedef enum ckpt_aggregation {
     CKPT_AGGREGATE_NONE = 0,
     CKPT_AGGREGATE_SUM = 1,
@@ -70,10 +73,14 @@ typedef enum ckpt_aggregation {
 CKPT_API const char *ckpt_dtype_name(ckpt_dtype dtype);
 CKPT_API const char *ckpt_kind_name(ckpt_kind kind);
 CKPT_API const char *ckpt_aggregation_name(ckpt_aggregation aggregation);
+
+/* The dtype that has this name. */
 CKPT_API int ckpt_dtype_parse(const char *name, ckpt_dtype *out);
 
 /* The bytes in one element; 0 for a number that is no dtype. */
 CKPT_API size_t ckpt_dtype_size(ckpt_dtype dtype);
+
+/* CKPT_CLASS_NONE for a number that is no dtype. */
 CKPT_API ckpt_dtype_class ckpt_dtype_classify(ckpt_dtype dtype);
 
 /* Converts `count` adjacent elements, which need no alignment. Floats round to the nearest, ties
