@@ -1,0 +1,77 @@
+"""The command line."""
+
+import argparse
+import tempfile
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from . import results, tables
+from .rounds import Run, Setup
+from .systems import SYSTEMS
+from .workloads import WORKLOADS
+
+HOME = Path(__file__).resolve().parents[3] / "build-peers"
+
+
+def _names(known: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        for name in text.split(","):
+            if name not in known:
+                raise argparse.ArgumentTypeError(f"{name} is none of {', '.join(known)}")
+        return list(dict.fromkeys(text.split(",")))
+
+    return parse
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is not a whole number above 0")
+    return int(text)
+
+
+def _parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="tools/bench/peers.sh",
+        description="Measures libckpt beside its peers, and prints the results as Markdown.",
+        epilog=f"Workloads: {', '.join(WORKLOADS)}. Systems: {', '.join(SYSTEMS)}.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("-w", "--workloads", type=_names(WORKLOADS), help="with commas (default: all)")
+    add("-s", "--systems", type=_names(SYSTEMS), help="with commas (default: each workload's own)")
+    add("-r", "--rounds", type=_count, default=5, help="default: 5")
+    add("--shrink", type=_count, default=1, metavar="N", help="use 1/N of the tensors, as a test")
+    add("--folder", type=Path, default=HOME, help="on the disk to measure (default: build-peers)")
+    add("--cache", type=Path, default=HOME / "data", help="keeps 3 GB of inputs between runs")
+    add("--json", type=Path, metavar="FILE", help="write the samples here, after each workload")
+    add(
+        "--load",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="start from these samples, and measure only what --workloads names",
+    )
+    add("--venv", type=Path, help="use this environment as it is, and install nothing")
+    add("--build", type=Path, help="use this CMake build as it is")
+    return parser.parse_args()
+
+
+def main() -> None:
+    asked = _parse()
+    found = results.read(asked.load)
+    for folder in (asked.folder, asked.cache):
+        folder.mkdir(parents=True, exist_ok=True)
+    for name in asked.workloads or ([] if asked.load else WORKLOADS):
+        workload = WORKLOADS[name]
+        with tempfile.TemporaryDirectory(dir=asked.folder.resolve()) as scratch:
+            setup = Setup(Path(scratch, "files"), asked.cache, asked.rounds, asked.shrink)
+            setup.folder.mkdir()
+            found[name] = Run(workload, setup).measure(asked.systems or workload.systems)
+        if asked.json:
+            results.write(found, asked.json)
+    print(*(tables.workload(name, found[name]) for name in WORKLOADS if name in found), sep="\n\n")
+
+
+if __name__ == "__main__":
+    main()
