@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian or Ubuntu packages of the given sets that are missing.
-# Usage: tools/install-packages.sh build [test] [lint] [bench]
+# Usage: tools/install-packages.sh SET...
 set -euo pipefail
 
 declare -A sets=(
@@ -10,6 +10,8 @@ declare -A sets=(
     [test]="python3-venv git file"
     [lint]="clang-format clang-tidy mandoc shellcheck"
     [bench]="fio python3-dev"
+    [clang]="clang"
+    [arm]="gcc-aarch64-linux-gnu qemu-user"
 )
 
 missing=()
