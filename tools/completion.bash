@@ -50,7 +50,7 @@ _ckpt() {
         _ckpt_offer "$typed" < <(_ckpt_names)
         compopt -o nospace 2>/dev/null
         ;;
-    --devices | --threads | --atol | --rtol | --meta | --max-shard-size | --function)
+    --devices | --threads | --atol | --rtol | --meta | --max-shard-size | --max-memory | --function)
         _ckpt_offer "$typed" </dev/null
         ;;
     *) [[ $typed == -* ]] && _ckpt_offer "$typed" < <(_ckpt_options "$1") ;;

@@ -14,4 +14,4 @@ set_target_properties(mpi-ranks PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BI
 ckpt_suites(mpi mpi ckpt_variables)
 target_compile_definitions(test-mpi PRIVATE LAUNCHER="${MPIEXEC_EXECUTABLE}"
   RANKS_PROGRAM="$<TARGET_FILE:mpi-ranks>" PROGRAMS="${PROJECT_BINARY_DIR}/bin")
-add_dependencies(test-mpi mpi-ranks train-example train-example-mpi)
+add_dependencies(test-mpi mpi-ranks train-example train-example-mpi ckpt-inspect)

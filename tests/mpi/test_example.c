@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define EXAMPLE "'" PROGRAMS "/train-example-mpi'"
+#define INSPECT "'" PROGRAMS "/ckpt-inspect'"
 
 static int count_in_output(const char *words)
 {
@@ -32,6 +33,18 @@ TEST(a_job_moved_between_ranks_ends_as_one_process_would)
     CHECK_INT(count_in_output("finished after 2560 samples"), 1);
     CHECK(fabs(last_loss() / expected - 1) < 1e-3);
     CHECK_INT(latest_step("run"), 40);
+}
+
+TEST(the_ranks_export_the_model_that_they_trained)
+{
+    CHECK_LAUNCH(3, EXAMPLE " --dir run --devices 2 --steps 10 --export model");
+    CHECK_INT(count_in_output("exported to model"), 1);
+    CHECK_LAUNCH(1, INSPECT " model --diff run --only 'model/*'");
+    CHECK_INT(count_in_output("No differences in 4 tensors"), 1);
+    CHECK_LAUNCH(1, INSPECT " model --verify --components");
+    CHECK_INT(count_in_output("6 shards on axis 0"), 1);
+    CHECK_INT(count_in_output("predict"), 1);
+    CHECK_INT(count_in_output("\nexamples.csv "), 1);
 }
 
 TEST(errors_are_printed_once)

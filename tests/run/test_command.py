@@ -47,6 +47,18 @@ def test_without_a_destination_the_values_are_printed(model):
     )
 
 
+def test_a_managers_folder_stands_for_its_latest_step(model):
+    command("ckpt-save", "a.onnx", "-o", "run/step-9")
+    command("ckpt-save", "b.onnx", "-o", "run/step-10")
+    assert "run/step-10" in command("ckpt-run", "run", "-ix=x.npy", "-oout.npz").stderr
+    assert saved("out.npz") == {"y": [6, 15]}
+    assert command("ckpt-run", "run", "-ix=x.npy", "-qoout.npz").stderr == ""
+
+
+def test_the_list_of_operators_goes_to_no_file(model):
+    assert "no -o" in command("ckpt-run", "--operators", "-oout.npz", status=2).stderr
+
+
 def test_only_an_earlier_result_is_replaced_without_force(model):
     np.savez("out.npz", y=[0], precious=[1])
     assert "--force" in command("ckpt-run", model, "-ix=x.npy", "-oout.npz", status=1).stderr

@@ -59,7 +59,7 @@ TEST(functions_follow_a_rename_and_a_cast_between_floats)
     RUN("ckpt-save model -o new --rename v=net/v --cast v=bfloat16 --exclude spare");
     ckpt_model *model;
     ckpt_function *function;
-    ckpt_parameter weight = {.struct_size = sizeof weight};
+    ckpt_parameter weight = CKPT_PARAMETER();
     CHECK_OK(ckpt_model_load("new", NULL, &model, NULL));
     CHECK_OK(ckpt_model_function(model, "scale", &function));
     CHECK_OK(ckpt_function_parameter(function, CKPT_WEIGHT, 0, &weight));

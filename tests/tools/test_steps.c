@@ -51,6 +51,8 @@ TEST(elsewhere_the_folder_stands_for_its_latest_step)
 {
     save_run();
     CHECK_RAW("run --raw w", 200, 200);
+    CHECK_TEXT(json_at(run_json("ckpt-inspect run --show w --json", 0), "path"),
+               "\"run/step-200\"");
     CHECK_HAS(RUN("ckpt-save run -o last.safetensors")->err, "run/step-200");
     RUN("ckpt-inspect last.safetensors --diff run");
     REFUSES("ckpt-save last.safetensors -o run --force", 1, "manager's folder");
@@ -64,6 +66,10 @@ TEST(a_step_that_is_converted_in_place_keeps_its_record)
     CHECK_TEXT(json_at(report, "latest"), "200");
     CHECK_TEXT(json_at(report, "steps/3/metrics/loss"), "0.25");
     CHECK_RAW("run --raw w@shard_1", 200);
+    CHECK_TEXT(json_at(run_json("ckpt-inspect run/step-200 --json", 0), "variables/0/tiled"),
+               "true");
+    CHECK_TEXT(json_at(run_json("ckpt-inspect run/step-100 --json", 0), "variables/0/tiled"),
+               "false");
 }
 
 TEST(a_damaged_newer_step_is_passed_over_with_a_warning)

@@ -28,7 +28,11 @@ TEST(wrong_usage_is_one_line_and_status_2)
         {"ckpt-save in -o", "needs a value"},
         {"ckpt-save in -o out -o other", "twice"},
         {"ckpt-save in -o out --devcies 2", "did you mean '--devices'"},
+        {"ckpt-save in -o out --dev 2", "did you mean '--devices'"},
+        {"ckpt-save in --out=out", "did you mean '--output'"},
+        {"ckpt-save in -o out --re a=b", "unknown option '--re'"},
         {"ckpt-save in -o out -z", "'-z'"},
+        {"ckpt-save in --force -zq -o out", "'-z'"},
         {"ckpt-save in -o out --force=yes", "takes no value"},
         {"ckpt-save in -o out --devices 0", "'0'"},
         {"ckpt-save in -o out --devices 2x", "'2x'"},
@@ -52,6 +56,7 @@ TEST(wrong_usage_is_one_line_and_status_2)
         {"ckpt-inspect a --diff b --rtol nan", "'nan'"},
         {"ckpt-inspect a --raw w --json", "--json"},
         {"ckpt-inspect a --show w --stats", "--stats"},
+        {"ckpt-inspect a --diff b --components", "--diff does not go with --components"},
     };
     for (size_t i = 0; i < COUNT(cases); i++)
         CHECK_TEXT(REFUSES(cases[i][0], 2, cases[i][1])->out, "");
@@ -63,6 +68,14 @@ TEST(options_and_paths_come_in_any_order)
     write_model();
     RUN("mv model.safetensors ./-odd && ckpt-save --devices=2 -qo 'd\u00e9j\u00e0 vu/' -- -odd");
     CHECK_RAW("--raw step 'd\u00e9j\u00e0 vu'", 14);
+}
+
+TEST(a_folder_that_is_named_like_a_file_gets_a_warning)
+{
+    write_model();
+    CHECK_HAS(RUN("ckpt-save model.safetensors -qo model.pt")->err,
+              "model.pt is a checkpoint folder");
+    CHECK_TEXT(RUN("ckpt-save model.pt -qo model.v2")->err, "");
 }
 
 #define COMPLETE(words, count, typed, before)                                                      \

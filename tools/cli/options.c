@@ -71,7 +71,7 @@ static void print_help(const command_spec *command)
 
 static _Noreturn void refuse_unknown(const command_spec *command, const char *argument)
 {
-    if (optopt != 0)
+    if (argument[1] != '-')
         fail_usage("unknown option '-%c'", optopt);
     char *typed = formatted("%.*s", (int)strcspn(argument + 2, "="), argument + 2);
     text_list names = {0};
@@ -83,14 +83,20 @@ static _Noreturn void refuse_unknown(const command_spec *command, const char *ar
     fail_usage("unknown option '--%s'", typed);
 }
 
-/* The position of the option that getopt returned. */
+/* getopt takes any unique prefix, which an option of a later version could make ambiguous. */
+static bool is_abbreviated(const option_spec *option, const char *argument)
+{
+    return argument[1] == '-' && strcspn(argument + 2, "=") < strlen(option->name);
+}
+
+/* The position of the option that getopt returned for `argument`. */
 static size_t identify(const command_spec *command, int code, const char *argument)
 {
     bool refused = code == '?' || code == ':';
     size_t i = 0;
     while (i < option_count(command) && option_code(command, i) != (refused ? optopt : code))
         i++;
-    if (i == option_count(command))
+    if (i == option_count(command) || is_abbreviated(option_at(command, i), argument))
         refuse_unknown(command, argument);
     const option_spec *option = option_at(command, i);
     if (refused && option->value)
@@ -130,12 +136,13 @@ void parse_arguments(const command_spec *command, int argc, char **argv,
     struct option *longs = allocate(option_count(command) + 1, sizeof *longs);
     char *letters = allocate(option_count(command) + 2, 2);
     describe_to_getopt(command, longs, letters);
-    for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
+    for (int code, at = optind; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;
+         at = optind) {
         if (code == 1) {
             take(context, OPERAND, optarg);
             continue;
         }
-        size_t i = identify(command, code, argv[optind - 1]);
+        size_t i = identify(command, code, argv[at]);
         if (i >= command->option_count)
             answer(command, option_at(command, i));
         take(context, (int)i, optarg);

@@ -10,7 +10,7 @@
 
 static ckpt_stored_attachment attachment_at(const subject *stored, size_t at)
 {
-    ckpt_stored_attachment about = {.struct_size = sizeof about};
+    ckpt_stored_attachment about = CKPT_STORED_ATTACHMENT();
     must(ckpt_reader_attachment(stored->reader, at, &about));
     return about;
 }
@@ -67,7 +67,7 @@ static json_t *parameters_json(const ckpt_function *function, ckpt_role role)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < ckpt_function_count(function, role); i++) {
-        ckpt_parameter parameter = {.struct_size = sizeof parameter};
+        ckpt_parameter parameter = CKPT_PARAMETER();
         json_t *object = json_object();
         must(ckpt_function_parameter(function, role, i, &parameter));
         set_member(object, "name", text_json(parameter.name));

@@ -45,11 +45,13 @@ static void check_chosen(const subject *stored, damage_list *found)
         for (size_t component = 0; component < variable_at(stored, at).component_count;
              component++) {
             value part = value_at(stored, at, component);
+            char *name = component_name(stored, at, component);
             int status = read_slabs(&part, NULL, NULL);
             if (status == CKPT_ERR_DAMAGED)
-                add_damage(found, component_at(stored, at, component)->name, ckpt_last_error());
+                add_damage(found, name, ckpt_last_error());
             else
                 must(status);
+            free(name);
         }
     }
 }

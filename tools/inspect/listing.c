@@ -16,9 +16,9 @@ static void add_shards(table *rows, const subject *stored, size_t at,
 {
     bool split[CKPT_MAX_RANK] = {0};
     for (size_t i = 0; i < variable->component_count; i++) {
-        const ckpt_stored_component *shard = component_at(stored, at, i);
+        ckpt_stored_component shard = component_at(stored, at, i);
         for (size_t axis = 0; axis < variable->rank; axis++)
-            split[axis] |= shard->shape[axis] != variable->shape[axis];
+            split[axis] |= shard.shape[axis] != variable->shape[axis];
     }
     char axes[4 * CKPT_MAX_RANK + 1] = "";
     size_t count = 0, length = 0;
@@ -36,9 +36,9 @@ static void add_shards(table *rows, const subject *stored, size_t at,
 static bool is_ragged(const subject *stored, size_t at, const ckpt_stored_variable *variable)
 {
     for (size_t i = 1; is_per_component(variable) && i < variable->component_count; i++) {
-        const ckpt_stored_component *each = component_at(stored, at, i);
-        if (each->rank != variable->rank ||
-            (each->rank && memcmp(each->shape, variable->shape, each->rank * sizeof(int64_t)) != 0))
+        ckpt_stored_component each = component_at(stored, at, i);
+        if (each.rank != variable->rank ||
+            (each.rank && memcmp(each.shape, variable->shape, each.rank * sizeof(int64_t)) != 0))
             return true;
     }
     return false;
@@ -85,7 +85,7 @@ static void add_component(table *rows, const ckpt_stored_variable *variable,
 {
     uint64_t bytes = count_elements(part->rank, part->shape) * ckpt_dtype_size(variable->dtype);
     char *place = variable->tiled ? slices_text(part) : NULL;
-    table_add(rows, STYLE_PLAIN, "  %s", part->name);
+    table_add(rows, STYLE_PLAIN, "  %s%s", variable->name, part->suffix);
     table_add(rows, STYLE_PLAIN, "%s", "");
     table_add(rows, STYLE_PLAIN, "%s", "");
     table_add(rows, STYLE_FAINT, "%s", shape_text(part->rank, part->shape).text);
@@ -115,8 +115,10 @@ static void add_variable(table *rows, const subject *stored, size_t at)
         table_add(rows, STYLE_FAINT, "  = %s", variable.aliases[i]);
         table_end_row(rows);
     }
-    for (size_t i = 0; components && i < variable.component_count; i++)
-        add_component(rows, &variable, component_at(stored, at, i));
+    for (size_t i = 0; components && i < variable.component_count; i++) {
+        ckpt_stored_component part = component_at(stored, at, i);
+        add_component(rows, &variable, &part);
+    }
 }
 
 static void print_totals(const subject *stored)

@@ -2,6 +2,7 @@
 #include "inspect/reports.h"
 
 #include "cli/json.h"
+#include "cli/text.h"
 
 static json_t *notes_json(const subject *stored, ckpt_notes notes)
 {
@@ -12,15 +13,24 @@ static json_t *notes_json(const subject *stored, ckpt_notes notes)
     return object;
 }
 
-static json_t *component_json(const ckpt_stored_component *part)
+static json_t *suffixed_json(const char *stem, const char *suffix)
+{
+    char *text = stem ? formatted("%s%s", stem, suffix) : NULL;
+    json_t *string = text_json(text);
+    free(text);
+    return string;
+}
+
+static json_t *component_json(const ckpt_stored_variable *variable,
+                              const ckpt_stored_component *part)
 {
     json_t *object = json_object();
-    set_member(object, "name", text_json(part->name));
+    set_member(object, "name", suffixed_json(variable->name, part->suffix));
     set_member(object, "device", text_json(part->device));
     set_member(object, "offset", shape_json(part->rank, part->offset));
     set_member(object, "shape", shape_json(part->rank, part->shape));
     set_member(object, "file", text_json(part->file));
-    set_member(object, "dataset", text_json(*part->dataset ? part->dataset : NULL));
+    set_member(object, "dataset", suffixed_json(variable->dataset, part->suffix));
     return object;
 }
 
@@ -38,6 +48,7 @@ static json_t *variable_json(const ckpt_stored_variable *variable)
     set_member(object, "aggregation", text_json(ckpt_aggregation_name(variable->aggregation)));
     set_member(object, "replicas", unsigned_json(variable->replica_count));
     set_member(object, "diverged", json_boolean(variable->diverged));
+    set_member(object, "tiled", json_boolean(variable->tiled));
     return object;
 }
 
@@ -66,7 +77,8 @@ void put_listing(const subject *stored,
         if (extend)
             extend(context, at, CKPT_VALUE, object);
         for (size_t component = 0; component < variable.component_count; component++) {
-            json_t *part = component_json(component_at(stored, at, component));
+            ckpt_stored_component about = component_at(stored, at, component);
+            json_t *part = component_json(&variable, &about);
             if (extend)
                 extend(context, at, component, part);
             add_item(components, part);

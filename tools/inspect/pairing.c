@@ -20,8 +20,9 @@ static void add_name(item_list *items, const subject *stored, size_t side, size_
         return;
     APPEND(items, (struct item){formatted("%s", name), side, {at, CKPT_VALUE, true}});
     for (size_t i = 1; is_per_component(&variable) && i < variable.component_count; i++)
-        APPEND(items,
-               (struct item){formatted("%s@parallel_component_%zu", name, i), side, {at, i, true}});
+        APPEND(items, (struct item){formatted("%s%s", name, component_at(stored, at, i).suffix),
+                                    side,
+                                    {at, i, true}});
 }
 
 static void add_side(item_list *items, const subject *stored, size_t side)

@@ -125,5 +125,5 @@ void request_parse(request *out, int argc, char **argv)
     refuse_together(alone && out->stats, alone, "--stats");
     refuse_together(out->raw && out->json, "--raw", "--json");
     refuse_together(out->show && out->components && out->json, "--show --components", "--json");
-    refuse_together(out->raw && out->components, "--raw", "--components");
+    refuse_together((out->raw || out->diff) && out->components, alone, "--components");
 }

@@ -149,6 +149,7 @@ static void show(value from, const char *name, const char *slices, bool with_tit
     selection chosen;
     selection_start(&chosen, from, slices, name);
     if (from.stored->asked->json) {
+        report_put("path", text_json(from.stored->path));
         report_put("name", text_json(name));
         report_put("dtype", text_json(ckpt_dtype_name(from.dtype)));
         report_put("shape", shape_json(chosen.rank, chosen.shape));
@@ -187,8 +188,9 @@ void show_values(const subject *stored)
     ckpt_stored_variable variable = variable_at(stored, wanted.variable);
     bool whole = wanted.component == CKPT_VALUE, each = whole && stored->asked->components;
     for (size_t i = 0; each && i < variable.component_count; i++) {
-        value part = value_at(stored, wanted.variable, i);
-        show(part, component_at(stored, wanted.variable, i)->name, slices, true);
+        char *title = component_name(stored, wanted.variable, i);
+        show(value_at(stored, wanted.variable, i), title, slices, true);
+        free(title);
     }
     if (!each)
         show(wanted, name, slices, terminal_columns(stdout) > 0);

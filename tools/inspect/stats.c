@@ -145,8 +145,8 @@ static void add_row(struct survey *survey, size_t at, size_t component)
     if (component == CKPT_VALUE)
         table_add(&survey->rows, STYLE_PLAIN, "%s", variable.name);
     else
-        table_add(&survey->rows, STYLE_PLAIN, "%s%s", is_per_component(&variable) ? "" : "  ",
-                  component_at(survey->stored, at, component)->name);
+        table_add(&survey->rows, STYLE_PLAIN, "%s%s%s", is_per_component(&variable) ? "" : "  ",
+                  variable.name, component_at(survey->stored, at, component).suffix);
     table_add(&survey->rows, STYLE_FAINT, "%s", ckpt_dtype_name(part.dtype));
     table_add(&survey->rows, STYLE_FAINT, "%s", shape_text(part.rank, part.shape).text);
     if (summarise(survey, at, component, &found)) {

@@ -9,17 +9,22 @@
 
 ckpt_stored_variable variable_at(const subject *stored, size_t variable)
 {
-    ckpt_stored_variable about = {.struct_size = sizeof about};
+    ckpt_stored_variable about = CKPT_STORED_VARIABLE();
     must(ckpt_reader_variable(stored->reader, variable, &about));
     return about;
 }
 
-const ckpt_stored_component *component_at(const subject *stored, size_t variable, size_t component)
+ckpt_stored_component component_at(const subject *stored, size_t variable, size_t component)
 {
-    static ckpt_stored_component about;
-    about.struct_size = sizeof about;
+    ckpt_stored_component about = CKPT_STORED_COMPONENT();
     must(ckpt_reader_component(stored->reader, variable, component, &about));
-    return &about;
+    return about;
+}
+
+char *component_name(const subject *stored, size_t variable, size_t component)
+{
+    return formatted("%s%s", variable_at(stored, variable).name,
+                     component_at(stored, variable, component).suffix);
 }
 
 bool is_wanted(const request *asked, const char *name)
@@ -34,8 +39,8 @@ static int by_name(const void *a, const void *b)
 
 void subject_open(subject *out, const request *asked, const char *path)
 {
-    *out = (subject){
-        .asked = asked, .path = checkpoint_path(path, false), .info.struct_size = sizeof out->info};
+    *out =
+        (subject){.asked = asked, .path = checkpoint_path(path, false), .info = CKPT_READER_INFO()};
     must(ckpt_reader_open(out->path, asked->open_flags, &out->reader));
     must(ckpt_reader_describe(out->reader, &out->info));
     for (size_t i = 0; i < out->info.variable_count; i++) {
@@ -100,11 +105,15 @@ uint64_t count_elements(size_t rank, const int64_t *shape)
 value value_at(const subject *stored, size_t variable, size_t component)
 {
     ckpt_stored_variable about = variable_at(stored, variable);
-    const ckpt_stored_component *part =
-        component == CKPT_VALUE ? NULL : component_at(stored, variable, component);
-    value out = {stored, variable, component, about.dtype, .rank = part ? part->rank : about.rank};
+    ckpt_stored_component part;
+    if (component != CKPT_VALUE) {
+        part = component_at(stored, variable, component);
+        about.rank = part.rank;
+        about.shape = part.shape;
+    }
+    value out = {stored, variable, component, about.dtype, .rank = about.rank};
     for (size_t axis = 0; axis < out.rank; axis++)
-        out.shape[axis] = part ? part->shape[axis] : about.shape[axis];
+        out.shape[axis] = about.shape[axis];
     out.elements = count_elements(out.rank, out.shape);
     out.bytes = out.elements * ckpt_dtype_size(out.dtype);
     return out;
@@ -120,7 +129,7 @@ value value_named(const subject *stored, const char *name)
     if (ckpt_reader_find(stored->reader, stem, &variable, &component) == CKPT_OK) {
         size_t count = variable_at(stored, variable).component_count;
         fail("%s has no component '%s'; it has %zu, and the last is '%s'", stem, name, count,
-             component_at(stored, variable, count - 1)->name);
+             component_name(stored, variable, count - 1));
     }
     text_list names = {0};
     add_names(stored, &names);

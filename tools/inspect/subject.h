@@ -32,9 +32,10 @@ bool is_wanted(const request *asked, const char *name);
 void check_only(const subject *stored, const subject *other);
 
 ckpt_stored_variable variable_at(const subject *stored, size_t variable);
+ckpt_stored_component component_at(const subject *stored, size_t variable, size_t component);
 
-/* It lasts until the next call. */
-const ckpt_stored_component *component_at(const subject *stored, size_t variable, size_t component);
+/* The caller frees it. */
+char *component_name(const subject *stored, size_t variable, size_t component);
 
 /* Whether it has several components, each state of its own, so that no one value stands for all. */
 bool is_per_component(const ckpt_stored_variable *variable);

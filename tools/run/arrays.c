@@ -15,14 +15,14 @@ void arrays_add(arrays *list, char *name, ckpt_tensor tensor)
 
 static ckpt_stored_variable variable_at(const ckpt_reader *reader, size_t at)
 {
-    ckpt_stored_variable about = {.struct_size = sizeof about};
+    ckpt_stored_variable about = CKPT_STORED_VARIABLE();
     must(ckpt_reader_variable(reader, at, &about));
     return about;
 }
 
 static size_t count_variables(const ckpt_reader *reader)
 {
-    ckpt_reader_info info = {.struct_size = sizeof info};
+    ckpt_reader_info info = CKPT_READER_INFO();
     must(ckpt_reader_describe(reader, &info));
     return info.variable_count;
 }
@@ -76,7 +76,7 @@ void arrays_clear(arrays *list)
 
 static bool is_output(const ckpt_function *function, const char *name)
 {
-    ckpt_parameter output = {.struct_size = sizeof output};
+    ckpt_parameter output = CKPT_PARAMETER();
     for (size_t i = 0; i < ckpt_function_count(function, CKPT_OUTPUT); i++) {
         must(ckpt_function_parameter(function, CKPT_OUTPUT, i, &output));
         size_t length = strlen(output.name);

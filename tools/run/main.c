@@ -1,5 +1,6 @@
 /* ckpt-run: evaluates a function of a saved model. */
 #include "cli/messages.h"
+#include "cli/steps.h"
 #include "cli/table.h"
 #include "cli/text.h"
 #include "run/arrays.h"
@@ -31,7 +32,7 @@ static void list_operators(void)
     ckpt_operator_info *all = allocate(count, sizeof *all);
     table rows = {.alignment = "lll"};
     for (size_t i = 0; i < count; i++) {
-        all[i].struct_size = sizeof *all;
+        all[i] = CKPT_OPERATOR_INFO();
         must(ckpt_operator_describe(i, &all[i]));
     }
     sort(all, count, sizeof *all, by_name);
@@ -67,12 +68,14 @@ static ckpt_model *load_model(const request *asked)
     ckpt_devices *devices;
     ckpt_model *model;
     ckpt_restore *report;
+    char *path = checkpoint_path(asked->model, asked->quiet);
     must(ckpt_devices_cpu(asked->devices, &devices));
-    must(ckpt_model_load(asked->model, &CKPT_LOAD_OPTIONS(.devices = devices), &model, &report));
+    must(ckpt_model_load(path, &CKPT_LOAD_OPTIONS(.devices = devices), &model, &report));
     warn_of(report, CKPT_UNCONSUMED_COMPONENTS, "is not used, as no device is left for it");
     warn_of(report, CKPT_REPEATED, "has fewer components than there are devices, so they repeat");
     ckpt_restore_free(report);
     ckpt_devices_free(devices);
+    free(path);
     return model;
 }
 
@@ -80,7 +83,7 @@ static void add_results(arrays *results, const ckpt_function *function, const ck
                         size_t replica)
 {
     for (size_t i = 0; i < ckpt_function_count(function, CKPT_OUTPUT); i++) {
-        ckpt_parameter output = {.struct_size = sizeof output};
+        ckpt_parameter output = CKPT_PARAMETER();
         ckpt_tensor tensor = CKPT_TENSOR();
         must(ckpt_function_parameter(function, CKPT_OUTPUT, i, &output));
         must(ckpt_outputs_tensor(outputs, i, &tensor));

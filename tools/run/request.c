@@ -29,7 +29,7 @@ static const option_spec options[] = {
     [MAX_MEMORY] = {"max-memory", "SIZE",
                     "for the tensors that a run makes (default: half of\nthe machine's memory)",
                     NULL, 0},
-    [QUIET] = {"quiet", NULL, "with -o, print nothing but warnings and errors", NULL, 'q'},
+    [QUIET] = {"quiet", NULL, "print no notes, and with -o no list of outputs", NULL, 'q'},
     [OPERATORS] = {"operators", NULL, "list the operators, with opsets and dtypes", NULL, 0},
 };
 
@@ -100,6 +100,8 @@ void request_parse(request *out, int argc, char **argv)
     parse_arguments(&command, argc, argv, take, out);
     if (out->operators && out->model)
         fail_usage("--operators takes no MODEL");
+    if (out->operators && (out->inputs.count > 0 || out->destination))
+        fail_usage("--operators takes no input and no -o");
     if (!out->operators && !out->model)
         fail_usage("no MODEL is given");
     if (out->destination && !holds_arrays(out->destination))
