@@ -1,5 +1,7 @@
 #include "format/native/codec.h"
 
+#include "format/native/census.h"
+#include "format/native/frame.h"
 #include "format/native/shuffle.h"
 
 #include <stdbool.h>
@@ -14,8 +16,7 @@ enum {
     NO_SEARCH_LEVEL = -1000,
     ALWAYS_CODE_LITERALS = 1,
     GROWING_STABLE_INPUT_VERSION = 10504,
-    SMALLEST_PLANE = 2048, /* that repays a Huffman table of its own */
-    REPEAT_SAMPLES = 64
+    SMALLEST_PLANE = 2048 /* that repays a Huffman table of its own */
 };
 
 static int zstd_failure(size_t code, int status, const char *what)
@@ -28,15 +29,6 @@ static int zstd_failure(size_t code, int status, const char *what)
 size_t ckpt__encoded_bound(size_t padded_size)
 {
     return ZSTD_compressBound(padded_size) + 1024;
-}
-
-/* Weights have no repeats in their most significant bytes. Masks, ids and sparse tensors do. */
-static bool has_repeats(const unsigned char *plane, size_t size)
-{
-    size_t step = size / REPEAT_SAMPLES, repeats = 0;
-    for (size_t i = 0; step >= 16 && i < REPEAT_SAMPLES; i++)
-        repeats += memcmp(plane + i * step, plane + i * step + 8, 8) == 0;
-    return repeats >= REPEAT_SAMPLES / 8;
 }
 
 /* On weights, all the gain is in Huffman coding of the exponent's byte. So `fast` all but skips the
@@ -76,39 +68,38 @@ static int compress_planes(ZSTD_CCtx *zstd, const unsigned char *planes, size_t 
     return CKPT_OK;
 }
 
-static int make_planes(ckpt__codec *codec, ckpt__chunk_form form, const void *chunk,
-                       const unsigned char **out)
+static int compress(ckpt__codec *codec, int compression, bool repeats, ckpt__chunk_form form,
+                    const void *chunk, unsigned char *out, size_t *size)
 {
-    size_t count = form.size / form.element_size, stride = form.padded_size / form.element_size;
-    *out = chunk;
-    if (form.element_size == 1 && count == stride)
-        return CKPT_OK;
+    if (!codec->compressor && !(codec->compressor = ZSTD_createCCtx()))
+        return ckpt__fail(CKPT_ERR_MEMORY, "out of memory in zstd");
     CKPT_TRY(ckpt__scratch_reserve(&codec->planes, form.padded_size));
-    unsigned char *planes = codec->planes.bytes;
-    if (form.element_size == 1)
-        memcpy(planes, chunk, count);
-    else
-        ckpt__best_shuffler()->shuffle(planes, stride, chunk, count, form.element_size);
-    for (size_t i = 0; i < form.element_size; i++)
-        memset(planes + i * stride + count, 0, stride - count);
-    *out = planes;
+    size_t count = form.size / form.element_size, stride = form.padded_size / form.element_size;
+    unsigned char *planes[CKPT__MOST_PLANES];
+    for (size_t i = 0; i < form.element_size; i++) {
+        planes[i] = codec->planes.bytes + i * stride;
+        memset(planes[i] + count, 0, stride - count);
+    }
+    ckpt__best_shuffler()->shuffle(planes, chunk, count, form.element_size);
+    configure(codec->compressor, compression, repeats);
+    ZSTD_outBuffer frame = {out, ckpt__encoded_bound(form.padded_size), 0};
+    CKPT_TRY(
+        compress_planes(codec->compressor, codec->planes.bytes, form.padded_size, stride, &frame));
+    *size = frame.pos;
     return CKPT_OK;
 }
 
 int ckpt__encode(ckpt__codec *codec, int compression, ckpt__chunk_form form, const void *chunk,
                  unsigned char *out, uint32_t *stored_size, uint32_t *filter_mask)
 {
-    if (!codec->compressor && !(codec->compressor = ZSTD_createCCtx()))
-        return ckpt__fail(CKPT_ERR_MEMORY, "out of memory in zstd");
-    const unsigned char *planes;
-    size_t plane_size = form.padded_size / form.element_size;
-    ZSTD_outBuffer frame = {out, ckpt__encoded_bound(form.padded_size), 0};
-    CKPT_TRY(make_planes(codec, form, chunk, &planes));
-    configure(codec->compressor, compression,
-              has_repeats(planes + form.padded_size - plane_size, plane_size));
-    CKPT_TRY(compress_planes(codec->compressor, planes, form.padded_size, plane_size, &frame));
-    bool worthwhile = frame.pos < form.padded_size - form.padded_size / 64;
-    *stored_size = (uint32_t)(worthwhile ? frame.pos : form.padded_size);
+    size_t size = 0;
+    bool repeats = ckpt__has_repeats(chunk, form.size / form.element_size, form.element_size);
+    if (compression == CKPT__COMPRESS_FAST && !repeats)
+        CKPT_TRY(ckpt__frame_write(codec, form, chunk, out, &size));
+    if (size == 0)
+        CKPT_TRY(compress(codec, compression, repeats, form, chunk, out, &size));
+    bool worthwhile = size < form.padded_size - form.padded_size / 64;
+    *stored_size = (uint32_t)(worthwhile ? size : form.padded_size);
     *filter_mask = worthwhile ? 0 : CKPT__SKIP_FILTERS;
     if (!worthwhile) {
         memcpy(out, chunk, form.size);
@@ -117,27 +108,35 @@ int ckpt__encode(ckpt__codec *codec, int compression, ckpt__chunk_form form, con
     return CKPT_OK;
 }
 
-int ckpt__decode(ckpt__codec *codec, ckpt__chunk_form form, const void *stored, size_t stored_size,
-                 void *out)
+static int decompress(ckpt__codec *codec, ckpt__chunk_form form, const void *stored,
+                      size_t stored_size, void *out)
 {
     if (!codec->decompressor && !(codec->decompressor = ZSTD_createDCtx()))
         return ckpt__fail(CKPT_ERR_MEMORY, "out of memory in zstd");
     bool in_place = form.element_size == 1 && form.size == form.padded_size;
     if (!in_place)
         CKPT_TRY(ckpt__scratch_reserve(&codec->planes, form.padded_size));
-    unsigned char *planes = in_place ? out : codec->planes.bytes;
-    size_t size =
-        ZSTD_decompressDCtx(codec->decompressor, planes, form.padded_size, stored, stored_size);
+    size_t size = ZSTD_decompressDCtx(codec->decompressor, in_place ? out : codec->planes.bytes,
+                                      form.padded_size, stored, stored_size);
     if (ZSTD_isError(size))
         return zstd_failure(size, CKPT_ERR_DAMAGED, "it cannot be decompressed");
     if (size != form.padded_size)
         return ckpt__fail(CKPT_ERR_DAMAGED, "it decompresses to the wrong size");
-    if (form.element_size > 1)
-        ckpt__best_shuffler()->unshuffle(out, planes, form.padded_size / form.element_size,
-                                         form.size / form.element_size, form.element_size);
-    else if (!in_place)
-        memcpy(out, planes, form.size);
+    if (in_place)
+        return CKPT_OK;
+    const unsigned char *planes[CKPT__MOST_PLANES];
+    for (size_t i = 0; i < form.element_size; i++)
+        planes[i] = codec->planes.bytes + i * (form.padded_size / form.element_size);
+    ckpt__best_shuffler()->unshuffle(out, planes, form.size / form.element_size, form.element_size);
     return CKPT_OK;
+}
+
+int ckpt__decode(ckpt__codec *codec, ckpt__chunk_form form, const void *stored, size_t stored_size,
+                 void *out)
+{
+    bool done;
+    CKPT_TRY(ckpt__frame_read(codec, form, stored, stored_size, out, &done));
+    return done ? CKPT_OK : decompress(codec, form, stored, stored_size, out);
 }
 
 void ckpt__codec_clear(ckpt__codec *codec)
@@ -145,6 +144,7 @@ void ckpt__codec_clear(ckpt__codec *codec)
     ZSTD_freeCCtx(codec->compressor);
     ZSTD_freeDCtx(codec->decompressor);
     ckpt__scratch_clear(&codec->planes);
+    ckpt__scratch_clear(&codec->tables);
     *codec = (ckpt__codec){0};
 }
 

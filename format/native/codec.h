@@ -15,7 +15,7 @@ enum {
 typedef struct ckpt__codec {
     struct ZSTD_CCtx_s *compressor;
     struct ZSTD_DCtx_s *decompressor;
-    ckpt__scratch planes;
+    ckpt__scratch planes, tables;
 } ckpt__codec;
 
 /* HDF5 stores every chunk at full size, so one at an edge is `size` bytes and then zeros. */

@@ -1,48 +1,51 @@
 #include "format/native/shuffle.h"
 
-#define INLINE static inline __attribute__((always_inline))
+#include "format/native/kernel.h"
+
+#include <string.h>
 
 /* Calls a kernel with its element size as a constant, so that its loops unroll and vectorise. */
 #define WITH_CONSTANT_SIZE(kernel, size, ...)                                                      \
-    ((size) == 2   ? kernel(__VA_ARGS__, 2)                                                        \
+    ((size) == 1   ? kernel(__VA_ARGS__, 1)                                                        \
+     : (size) == 2 ? kernel(__VA_ARGS__, 2)                                                        \
      : (size) == 4 ? kernel(__VA_ARGS__, 4)                                                        \
      : (size) == 8 ? kernel(__VA_ARGS__, 8)                                                        \
                    : kernel(__VA_ARGS__, 16))
 
-INLINE void split_bytes(unsigned char *restrict planes, size_t stride,
-                        const unsigned char *restrict elements, size_t count, size_t size)
+CKPT_KERNEL void split_bytes(unsigned char *const *planes, const unsigned char *restrict elements,
+                             size_t from, size_t count, size_t size)
 {
-    for (size_t i = 0; i < count; i++)
-        for (size_t byte = 0; byte < size; byte++)
-            planes[byte * stride + i] = elements[i * size + byte];
+    for (size_t byte = 0; byte < size; byte++) {
+        unsigned char *restrict plane = planes[byte];
+        for (size_t i = from; i < count; i++)
+            plane[i] = elements[i * size + byte];
+    }
 }
 
-INLINE void join_bytes(unsigned char *restrict elements, const unsigned char *restrict planes,
-                       size_t stride, size_t count, size_t size)
+CKPT_KERNEL void join_bytes(unsigned char *restrict elements, const unsigned char *const *planes,
+                            size_t from, size_t count, size_t size)
 {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = from; i < count; i++)
         for (size_t byte = 0; byte < size; byte++)
-            elements[i * size + byte] = planes[byte * stride + i];
+            elements[i * size + byte] = planes[byte][i];
 }
 
-static void shuffle_portable(unsigned char *planes, size_t stride, const unsigned char *elements,
+static void shuffle_portable(unsigned char *const *planes, const unsigned char *elements,
                              size_t count, size_t size)
 {
-    WITH_CONSTANT_SIZE(split_bytes, size, planes, stride, elements, count);
+    WITH_CONSTANT_SIZE(split_bytes, size, planes, elements, 0, count);
 }
 
-static void unshuffle_portable(unsigned char *elements, const unsigned char *planes, size_t stride,
+static void unshuffle_portable(unsigned char *elements, const unsigned char *const *planes,
                                size_t count, size_t size)
 {
-    WITH_CONSTANT_SIZE(join_bytes, size, elements, planes, stride, count);
+    WITH_CONSTANT_SIZE(join_bytes, size, elements, planes, 0, count);
 }
 
 const ckpt__shuffler ckpt__portable_shuffler = {shuffle_portable, unshuffle_portable};
 
 #ifdef __x86_64__
 #include <immintrin.h>
-
-#define AVX2 __attribute__((target("avx2")))
 
 /* 32 elements fill `size` vectors. Moving all the even bytes ahead of all the odd ones rotates each
  * byte's index by one bit, so log2(size) such rounds turn elements into planes. */
@@ -51,7 +54,7 @@ enum {
     SWAP_MIDDLE_QUARTERS = 0xd8
 };
 
-AVX2 INLINE void separate_even_and_odd(__m256i *vectors, size_t size)
+CKPT_AVX2 CKPT_KERNEL void separate_even_and_odd(__m256i *vectors, size_t size)
 {
     const __m256i low = _mm256_set1_epi16(0xff);
     __m256i out[16];
@@ -66,7 +69,7 @@ AVX2 INLINE void separate_even_and_odd(__m256i *vectors, size_t size)
         vectors[i] = _mm256_permute4x64_epi64(out[i], SWAP_MIDDLE_QUARTERS);
 }
 
-AVX2 INLINE void interleave_halves(__m256i *vectors, size_t size)
+CKPT_AVX2 CKPT_KERNEL void interleave_halves(__m256i *vectors, size_t size)
 {
     __m256i in[16];
 #pragma GCC unroll 16
@@ -79,10 +82,12 @@ AVX2 INLINE void interleave_halves(__m256i *vectors, size_t size)
     }
 }
 
-AVX2 INLINE void split_blocks(unsigned char *planes, size_t stride, const unsigned char *elements,
-                              size_t count, size_t size)
+CKPT_AVX2 CKPT_KERNEL void split_blocks(unsigned char *const *planes, const unsigned char *elements,
+                                        size_t count, size_t size)
 {
     __m256i vectors[16];
+    unsigned char *starts[16];
+    memcpy(starts, planes, size * sizeof *planes);
     for (size_t at = 0; at < count; at += BLOCK) {
 #pragma GCC unroll 16
         for (size_t i = 0; i < size; i++)
@@ -92,18 +97,20 @@ AVX2 INLINE void split_blocks(unsigned char *planes, size_t stride, const unsign
             separate_even_and_odd(vectors, size);
 #pragma GCC unroll 16
         for (size_t i = 0; i < size; i++)
-            _mm256_storeu_si256((void *)(planes + i * stride + at), vectors[i]);
+            _mm256_storeu_si256((void *)(starts[i] + at), vectors[i]);
     }
 }
 
-AVX2 INLINE void join_blocks(unsigned char *elements, const unsigned char *planes, size_t stride,
-                             size_t count, size_t size)
+CKPT_AVX2 CKPT_KERNEL void join_blocks(unsigned char *elements, const unsigned char *const *planes,
+                                       size_t count, size_t size)
 {
     __m256i vectors[16];
+    const unsigned char *starts[16];
+    memcpy(starts, planes, size * sizeof *planes);
     for (size_t at = 0; at < count; at += BLOCK) {
 #pragma GCC unroll 16
         for (size_t i = 0; i < size; i++)
-            vectors[i] = _mm256_loadu_si256((const void *)(planes + i * stride + at));
+            vectors[i] = _mm256_loadu_si256((const void *)(starts[i] + at));
 #pragma GCC unroll 16
         for (size_t round = 1; round < size; round *= 2)
             interleave_halves(vectors, size);
@@ -113,20 +120,20 @@ AVX2 INLINE void join_blocks(unsigned char *elements, const unsigned char *plane
     }
 }
 
-AVX2 static void shuffle_avx2(unsigned char *planes, size_t stride, const unsigned char *elements,
-                              size_t count, size_t size)
+CKPT_AVX2 static void shuffle_avx2(unsigned char *const *planes, const unsigned char *elements,
+                                   size_t count, size_t size)
 {
     size_t bulk = count - count % BLOCK;
-    WITH_CONSTANT_SIZE(split_blocks, size, planes, stride, elements, bulk);
-    shuffle_portable(planes + bulk, stride, elements + bulk * size, count - bulk, size);
+    WITH_CONSTANT_SIZE(split_blocks, size, planes, elements, bulk);
+    split_bytes(planes, elements, bulk, count, size);
 }
 
-AVX2 static void unshuffle_avx2(unsigned char *elements, const unsigned char *planes, size_t stride,
-                                size_t count, size_t size)
+CKPT_AVX2 static void unshuffle_avx2(unsigned char *elements, const unsigned char *const *planes,
+                                     size_t count, size_t size)
 {
     size_t bulk = count - count % BLOCK;
-    WITH_CONSTANT_SIZE(join_blocks, size, elements, planes, stride, bulk);
-    unshuffle_portable(elements + bulk * size, planes + bulk, stride, count - bulk, size);
+    WITH_CONSTANT_SIZE(join_blocks, size, elements, planes, bulk);
+    join_bytes(elements, planes, bulk, count, size);
 }
 #endif
 
@@ -134,7 +141,7 @@ const ckpt__shuffler *ckpt__best_shuffler(void)
 {
 #ifdef __x86_64__
     static const ckpt__shuffler avx2 = {shuffle_avx2, unshuffle_avx2};
-    if (__builtin_cpu_supports("avx2"))
+    if (ckpt__has_avx2())
         return &avx2;
 #endif
     return &ckpt__portable_shuffler;

@@ -3,12 +3,12 @@
 
 #include <stddef.h>
 
-/* `count` elements of `size` bytes, which is 2, 4, 8 or 16. The planes start `stride` apart. */
+/* `count` elements of `size` bytes, which is 1, 2, 4, 8 or 16, and as many planes. */
 typedef struct ckpt__shuffler {
-    void (*shuffle)(unsigned char *planes, size_t stride, const unsigned char *elements,
-                    size_t count, size_t size);
-    void (*unshuffle)(unsigned char *elements, const unsigned char *planes, size_t stride,
-                      size_t count, size_t size);
+    void (*shuffle)(unsigned char *const *planes, const unsigned char *elements, size_t count,
+                    size_t size);
+    void (*unshuffle)(unsigned char *elements, const unsigned char *const *planes, size_t count,
+                      size_t size);
 } ckpt__shuffler;
 
 extern const ckpt__shuffler ckpt__portable_shuffler;

@@ -17,17 +17,20 @@ TEST(each_shuffler_puts_byte_b_in_plane_b)
     uint64_t seed = 1;
     test_random_bytes(&seed, plain, 4096);
     for (size_t which = 0; which < 2; which++) {
-        for (size_t size = 2; size <= 16; size *= 2) {
+        for (size_t size = 1; size <= 16; size *= 2) {
             for (size_t count = 0; count < 135; count++) {
                 size_t stride = count + 3, wrong = 0;
                 memset(stored, 0, 4096);
                 memset(decoded, 0, 4096);
-                shufflers[which]->shuffle(stored, stride, plain + 1, count, size);
+                unsigned char *planes[16];
+                for (size_t i = 0; i < size; i++)
+                    planes[i] = stored + i * stride;
+                shufflers[which]->shuffle(planes, plain + 1, count, size);
                 for (size_t i = 0; i < stride * size; i++)
                     wrong += stored[i] !=
                              (i % stride < count ? plain[1 + i % stride * size + i / stride] : 0);
                 CHECK_INT(wrong, 0);
-                shufflers[which]->unshuffle(decoded, stored, stride, count, size);
+                shufflers[which]->unshuffle(decoded, (const unsigned char **)planes, count, size);
                 CHECK(memcmp(decoded, plain + 1, count * size) == 0 && decoded[count * size] == 0);
             }
         }
