@@ -125,9 +125,10 @@ static int decompress(ckpt__codec *codec, ckpt__chunk_form form, const void *sto
     if (in_place)
         return CKPT_OK;
     const unsigned char *planes[CKPT__MOST_PLANES];
+    size_t count = form.size / form.element_size, stride = form.padded_size / form.element_size;
     for (size_t i = 0; i < form.element_size; i++)
-        planes[i] = codec->planes.bytes + i * (form.padded_size / form.element_size);
-    ckpt__best_shuffler()->unshuffle(out, planes, form.size / form.element_size, form.element_size);
+        planes[i] = codec->planes.bytes + i * stride;
+    ckpt__best_shuffler()->unshuffle(out, planes, count, form.element_size);
     return CKPT_OK;
 }
 

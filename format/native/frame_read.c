@@ -61,9 +61,10 @@ static bool take_block(ckpt__cursor *cursor, struct plane *plane, struct block *
            take_streams(ckpt__cursor_over(block->stored, stated), plane, block, size);
 }
 
-static bool take_planes(ckpt__cursor *cursor, ckpt__chunk_form form, struct plane *planes)
+static bool take_planes(ckpt__cursor *cursor, ckpt__chunk_form form, size_t step,
+                        struct plane *planes)
 {
-    size_t size = form.padded_size / form.element_size, step = ckpt__frame_block_size(form);
+    size_t size = form.padded_size / form.element_size;
     for (size_t i = 0; i < form.element_size; i++) {
         planes[i].has_code = false;
         for (size_t at = 0; at < size; at += step)
@@ -87,10 +88,10 @@ static const unsigned char *decode_block(const struct plane *plane, size_t index
     return ckpt__huffman_decode(&plane->decoder, block->streams, room) ? room : NULL;
 }
 
-static bool decode_planes(const struct plane *planes, ckpt__chunk_form form, unsigned char *room,
-                          unsigned char *out)
+static bool decode_planes(const struct plane *planes, ckpt__chunk_form form, size_t step,
+                          unsigned char *room, unsigned char *out)
 {
-    size_t width = form.element_size, step = ckpt__frame_block_size(form);
+    size_t width = form.element_size;
     /* The padding is less than a block, so every block has some of the elements. */
     for (size_t at = 0, elements = form.size / width; at < elements; at += step) {
         const unsigned char *blocks[CKPT__MOST_PLANES];
@@ -116,7 +117,7 @@ int ckpt__frame_read(ckpt__codec *codec, ckpt__chunk_form form, const void *stor
     CKPT_TRY(ckpt__scratch_reserve(&codec->planes, form.element_size * block_size));
     CKPT_TRY(ckpt__scratch_reserve(&codec->tables, form.element_size * sizeof(struct plane)));
     struct plane *planes = (struct plane *)codec->tables.bytes;
-    *done =
-        take_planes(&cursor, form, planes) && decode_planes(planes, form, codec->planes.bytes, out);
+    *done = take_planes(&cursor, form, block_size, planes) &&
+            decode_planes(planes, form, block_size, codec->planes.bytes, out);
     return CKPT_OK;
 }

@@ -29,8 +29,8 @@ static void assign_codes(ckpt__huffman *code)
  * inner nodes each form a sorted queue. Returns the greatest depth. */
 static unsigned find_depths(const uint32_t *leaves, size_t count, uint32_t least, uint8_t *depths)
 {
-    uint64_t weights[511];
-    size_t parents[511], leaf = 0, inner = count, root = 2 * count - 2;
+    uint64_t weights[511] = {0};
+    size_t parents[511] = {0}, leaf = 0, inner = count, root = 2 * count - 2;
     for (size_t i = 0; i < count; i++)
         weights[i] = CKPT_MAX(leaves[i], least);
     for (size_t made = count; made <= root; made++) {
@@ -53,7 +53,7 @@ static unsigned find_depths(const uint32_t *leaves, size_t count, uint32_t least
 void ckpt__huffman_fit(ckpt__huffman *out, const uint32_t counts[256])
 {
     uint32_t leaves[256];
-    uint8_t bytes[256], depths[511];
+    uint8_t bytes[256], depths[511] = {0};
     size_t count = 0;
     uint64_t total = 0;
     for (size_t byte = 0; byte < 256; byte++) {

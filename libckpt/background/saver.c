@@ -46,9 +46,8 @@ int ckpt_saver_new(const ckpt_saver_options *options, ckpt_saver **out)
     ckpt_saver_options ours;
     ckpt_saver *saver;
     CKPT_TRY(CKPT_IMPORT(ckpt_saver_options, &ours, options));
-    if (ours.flags > UINT32_MAX)
-        return ckpt__fail(CKPT_ERR_ARGUMENT, "ckpt_saver_options has unknown flags");
-    CKPT_TRY(ckpt__check_flags((unsigned)ours.flags, CKPT_SAVER_LIVE, "ckpt_saver_options"));
+    CKPT_TRY(ckpt__check_reserved(ours.reserved, "ckpt_saver_options"));
+    CKPT_TRY(ckpt__check_flags(ours.flags, CKPT_SAVER_LIVE, "ckpt_saver_options"));
     CKPT_TRY(CKPT_ALLOC(saver, 1));
     saver->mode = ours.flags & CKPT_SAVER_LIVE ? CKPT__LIVE : CKPT__SNAPSHOT;
     saver->snapshot.budget = ours.snapshot_bytes;

@@ -9,7 +9,7 @@ enum {
     PEAKED,
     EVEN,
     RARE_STRAYS,
-    NOISE_IN_PART,
+    UNLIKE_IN_PART,
     STYLES
 };
 
@@ -18,7 +18,7 @@ static void fill_plane(uint64_t *seed, unsigned char *first, size_t count, size_
 {
     unsigned char alphabet[256];
     test_random_bytes(seed, alphabet, sizeof alphabet);
-    size_t letters = 2 + test_random_below(seed, 150), noisy = test_random_below(seed, count);
+    size_t letters = 2 + test_random_below(seed, 150), unlike = test_random_below(seed, count);
     for (size_t i = 0; i < count; i++) {
         uint64_t random = test_random(seed);
         size_t pick = style == CONSTANT ? 0
@@ -26,8 +26,9 @@ static void fill_plane(uint64_t *seed, unsigned char *first, size_t count, size_
                                         : (size_t)__builtin_ctzll(random | 1ull << 40);
         if (style == RARE_STRAYS)
             pick = random % 4096 ? random >> 62 : (random >> 20) % letters;
-        bool noise = style == NOISE || (style == NOISE_IN_PART && i - noisy < count / 3);
-        first[i * step] = noise ? (unsigned char)(random >> 32) : alphabet[pick];
+        if (style == UNLIKE_IN_PART && i - unlike < count / 4)
+            pick = random % letters;
+        first[i * step] = style == NOISE ? (unsigned char)(random >> 32) : alphabet[pick];
     }
 }
 
@@ -42,10 +43,11 @@ struct sample {
 static void make_sample(struct sample *sample, uint64_t *seed, size_t width, size_t plane,
                         size_t padding, int style)
 {
+    free(sample->chunk), free(sample->decoded), free(sample->frame);
     sample->form = (ckpt__chunk_form){(plane - padding) * width, plane * width, width};
-    sample->chunk = realloc(sample->chunk, sample->form.size);
-    sample->decoded = realloc(sample->decoded, sample->form.size);
-    sample->frame = realloc(sample->frame, ckpt__encoded_bound(sample->form.padded_size));
+    sample->chunk = malloc(sample->form.size);
+    sample->decoded = malloc(sample->form.size);
+    sample->frame = malloc(ckpt__encoded_bound(sample->form.padded_size));
     for (size_t i = 0; i < width; i++)
         fill_plane(seed, sample->chunk + i, plane - padding, width,
                    style < STYLES ? style : (int)test_random_below(seed, STYLES));
@@ -123,6 +125,24 @@ TEST(a_byte_that_occurs_once_has_a_code_wherever_it_is)
                                    &sample.size));
         check_zstd_reads(&sample, sample.chunk);
     }
+    clear_sample(&sample);
+}
+
+TEST(a_block_that_coding_would_enlarge_stays_raw)
+{
+    struct sample sample = {0};
+    uint64_t seed = 5;
+    make_sample(&sample, &seed, 1, CKPT__LARGEST_FRAME, 0, NOISE);
+    sample.frame = realloc(sample.frame, ckpt__encoded_bound(CKPT__LARGEST_FRAME));
+    for (size_t i = 0; i < CKPT__LARGEST_FRAME; i++)
+        sample.chunk[i] = i < CKPT__LARGEST_BLOCK ? 8 + sample.chunk[i] % 150 : sample.chunk[i] % 4;
+    CHECK_OK(
+        ckpt__frame_write(&sample.codec, sample.form, sample.chunk, sample.frame, &sample.size));
+    CHECK(memcmp(sample.frame + CKPT__FRAME_HEADER + CKPT__BLOCK_HEADER, sample.chunk,
+                 CKPT__LARGEST_BLOCK) == 0);
+    check_zstd_reads(&sample, sample.chunk);
+    CHECK(we_read(&sample, sample.frame, sample.size));
+    CHECK(memcmp(sample.decoded, sample.chunk, sample.form.size) == 0);
     clear_sample(&sample);
 }
 

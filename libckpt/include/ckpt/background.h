@@ -17,7 +17,8 @@ enum {
 
 typedef struct ckpt_saver_options {
     uint64_t struct_size;
-    uint64_t flags;
+    uint32_t flags;
+    uint32_t reserved;       /* 0 */
     uint64_t snapshot_bytes; /* the most that the buffer may hold; 0: half of the memory that is
                                 available when it has to grow */
 } ckpt_saver_options;
