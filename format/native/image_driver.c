@@ -72,10 +72,13 @@ static unsigned char *bytes_at(haddr_t address, size_t size)
     return image->tail.items + (address - image->tail_offset);
 }
 
+/* When HDF5 copies a dataset it reads the raw data, only to write it where it is ignored. */
 static herr_t read_image(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t address,
                          size_t size, void *out)
 {
     (void)file, (void)type, (void)transfer;
+    if (address >= CKPT__HEAD_BYTES && address < active->image->tail_offset)
+        return 0;
     const unsigned char *bytes = bytes_at(address, size);
     if (bytes)
         memcpy(out, bytes, size);

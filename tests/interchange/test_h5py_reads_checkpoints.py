@@ -106,3 +106,20 @@ def test_state_that_a_program_saved(tmp_path, stacks, kind, compress):
     # The copies of the empty variable cannot differ.
     kinds = {(kind, REPLICAS), (kind, 1 if kind == "mirrored" else REPLICAS)}
     check_checkpoint(tmp_path / "all", stacks, kinds, compress)
+
+
+@pytest.mark.parametrize("compress", LEVELS)
+def test_more_datasets_than_hdf5_keeps_in_its_cache(tmp_path, compress):
+    """Wide and deep groups, in which most datasets are copies of another of the same form."""
+    random = np.random.default_rng(11)
+    patterns = ["flat{0}", "wide/\u00e9{0}", "wide/{1}/w{0}", "wide.{1}/a/b/{0}", "w/{0}/only"]
+    arrays = {
+        patterns[i % 5].format(i, i % 37): random_array(random, DTYPES[i % 18], (i % 11, 2))
+        for i in range(4000)
+    }
+    path = write_checkpoint(tmp_path, arrays, "--compress", compress)
+    (data,) = path.glob("*.h5")
+    with h5py.File(data, "r") as file:
+        for name, expected in arrays.items():
+            check_dataset(file[name], expected, compress)
+        assert set(file) == {name.split("/")[0] for name in arrays} | {"@chunk_table"}
