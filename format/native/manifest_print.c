@@ -1,5 +1,5 @@
-/* Each element of the large arrays is made, printed on a line of its own and released, so the
- * whole manifest is never a tree in memory. */
+/* The text is printed directly, with each element of the large arrays on a line of its own. */
+#include "base/decimal.h"
 #include "format/native/manifest.h"
 #include "format/native/manifest_layout.h"
 
@@ -17,63 +17,96 @@ struct printer {
     ckpt__arena arena;
 };
 
-static int add_element(struct list *list, json_t *element)
+static void put_raw(ckpt__buffer *out, const char *text)
 {
-    ckpt__put_format(&list->text, "%s\n    ", list->count++ ? "," : "");
-    ckpt__put_json(&list->text, element);
-    return list->text.status;
+    ckpt__put(out, text, strlen(text));
 }
 
-static json_t *set_text(json_t *object, const char *key, const char *text)
+/* Each of these puts the text `before`, and then a value. */
+
+static void put_integer(ckpt__buffer *out, const char *before, int64_t number)
 {
-    return ckpt__json_set(object, key, json_string(text));
+    char digits[CKPT__DECIMAL_BYTES];
+    put_raw(out, before);
+    if (number < 0)
+        put_raw(out, "-");
+    ckpt__put(out, digits,
+              ckpt__decimal(number < 0 ? -(uint64_t)number : (uint64_t)number, digits));
 }
 
-static json_t *set_count(json_t *object, const char *key, uint64_t count)
+static void put_string(ckpt__buffer *out, const char *before, const char *text)
 {
-    return ckpt__json_set(object, key, json_integer((json_int_t)count));
+    size_t plain = 0;
+    while ((unsigned char)text[plain] >= ' ' && text[plain] != '"' && text[plain] != '\\')
+        plain++;
+    put_raw(out, before);
+    if (text[plain] != '\0') {
+        ckpt__put_json(out, json_string(text));
+        return;
+    }
+    put_raw(out, "\"");
+    ckpt__put(out, text, plain);
+    put_raw(out, "\"");
 }
 
-static json_t *dictionary_to_json(const ckpt__dictionary *dictionary)
+static void put_dictionary(ckpt__buffer *out, const char *before,
+                           const ckpt__dictionary *dictionary)
 {
-    json_t *object = json_object();
-    for (size_t i = 0; i < dictionary->pairs.count; i++)
-        object = set_text(object, dictionary->pairs.items[i].key, dictionary->pairs.items[i].value);
-    return object;
+    put_raw(out, before);
+    put_raw(out, "{");
+    for (size_t i = 0; i < dictionary->pairs.count; i++) {
+        put_string(out, i ? "," : "", dictionary->pairs.items[i].key);
+        put_string(out, ":", dictionary->pairs.items[i].value);
+    }
+    put_raw(out, "}");
 }
 
-static json_t *step_to_json(const ckpt__step *step)
+/* NULL stands for zeros. There is at least one. */
+static void put_positions(ckpt__buffer *out, const char *before, const uint32_t *positions,
+                          size_t count)
 {
-    json_t *object = ckpt__json_set(json_object(), "number", json_integer(step->number));
-    object = ckpt__json_set(object, "sequence", json_integer(step->sequence));
-    object = ckpt__json_set(object, "time_ms", json_integer(step->time_ms));
-    return ckpt__json_set(object, "metrics", dictionary_to_json(&step->metrics));
-}
-
-static json_t *file_to_json(const ckpt__catalog_file *file, const ckpt__seal *seal)
-{
-    json_t *object = set_count(set_text(json_object(), "name", file->name), "size", file->size);
-    object = set_count(object, "table_offset", seal->table_offset);
-    object = set_count(object, "table_size", seal->table_size);
-    object = set_text(object, "table_hash", ckpt__hash_text(seal->table_hash).text);
-    return set_text(object, "rest_hash", ckpt__hash_text(seal->rest_hash).text);
-}
-
-static json_t *attachment_to_json(const ckpt__attachment *attachment)
-{
-    json_t *object = set_text(json_object(), "name", attachment->name);
-    object = set_text(object, "kind", attachment->kind == CKPT__FUNCTION ? "function" : "asset");
-    object = set_text(object, "file", strrchr(attachment->path, '/') + 1);
-    object = set_count(object, "size", attachment->size);
-    return set_text(object, "hash", ckpt__hash_text(attachment->hash).text);
-}
-
-static json_t *positions_to_json(const uint32_t *positions, size_t count)
-{
-    json_t *array = json_array();
+    put_raw(out, before);
     for (size_t i = 0; i < count; i++)
-        array = ckpt__json_append(array, json_integer(positions ? positions[i] : 0));
-    return array;
+        put_integer(out, i ? "," : "[", positions ? positions[i] : 0);
+    put_raw(out, "]");
+}
+
+static void put_step(ckpt__buffer *out, const char *before, const ckpt__step *step)
+{
+    put_raw(out, before);
+    put_integer(out, "{\"number\":", step->number);
+    put_integer(out, ",\"sequence\":", step->sequence);
+    put_integer(out, ",\"time_ms\":", step->time_ms);
+    put_dictionary(out, ",\"metrics\":", &step->metrics);
+    put_raw(out, "}");
+}
+
+/* Where the next element goes. */
+static ckpt__buffer *add_element(struct list *list)
+{
+    put_raw(&list->text, list->count++ ? ",\n    " : "\n    ");
+    return &list->text;
+}
+
+static void put_file(ckpt__buffer *out, const ckpt__catalog_file *file, const ckpt__seal *seal)
+{
+    put_string(out, "{\"name\":", file->name);
+    put_integer(out, ",\"size\":", (int64_t)file->size);
+    put_integer(out, ",\"table_offset\":", (int64_t)seal->table_offset);
+    put_integer(out, ",\"table_size\":", (int64_t)seal->table_size);
+    put_string(out, ",\"table_hash\":", ckpt__hash_text(seal->table_hash).text);
+    put_string(out, ",\"rest_hash\":", ckpt__hash_text(seal->rest_hash).text);
+    put_raw(out, "}");
+}
+
+static void put_attachment(ckpt__buffer *out, const ckpt__attachment *attachment)
+{
+    put_string(out, "{\"name\":", attachment->name);
+    put_string(out, ",\"kind\":", attachment->kind == CKPT__FUNCTION ? "function" : "asset");
+    put_string(out, ",\"file\":", strrchr(attachment->path, '/') + 1);
+    put_integer(out, ",\"size\":", (int64_t)attachment->size);
+    put_string(out, ",\"hash\":", ckpt__hash_text(attachment->hash).text);
+    put_raw(out, "}");
 }
 
 /* The position in the list of the element that has the printer's key: its end, if that is new. */
@@ -93,9 +126,9 @@ static int share_layout(struct printer *printer, const ckpt__layout *layout, siz
 {
     ckpt__put_layout_key(&printer->key, layout);
     CKPT_TRY(position_of_key(printer, &printer->layouts, position));
-    if (*position < printer->layouts.count)
-        return CKPT_OK;
-    return add_element(&printer->layouts, ckpt__layout_to_json(layout));
+    if (*position == printer->layouts.count)
+        ckpt__put_json(add_element(&printer->layouts), ckpt__layout_to_json(layout));
+    return CKPT_OK;
 }
 
 static int share_placement(struct printer *printer, const ckpt__entry *entry, size_t *position)
@@ -108,72 +141,72 @@ static int share_placement(struct printer *printer, const ckpt__entry *entry, si
     CKPT_TRY(position_of_key(printer, &printer->placements, position));
     if (*position < printer->placements.count)
         return CKPT_OK;
-    json_t *object = ckpt__json_set(json_object(), "files", positions_to_json(entry->files, count));
+    ckpt__buffer *out = add_element(&printer->placements);
+    put_positions(out, "{\"files\":", entry->files, count);
     if (entry->devices)
-        object = ckpt__json_set(object, "devices", positions_to_json(entry->devices, count));
-    return add_element(&printer->placements, object);
+        put_positions(out, ",\"devices\":", entry->devices, count);
+    put_raw(out, "}");
+    return CKPT_OK;
 }
 
-static json_t *set_rare_members(json_t *object, const ckpt__entry *entry)
+static void put_rare_members(ckpt__buffer *out, const ckpt__entry *entry)
 {
     if (entry->replicas != entry->layout.count)
-        object = set_count(object, "replicas", entry->replicas);
+        put_integer(out, ",\"replicas\":", (int64_t)entry->replicas);
     if (entry->aggregation != CKPT_AGGREGATE_NONE)
-        object = set_text(object, "aggregation", ckpt_aggregation_name(entry->aggregation));
+        put_string(out, ",\"aggregation\":", ckpt_aggregation_name(entry->aggregation));
     if (entry->diverged)
-        object = ckpt__json_set(object, "diverged", json_true());
+        put_raw(out, ",\"diverged\":true");
     if (strcmp(entry->dataset + 1, entry->name) != 0)
-        object = set_text(object, "dataset", entry->dataset);
-    if (entry->alias_count == 0)
-        return object;
-    json_t *aliases = json_array();
+        put_string(out, ",\"dataset\":", entry->dataset);
     for (size_t i = 0; i < entry->alias_count; i++)
-        aliases = ckpt__json_append(aliases, json_string(entry->aliases[i]));
-    return ckpt__json_set(object, "aliases", aliases);
+        put_string(out, i ? "," : ",\"aliases\":[", entry->aliases[i]);
+    if (entry->alias_count > 0)
+        put_raw(out, "]");
 }
 
 static int add_variable(struct printer *printer, const ckpt__entry *entry)
 {
     const ckpt__layout *layout = &entry->layout;
-    size_t layout_position = CKPT__NONE, placement;
-    if (layout->tiled || layout->count > 1)
-        CKPT_TRY(share_layout(printer, layout, &layout_position));
-    CKPT_TRY(share_placement(printer, entry, &placement));
-    json_t *object = set_text(json_object(), "name", entry->name);
-    object = set_text(object, "kind", ckpt_kind_name(entry->kind));
-    object = set_text(object, "dtype", ckpt_dtype_name(entry->dtype));
-    object = ckpt__json_set(object, "shape", ckpt__json_integers(layout->shape, layout->rank));
-    if (layout_position != CKPT__NONE)
-        object = set_count(object, "layout", layout_position);
-    object = set_count(object, "placement", placement);
-    return add_element(&printer->variables, set_rare_members(object, entry));
+    ckpt__buffer *out = add_element(&printer->variables);
+    size_t position;
+    put_string(out, "{\"name\":", entry->name);
+    put_string(out, ",\"kind\":", ckpt_kind_name(entry->kind));
+    put_string(out, ",\"dtype\":", ckpt_dtype_name(entry->dtype));
+    put_raw(out, ",\"shape\":[");
+    for (size_t i = 0; i < layout->rank; i++)
+        put_integer(out, i ? "," : "", layout->shape[i]);
+    put_raw(out, "]");
+    if (layout->tiled || layout->count > 1) {
+        CKPT_TRY(share_layout(printer, layout, &position));
+        put_integer(out, ",\"layout\":", (int64_t)position);
+    }
+    CKPT_TRY(share_placement(printer, entry, &position));
+    put_integer(out, ",\"placement\":", (int64_t)position);
+    put_rare_members(out, entry);
+    put_raw(out, "}");
+    return out->status;
 }
 
 static int fill_lists(struct printer *printer, const ckpt__manifest *manifest)
 {
     const ckpt__catalog *catalog = printer->catalog;
     for (size_t i = 0; i < catalog->devices.count; i++)
-        CKPT_TRY(add_element(&printer->devices, json_string(catalog->devices.items[i])));
+        put_string(add_element(&printer->devices), "", catalog->devices.items[i]);
     for (size_t i = 0; i < catalog->files.count; i++)
-        CKPT_TRY(add_element(&printer->files,
-                             file_to_json(&catalog->files.items[i], &manifest->seals.items[i])));
+        put_file(add_element(&printer->files), &catalog->files.items[i], &manifest->seals.items[i]);
     for (size_t i = 0; i < catalog->attachments.count; i++)
-        CKPT_TRY(
-            add_element(&printer->attachments, attachment_to_json(&catalog->attachments.items[i])));
+        put_attachment(add_element(&printer->attachments), &catalog->attachments.items[i]);
     for (size_t i = 0; i < catalog->entries.count; i++)
         CKPT_TRY(add_variable(printer, &catalog->entries.items[i]));
     return CKPT_OK;
 }
 
-static void put_member(ckpt__buffer *out, const char *key, json_t *value)
-{
-    ckpt__put_format(out, ",\n  \"%s\": ", key);
-    ckpt__put_json(out, value);
-}
-
-/* Also releases the list. */
+/* Also releases the list, and passes on its failure. */
 static void put_list(ckpt__buffer *out, const char *key, struct list *list)
 {
+    if (out->status == CKPT_OK)
+        out->status = list->text.status;
     ckpt__put_format(out, ",\n  \"%s\": [", key);
     ckpt__put(out, list->text.items, list->text.count);
     ckpt__put_format(out, "%s]", list->count ? "\n  " : "");
@@ -202,11 +235,11 @@ int ckpt__manifest_print(const ckpt__catalog *catalog, const ckpt__manifest *man
                      "{\n  \"format\": \"libckpt\",\n  \"version\": %d,\n  \"checksum\": \"%032d",
                      CKPT__FORMAT_VERSION, 0);
     size_t checksum_end = out->count;
-    ckpt__put_format(out, "\",\n  \"requires\": []");
-    put_member(out, "metadata", dictionary_to_json(&catalog->metadata));
-    put_member(out, "annotations", dictionary_to_json(&catalog->annotations));
+    ckpt__put_format(out, "\",\n  \"requires\": [],\n  \"writer\": \"libckpt %s\"", ckpt_version());
+    put_dictionary(out, ",\n  \"metadata\": ", &catalog->metadata);
+    put_dictionary(out, ",\n  \"annotations\": ", &catalog->annotations);
     if (manifest->step.present)
-        put_member(out, "step", step_to_json(&manifest->step));
+        put_step(out, ",\n  \"step\": ", &manifest->step);
     put_list(out, "devices", &printer.devices);
     put_list(out, "files", &printer.files);
     put_list(out, "attachments", &printer.attachments);

@@ -57,7 +57,9 @@ TEST(a_manifest_is_read_and_printed_again_to_the_same_checksum)
     ckpt__buffer printed = {0};
     ckpt__box box;
     size_t entry, component;
-    seal_edited("", "");
+    char writer[64];
+    snprintf(writer, sizeof writer, "\"writer\":\"libckpt %s\",\"metadata\"", ckpt_version());
+    seal_edited("\"metadata\"", writer);
     CHECK_OK(ckpt__manifest_parse(text, strlen(text), &catalog, &manifest));
     CHECK(ckpt__catalog_find(&catalog, "tied@shard_2", &entry, &component));
     ckpt__entry_box(&catalog.entries.items[entry], component, &box);
