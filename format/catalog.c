@@ -1,6 +1,7 @@
 #include "format/catalog.h"
 
 #include "base/bytes.h"
+#include "base/decimal.h"
 #include "base/text.h"
 #include "base/types.h"
 
@@ -50,7 +51,6 @@ static int check_entry(const ckpt__entry *entry)
 /* Replaces `*name` by the catalog's copy. */
 static int claim_name(ckpt__catalog *catalog, const char **name, size_t entry)
 {
-    CKPT_TRY(ckpt__check_name(*name));
     if (ckpt__index_find(&catalog->names, *name) != CKPT__NONE)
         return ckpt__fail(CKPT_ERR_EXISTS, "two variables are named '%s'", *name);
     CKPT_TRY(ckpt__arena_text(&catalog->arena, *name, name));
@@ -100,6 +100,7 @@ int ckpt__catalog_add_tensor(ckpt__catalog *catalog, const char *name, ckpt_dtyp
 
 int ckpt__catalog_add_alias(ckpt__catalog *catalog, size_t entry, const char *alias)
 {
+    CKPT_TRY(ckpt__check_name(alias));
     ckpt__entry *to = &catalog->entries.items[entry];
     size_t count = to->alias_count;
     /* The array is full whenever its length is zero or a power of two. */
@@ -230,8 +231,7 @@ ckpt__suffix ckpt__component_suffix(bool tiled, size_t component)
 {
     ckpt__suffix suffix = {""};
     if (component != CKPT__VALUE && (tiled || component > 0))
-        snprintf(suffix.text, sizeof suffix.text, "%s%zu", tiled ? shard_mark : replica_mark,
-                 component);
+        ckpt__decimal(component, stpcpy(suffix.text, tiled ? shard_mark : replica_mark));
     return suffix;
 }
 

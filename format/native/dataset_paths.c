@@ -59,8 +59,7 @@ static int name_datasets(ckpt__catalog *catalog, bool with_suffixes)
                      : escape(catalog, &entries[i]));
     for (size_t i = 0; i < catalog->entries.count; i++)
         if (!entries[i].dataset)
-            CKPT_TRY(
-                ckpt__arena_format(&catalog->arena, &entries[i].dataset, "/%s", entries[i].name));
+            CKPT_TRY(ckpt__arena_join(&catalog->arena, "/", entries[i].name, &entries[i].dataset));
     return CKPT_OK;
 }
 
@@ -88,6 +87,15 @@ int ckpt__name_of_dataset(ckpt__arena *arena, const char *path, const char **out
         from += escape ? 2 : 0;
     }
     return CKPT_OK;
+}
+
+const char *ckpt__usual_dataset(const char *name, char out[CKPT_MAX_NAME_BYTES + 2])
+{
+    size_t length = strnlen(name, CKPT_MAX_NAME_BYTES);
+    out[0] = '/';
+    memcpy(out + 1, name, length);
+    out[length + 1] = '\0';
+    return out;
 }
 
 void ckpt__dataset_path(const ckpt__entry *entry, size_t component,

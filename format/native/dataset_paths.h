@@ -18,5 +18,8 @@ int ckpt__name_whole_datasets(ckpt__catalog *catalog);
  * without its first slash. */
 int ckpt__name_of_dataset(ckpt__arena *arena, const char *path, const char **out);
 
+/* Returns `out`, which holds "/NAME". */
+const char *ckpt__usual_dataset(const char *name, char out[CKPT_MAX_NAME_BYTES + 2]);
+
 void ckpt__dataset_path(const ckpt__entry *entry, size_t component,
                         char out[CKPT__DATASET_PATH_BYTES]);

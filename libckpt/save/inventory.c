@@ -175,6 +175,8 @@ static int add_pending(ckpt__inventory *inventory, ckpt_restore *restore)
 static int take(ckpt__inventory *inventory, ckpt_checkpoint *checkpoint, const char *path,
                 ckpt__index *seen)
 {
+    CKPT_TRY(ckpt__index_reserve(seen, checkpoint->tracked.count));
+    CKPT_TRY(ckpt__index_reserve(&inventory->source.catalog.names, checkpoint->tracked.count));
     for (size_t i = 0; i < checkpoint->tracked.count; i++)
         CKPT_TRY(add_tracked(inventory, &checkpoint->tracked.items[i], seen));
     for (size_t i = 0; i < checkpoint->restores.count; i++)

@@ -143,6 +143,8 @@ static int join(struct joining *joining, const ckpt__parts *declarations,
     ckpt__assignment *assignment = joining->assignment;
     assignment->ranks = declarations->ends.count;
     CKPT_TRY(ckpt__catalog_copy_extras(&assignment->catalog, &own->source.catalog));
+    CKPT_TRY(ckpt__index_reserve(&joining->by_text, own->variables.count));
+    CKPT_TRY(ckpt__index_reserve(&assignment->catalog.names, own->variables.count));
     for (uint32_t rank = 0; rank < assignment->ranks; rank++)
         CKPT_TRY(take_rank(joining, declarations, rank));
     CKPT_TRY(CKPT_PUSH(&joining->device_starts, joining->devices.count));

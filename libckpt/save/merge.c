@@ -112,7 +112,6 @@ static int compare_boxes(const void *a, const void *b)
     return order ? order : compare_replicas(a, b);
 }
 
-/* They mostly come in order already. */
 static void put_in_order(ckpt__merger *merger, int (*compare)(const void *, const void *))
 {
     struct ckpt__held *held = merger->held.items;
@@ -120,11 +119,7 @@ static void put_in_order(ckpt__merger *merger, int (*compare)(const void *, cons
         held[i].box.offset = merger->numbers.items + held[i].first_number;
         held[i].box.shape = held[i].box.offset + held[i].box.rank;
     }
-    size_t sorted = 1;
-    while (sorted < merger->held.count && compare(&held[sorted - 1], &held[sorted]) <= 0)
-        sorted++;
-    if (sorted < merger->held.count)
-        ckpt__sort(held, merger->held.count, sizeof *held, compare);
+    ckpt__sort(held, merger->held.count, sizeof *held, compare);
 }
 
 /* Adds the next stored component, of which these are the equal copies. */

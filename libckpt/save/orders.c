@@ -1,5 +1,6 @@
 #include "libckpt/save/orders.h"
 
+#include "format/native/dataset_paths.h"
 #include "format/native/digest.h"
 #include "libckpt/save/declaration.h"
 #include "libckpt/view.h"
@@ -130,9 +131,12 @@ static int take_order(ckpt__cursor *cursor, ckpt__inventory *inventory, ckpt__so
         order.name = ckpt__part_entry(order.part)->name;
     if (flags & HAS_BOX)
         CKPT_TRY(take_cut(cursor, boxes, &order.part));
-    CKPT_TRY(ckpt__arena_format(&writing->arena, &order.dataset, "%s%s%s", dataset ? dataset : "/",
-                                dataset ? "" : order.name,
-                                ckpt__component_suffix(flags & IS_TILE, order.component).text));
+    char usual[CKPT_MAX_NAME_BYTES + 2];
+    if (!dataset)
+        dataset = ckpt__usual_dataset(order.name, usual);
+    CKPT_TRY(ckpt__arena_join(&writing->arena, dataset,
+                              ckpt__component_suffix(flags & IS_TILE, order.component).text,
+                              &order.dataset));
     return CKPT_PUSH(&writing->orders, order);
 }
 

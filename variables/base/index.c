@@ -6,26 +6,35 @@
 
 struct ckpt__index_slot {
     const void *key;
-    size_t size, value;
-    uint64_t hash;
+    size_t value;
+    uint32_t size, hash;
 };
 
-static uint64_t hash_key(const unsigned char *key, size_t size)
+static uint64_t mix(uint64_t hash)
 {
-    uint64_t hash = size;
-    for (size_t at = 0; at < size; at += sizeof hash) {
-        uint64_t word = 0;
-        memcpy(&word, key + at, CKPT_MIN(sizeof word, size - at));
-        hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
-        hash ^= hash >> 32;
-    }
-    hash *= 0xbf58476d1ce4e5b9U;
+    hash *= 0x9e3779b97f4a7c15U;
+    hash = (hash ^ hash >> 32) * 0xbf58476d1ce4e5b9U;
     return hash ^ hash >> 29;
+}
+
+/* The seed is an address that differs from run to run, so a file cannot hold names that were chosen
+ * to collide. */
+static uint32_t hash_key(const unsigned char *key, size_t size)
+{
+    static const char seed;
+    uint64_t hash = mix((uintptr_t)&seed + size), word;
+    for (; size >= sizeof word; key += sizeof word, size -= sizeof word) {
+        memcpy(&word, key, sizeof word);
+        hash = mix(hash ^ word);
+    }
+    for (word = 0; size > 0; size--)
+        word = word << 8 | *key++;
+    return (uint32_t)mix(hash ^ word);
 }
 
 /* The slot that holds the key, or the empty one where it belongs. */
 static struct ckpt__index_slot *probe(const ckpt__index *index, const void *key, size_t size,
-                                      uint64_t hash)
+                                      uint32_t hash)
 {
     for (size_t at = hash;; at++) {
         struct ckpt__index_slot *slot = &index->slots[at & (index->capacity - 1)];
@@ -35,9 +44,13 @@ static struct ckpt__index_slot *probe(const ckpt__index *index, const void *key,
     }
 }
 
-static int enlarge(ckpt__index *index)
+int ckpt__index_reserve(ckpt__index *index, size_t more)
 {
-    ckpt__index larger = {.count = index->count, .capacity = CKPT_MAX(2 * index->capacity, 16)};
+    if (3 * (index->count + more) <= 2 * index->capacity)
+        return CKPT_OK;
+    ckpt__index larger = {.count = index->count, .capacity = 16};
+    while (2 * larger.capacity < 3 * (index->count + more))
+        larger.capacity *= 2;
     CKPT_TRY(CKPT_ALLOC(larger.slots, larger.capacity));
     for (size_t i = 0; i < index->capacity; i++) {
         const struct ckpt__index_slot *slot = &index->slots[i];
@@ -64,13 +77,12 @@ size_t ckpt__index_find(const ckpt__index *index, const char *name)
 
 int ckpt__index_put_bytes(ckpt__index *index, const void *key, size_t size, size_t value)
 {
-    uint64_t hash = hash_key(key, size);
+    uint32_t hash = hash_key(key, size);
     struct ckpt__index_slot *slot = index->count ? probe(index, key, size, hash) : NULL;
     if (!slot || !slot->key) {
-        if (3 * index->count >= 2 * index->capacity)
-            CKPT_TRY(enlarge(index));
+        CKPT_TRY(ckpt__index_reserve(index, 1));
         slot = probe(index, key, size, hash);
-        *slot = (struct ckpt__index_slot){.key = key, .size = size, .hash = hash};
+        *slot = (struct ckpt__index_slot){.key = key, .size = (uint32_t)size, .hash = hash};
         index->count++;
     }
     slot->value = value;

@@ -7,7 +7,7 @@
 
 #define CKPT__NONE SIZE_MAX
 
-/* A hash table from borrowed keys, which must outlive it, to positions. */
+/* A hash table from borrowed keys, which must outlive it and be under 4 GiB, to positions. */
 typedef struct ckpt__index {
     struct ckpt__index_slot *slots;
     size_t count, capacity;
@@ -20,6 +20,9 @@ size_t ckpt__index_find_bytes(const ckpt__index *index, const void *key, size_t 
 /* Adds the key, or changes its value, which cannot fail. The value CKPT__NONE hides a key. */
 int ckpt__index_put(ckpt__index *index, const char *name, size_t value);
 int ckpt__index_put_bytes(ckpt__index *index, const void *key, size_t size, size_t value);
+
+/* Makes room for `more` keys at once, which saves moving them as it grows. */
+int ckpt__index_reserve(ckpt__index *index, size_t more);
 
 /* After this the key need not last. */
 void ckpt__index_remove(ckpt__index *index, const char *name);

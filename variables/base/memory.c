@@ -54,7 +54,11 @@ void *ckpt__grow(void *items, size_t *capacity, size_t count, size_t more, size_
 
 void ckpt__sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *))
 {
-    if (count > 1)
+    const char *bytes = items;
+    size_t sorted = 1;
+    while (sorted < count && compare(bytes + (sorted - 1) * size, bytes + sorted * size) <= 0)
+        sorted++;
+    if (sorted < count)
         qsort(items, count, size, compare);
 }
 
@@ -120,6 +124,15 @@ int ckpt__arena_text(ckpt__arena *arena, const char *text, const char **out)
 {
     *out = text ? ckpt__arena_copy(arena, text, strlen(text) + 1) : NULL;
     return *out || !text ? CKPT_OK : CKPT_ERR_MEMORY;
+}
+
+int ckpt__arena_join(ckpt__arena *arena, const char *start, const char *end, const char **out)
+{
+    char *text;
+    CKPT_TRY(CKPT_ARENA_ALLOC(arena, text, strlen(start) + strlen(end) + 1));
+    stpcpy(stpcpy(text, start), end);
+    *out = text;
+    return CKPT_OK;
 }
 
 int ckpt__arena_format(ckpt__arena *arena, const char **out, const char *format, ...)

@@ -38,7 +38,7 @@ void *ckpt__calloc(size_t count, size_t size);
 /* Returns `items` as it was, with the message set, if memory ran out. */
 void *ckpt__grow(void *items, size_t *capacity, size_t count, size_t more, size_t size);
 
-/* Sorts like qsort, but accepts NULL for no elements. */
+/* Sorts like qsort, but accepts NULL for no elements, and is quick if they are in order. */
 void ckpt__sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
 
 #define CKPT_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -76,6 +76,9 @@ int ckpt__arena_numbers(ckpt__arena *arena, size_t count, const int64_t **number
 
 /* Copies a string; NULL stays NULL. */
 int ckpt__arena_text(ckpt__arena *arena, const char *text, const char **out);
+
+/* Copies two strings as one. */
+int ckpt__arena_join(ckpt__arena *arena, const char *start, const char *end, const char **out);
 int ckpt__arena_format(ckpt__arena *arena, const char **out, const char *format, ...)
     CKPT_PRINTF(3, 4);
 void ckpt__arena_clear(ckpt__arena *arena);
