@@ -1,6 +1,12 @@
-# Every complete C program in the README and the manual is built, and run as the test docs.PAGE.N.
-# A program is a ```c block that has a main function. If a ```text block comes straight after it,
-# that is what it must print.
+# Every C program in the README, the manual and the man pages is built, and run as the test
+# docs.PAGE.N. A program is a ```c block. If a ```text block comes straight after it, that is what
+# it must print. test_examples.py runs the shell's examples, and refuses C that is no whole program.
+
+# Open MPI as any user, on this machine alone and with few cores. It leaks by design.
+set(mpi_settings OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_plm=isolated
+  OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
+  OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+  ASAN_OPTIONS=detect_leaks=0)
 
 # Sets `block` to the text up to the closing fence, and moves `rest` past that.
 macro(take_block)
@@ -48,16 +54,31 @@ function(add_program page_name number source expected)
   add_test(NAME docs.${page_name}.${number}
     COMMAND ${CMAKE_COMMAND} -DPROGRAM=${stem} -P ${CMAKE_CURRENT_SOURCE_DIR}/run_program.cmake)
   set(label libckpt)
-  if(page_name STREQUAL variables)
+  if(page_name MATCHES "^(variables|replicas|input)$")
     set(label variables)
   endif()
   set_tests_properties(docs.${page_name}.${number} PROPERTIES LABELS ${label} TIMEOUT 120)
+  if(ckpt_mpi IN_LIST libraries)
+    set_property(TEST docs.${page_name}.${number} PROPERTY ENVIRONMENT ${mpi_settings})
+  endif()
+endfunction()
+
+# Gives the programs of a man page, and what "It prints", the fences that they have in Markdown.
+function(fence_displays)
+  string(REGEX REPLACE "\n\\.Pp\nIt prints[^\n]*\n\\.Bd[^\n]*" "\n```text" rest "${rest}")
+  string(REGEX REPLACE "\n\\.Bd[^\n]*\n#include" "\n```c\n#include" rest "${rest}")
+  string(REPLACE "\n.Ed" "\n```" rest "${rest}")
+  string(REPLACE "\\e" "\\" rest "${rest}")
+  set(rest "${rest}" PARENT_SCOPE)
 endfunction()
 
 function(add_page page)
   get_filename_component(page_name ${page} NAME_WE)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
   file(READ ${page} rest)
+  if(NOT page MATCHES "\\.md$")
+    fence_displays()
+  endif()
   set(number 0)
   while(rest MATCHES "\n```c\n(.*)")
     set(rest "${CMAKE_MATCH_1}")
@@ -76,7 +97,14 @@ function(add_page page)
 endfunction()
 
 add_custom_target(test-docs)
-file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md
+  ${PROJECT_SOURCE_DIR}/man/ckpt.3)
 foreach(page ${pages})
   add_page(${page})
 endforeach()
+
+ckpt_pytest(docs.man_pages libckpt test_man_pages.py)
+if(CKPT_TEST_PYTHON AND TARGET ckpt-run)
+  ckpt_pytest(docs.examples tools test_examples.py)
+  set_property(TEST docs.examples APPEND PROPERTY ENVIRONMENT ${mpi_settings})
+endif()

@@ -120,7 +120,7 @@ def test_dropout_refuses_to_draw_random_numbers(cases, tmp_path):
 
 
 def test_manual_lists_exactly_the_operators_of_the_table():
-    manual = (Path(__file__).parents[2] / "docs" / "saved-models.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "evaluator.md").read_text()
     listed = {}
     for dtypes, names in re.findall(r"^\| ((?:floats|bool)[a-z, ]*) \| (.*) \|$", manual, re.M):
         for name, first in re.findall(r"(\w+)(?: \((\d+)\))?", names):
