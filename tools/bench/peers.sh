@@ -4,29 +4,29 @@
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 
-venv= build= previous=
-for argument in "$@"; do
-    case $previous=$argument in
-    --venv=*) venv=$argument ;;
-    --build=*) build=$argument ;;
-    *=--venv=*) venv=${argument#*=} ;;
-    *=--build=*) build=${argument#*=} ;;
+venv='' build='' options=()
+while (($#)); do
+    case $1 in
+    --venv | --build) declare "${1#--}=${2:?$1 needs a folder}" && shift ;;
+    --venv=* | --build=*) declare "${1#--}" ;;
+    *) options+=("$1") ;;
     esac
-    previous=${argument%%=*}
-    [[ $argument != *=* ]] || previous=
+    shift
 done
 
 if [[ -z $venv ]]; then
     venv=$root/build-peers/venv
-    "$root/tools/install-packages.sh" build test bench >&2
-    "$root/tools/python-env.sh" "$venv" "$root/tools/bench/peers/requirements.txt" >&2
-fi
+    "$root/tools/install-packages.sh" build test bench
+    "$root/tools/python-env.sh" "$venv" "$root/tools/bench/peers/requirements.txt"
+fi >&2
 if [[ -z $build ]]; then
     build=$root/build-peers/build
-    "$root/tools/install-packages.sh" build >&2
-    cmake -S "$root" -B "$build" -DCMAKE_BUILD_TYPE=Release >&2
-    cmake --build "$build" -j "$(nproc)" --target ckpt >&2
-fi
+    "$root/tools/install-packages.sh" build test
+    cmake -S "$root" -B "$build" -DCMAKE_BUILD_TYPE=Release
+    cmake --build "$build" -j "$(nproc)" --target ckpt bench-codec
+fi >&2
 
 export PYTHONPATH=$root/tools/bench:$root/python CKPT_LIBRARY_DIR=$build/lib
-exec "$venv/bin/python" -m peers "$@" --build "$build"
+# Without bytecode, each process would spend seconds on compiling PyTorch.
+export PYTHONDONTWRITEBYTECODE='' PYTHONPYCACHEPREFIX=$venv/bytecode
+exec "$venv/bin/python" -m peers --build "$build" "${options[@]}"

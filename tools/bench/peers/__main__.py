@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import results, tables
+from . import chart, results, tables
 from .rounds import Run, Setup
 from .systems import SYSTEMS
 from .workloads import WORKLOADS
@@ -52,6 +52,7 @@ def _parse() -> argparse.Namespace:
         metavar="FILE",
         help="start from these samples, and measure only what --workloads names",
     )
+    add("--chart", type=Path, metavar="FILE", help="draw the results, as .svg or .png")
     add("--venv", type=Path, help="use this environment as it is, and install nothing")
     add("--build", type=Path, help="use this CMake build as it is")
     return parser.parse_args()
@@ -62,15 +63,22 @@ def main() -> None:
     found = results.read(asked.load)
     for folder in (asked.folder, asked.cache):
         folder.mkdir(parents=True, exist_ok=True)
-    for name in asked.workloads or ([] if asked.load else WORKLOADS):
+    names = asked.workloads or ([] if asked.load else WORKLOADS)
+    for name in names:
         workload = WORKLOADS[name]
         with tempfile.TemporaryDirectory(dir=asked.folder.resolve()) as scratch:
-            setup = Setup(Path(scratch, "files"), asked.cache, asked.rounds, asked.shrink)
+            setup = Setup(
+                Path(scratch, "files"), asked.cache, asked.build, asked.rounds, asked.shrink
+            )
             setup.folder.mkdir()
             found[name] = Run(workload, setup).measure(asked.systems or workload.systems)
         if asked.json:
             results.write(found, asked.json)
-    print(*(tables.workload(name, found[name]) for name in WORKLOADS if name in found), sep="\n\n")
+    if asked.json and not names:
+        results.write(found, asked.json)
+    print(tables.report(found))
+    if asked.chart:
+        chart.draw(found, asked.chart)
 
 
 if __name__ == "__main__":

@@ -53,6 +53,10 @@ class Result:
     def median(self, system: str, measure: str) -> float:
         return statistics.median(self.get(system, measure))
 
+    def share(self, system: str) -> float:
+        """Its size, as a share of the tensors'."""
+        return self.median(system, "size") / self.bytes
+
     def systems(self) -> list[str]:
         return [name for name in SYSTEMS if name in self.samples]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import disk, limits, machine
+from . import codec, disk, limits, machine
 from .results import Measures, Result
 from .source import Source
 from .worker import Worker, running
@@ -21,6 +21,7 @@ LIMIT_STEPS = {"fio": ("save", "cold"), "memcpy": ("warm", "pause")}
 class Setup:
     folder: Path  # emptied after each round
     cache: Path
+    build: Path
     rounds: int
     shrink: int
 
@@ -46,6 +47,10 @@ class Run:
                     self._in_workers([system], STEPS, 1)
             case "pause":  # the first call is reported apart
                 self._in_workers(systems, ["pause"], 1 + self._setup.rounds)
+                for got in self._result.samples.values():
+                    got["first pause"] = [got["pause"].pop(0)]
+            case "codec":
+                self._in_workers(systems, ["code"], self._setup.rounds)
             case "reshard":
                 self._reshard(systems)
         return self._result
@@ -76,6 +81,10 @@ class Run:
                 return Worker(system, "limits:Fio", source.bytes, settings)
             if system == "memcpy":
                 return Worker(system, "limits:Memcpy", source.bytes)
+            if system == "ckpt-codec":
+                return Worker(system, "codec:Ours", source, self._setup.build)
+            if system == "zipnn":
+                return Worker(system, "codec:ZipNN", source, **codec.ZIPNN_ENVIRONMENT)
             return Worker(system, "trials:Trial", system, source, folder)
 
         workers = {system: start(system) for system in systems}

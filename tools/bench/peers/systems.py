@@ -78,6 +78,8 @@ SYSTEMS = {
     "tensorflow-plain": System(
         "TensorFlow, Checkpoint", "", "tensorflow:Checkpoint", state=TENSORFLOW
     ),
+    "ckpt-codec": System("libckpt", "", role="ours"),
+    "zipnn": System("ZipNN", ""),
     "fio": System("fio", "", role="limit"),
     "memcpy": System("memcpy", "", role="limit"),
 }

@@ -4,9 +4,14 @@ from collections.abc import Iterable, Sequence
 
 from .results import Result, Results, Spread
 from .systems import SYSTEMS
+from .targets import findings
 from .workloads import WORKLOADS
 
 MIB = 1 << 20
+LEGEND = """\
+A figure is the median of the rounds, with their range, and a ratio is the median of the rounds'
+own. Rates are of the tensors' bytes. MiB is how far the resident set rose in the worst call, and in
+the median call. It includes mapped files, but not the rest of the page cache."""
 HEADINGS = {
     "save": "Save",
     "cold": "Cold restore",
@@ -22,7 +27,6 @@ def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _memory(result: Result, system: str, *steps: str) -> str:
-    """The worst call's, which is often the first, as allocators keep what they were given."""
     values = [value for step in steps for value in result.get(system, f"{step} memory")]
     if not values:
         return ""
@@ -53,11 +57,7 @@ def _speeds(result: Result) -> str:
     heading += ["Save, MiB", "Restore, MiB"] if with_memory else []
     rows = []
     for system in result.systems():
-        size = (
-            f"{result.median(system, 'size') / result.bytes:.3f}"
-            if result.get(system, "size")
-            else ""
-        )
+        size = f"{result.share(system):.3f}" if result.get(system, "size") else ""
         memory = [_memory(result, system, "save"), _memory(result, system, "cold", "warm")]
         rows.append(
             [SYSTEMS[system].label, *(speed(system, each) for each in measures), size, *memory]
@@ -70,22 +70,38 @@ def _speeds(result: Result) -> str:
 
 def _pauses(result: Result) -> str:
     def row(system: str) -> list[str]:
-        first, *later = (seconds * 1e3 for seconds in result.get(system, "pause"))
-        spreads = Spread.of([first]), Spread.of(later)
+        series = result.get(system, "first pause"), result.get(system, "pause")
+        spreads = (Spread.of(seconds * 1e3 for seconds in each) for each in series)
         return [SYSTEMS[system].label, *map(str, spreads), _memory(result, system, "pause")]
 
     return table(["", "First call, ms", "Later calls, ms", "MiB"], map(row, result.systems()))
 
 
-def workload(name: str, result: Result) -> str:
+def _workload(name: str, result: Result) -> str:
     rounds = max(len(values) for got in result.samples.values() for values in got.values())
     facts = f"{result.bytes / MIB:,.0f} MiB in {result.tensors:,} tensors; rounds: {rounds}."
+    if result.shrink > 1:
+        facts += f" **Only 1/{result.shrink} of the workload, so its targets are not tested.**"
     body = _pauses(result) if WORKLOADS[name].kind == "pause" else _speeds(result)
-    return f"### {WORKLOADS[name].title}\n\n{facts}\n\n{body}"
+    return f"### {WORKLOADS[name].title}\n\n`{name}`: {facts}\n\n{body}"
 
 
-def method(results: Results) -> str:
+def _targets(results: Results) -> str:
+    rows = [
+        (each.measure, each.workload, each.target, each.figure, "met" if each.met else "**missed**")
+        for each in findings(results)
+    ]
+    return table(["Measure", "Workload", "Target", "Figure", ""], rows)
+
+
+def _method(results: Results) -> str:
     used = {system for result in results.values() for system in result.samples}
     settings = [(f"`{name}`", each.note) for name, each in SYSTEMS.items() if name in used]
     facts = {fact: None for result in results.values() for fact in result.machine.items()}
     return f"{table(['System', 'Settings'], settings)}\n\n{table(['Machine', ''], facts)}"
+
+
+def report(results: Results) -> str:
+    workloads = [_workload(name, results[name]) for name in WORKLOADS if name in results]
+    parts = ["## Targets", _targets(results), "## Workloads", LEGEND, *workloads]
+    return "\n\n".join([*parts, "## Method", _method(results)])

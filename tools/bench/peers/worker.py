@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from typing import Any
+from unittest.mock import patch
 
 
 def _serve(pipe: Connection, factory: str, arguments: Sequence[Any]) -> None:
@@ -24,11 +25,12 @@ def _serve(pipe: Connection, factory: str, arguments: Sequence[Any]) -> None:
 class Worker:
     """`factory` is "module:name" in this package, so only the worker imports what it needs."""
 
-    def __init__(self, name: str, factory: str, *arguments: Any) -> None:
+    def __init__(self, name: str, factory: str, *arguments: Any, **environment: str) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(theirs, factory, arguments), name=name)
-        self._process.start()
+        with patch.dict(os.environ, environment):
+            self._process.start()
         theirs.close()
 
     def send(self, method: str, *arguments: Any) -> None:

@@ -20,6 +20,7 @@ ALL = (
     "fio",
     "memcpy",
 )
+CODECS = ("ckpt-codec", "zipnn")
 LARGE, SMALL = (1024, 4096), (32, 64)
 
 
@@ -75,5 +76,17 @@ WORKLOADS = {
         "The pause of a background save of 1 GiB",
         ("ckpt-async", "dcp-async", "ckpt-async-jax", "orbax-async", "memcpy"),
         kind="pause",
+    ),
+    "codec-bf16": Workload("One core's codec, on GPT-2 in bfloat16", CODECS, "gpt2", kind="codec"),
+    "codec-f32": Workload(
+        "One core's codec, on GPT-2 in float32", CODECS, "gpt2", "float32", kind="codec"
+    ),
+    "codec-adam": Workload(
+        "One core's codec, on distilgpt2 with Adam state",
+        CODECS,
+        "adam",
+        "float32",
+        kind="codec",
+        once=CODECS,
     ),
 }
