@@ -67,3 +67,33 @@ void damage(const char *pattern, const void *bytes, size_t size)
     test_flip_bit(path, (uint64_t)(found - contents), 6);
     free(contents);
 }
+
+static void add_function(ckpt_model *model, const char *name, const char *type,
+                         const ckpt_variable *v)
+{
+    ckpt_builder *builder;
+    ckpt_function *function;
+    CHECK_OK(ckpt_builder_new(0, &builder));
+    ckpt_builder_input(builder, "x", "float32[batch, 2]");
+    ckpt_builder_variable(builder, "v", v);
+    ckpt_builder_node(builder, type, CKPT_NAMES("x", "v"), CKPT_NAMES("y"));
+    ckpt_builder_output(builder, "y", "float32[batch, 2]");
+    CHECK_OK(ckpt_builder_finish(builder, &function));
+    CHECK_OK(ckpt_model_add_function(model, name, function));
+    ckpt_function_free(function);
+}
+
+void save_functions(void)
+{
+    ckpt_model *model;
+    ckpt_variable *v;
+    ckpt_variable_spec spec =
+        CKPT_VARIABLE_SPEC(.dtype = CKPT_FLOAT32, .rank = 1, .shape = SHAPE(2));
+    CHECK_OK(ckpt_model_new(&model));
+    CHECK_OK(ckpt_checkpoint_create(ckpt_model_checkpoint(model), "v", &spec, &v));
+    CHECK_OK(ckpt_checkpoint_create(ckpt_model_checkpoint(model), "spare", &spec, NULL));
+    add_function(model, "scale", "Mul", v);
+    add_function(model, "shift", "Add", v);
+    CHECK_OK(ckpt_model_save(model, "model", NULL));
+    ckpt_model_free(model);
+}

@@ -76,6 +76,10 @@ void write_model(void);
  */
 void save_replica_state(void);
 
+/* Makes the saved model `model`. Its functions `scale` and `shift` use `v`, and none uses `spare`.
+ */
+void save_functions(void);
+
 /* Flips a bit of these int32 values, where they first occur in an uncompressed checkpoint. */
 #define DAMAGE(folder, ...) damage(folder "/data-*.h5", VALUES(int32_t, __VA_ARGS__))
 void damage(const char *pattern, const void *bytes, size_t size);

@@ -9,7 +9,7 @@
 /* Every file's name and contents, but for the test's own. */
 #define SNAPSHOT                                                                                   \
     "(find . ! -name '.out' ! -name '.err' ! -name .before | sort; "                               \
-    "find * -type f -size -2000 -exec cksum {} +)"
+    "find * -type f -size -2000 -exec cksum {} + | sort)"
 
 static void remember_files(void)
 {

@@ -1,40 +1,9 @@
 /* Saved models keep working through conversions. */
 #include "shell.h"
 
-static void add_function(ckpt_model *model, const char *name, const char *type,
-                         const ckpt_variable *v)
-{
-    ckpt_builder *builder;
-    ckpt_function *function;
-    CHECK_OK(ckpt_builder_new(0, &builder));
-    ckpt_builder_input(builder, "x", "float32[batch, 2]");
-    ckpt_builder_variable(builder, "v", v);
-    ckpt_builder_node(builder, type, CKPT_NAMES("x", "v"), CKPT_NAMES("y"));
-    ckpt_builder_output(builder, "y", "float32[batch, 2]");
-    CHECK_OK(ckpt_builder_finish(builder, &function));
-    CHECK_OK(ckpt_model_add_function(model, name, function));
-    ckpt_function_free(function);
-}
-
-/* Its functions `scale` and `shift` use `v`, and none uses `spare`. */
-static void save_model(void)
-{
-    ckpt_model *model;
-    ckpt_variable *v;
-    ckpt_variable_spec spec =
-        CKPT_VARIABLE_SPEC(.dtype = CKPT_FLOAT32, .rank = 1, .shape = SHAPE(2));
-    CHECK_OK(ckpt_model_new(&model));
-    CHECK_OK(ckpt_checkpoint_create(ckpt_model_checkpoint(model), "v", &spec, &v));
-    CHECK_OK(ckpt_checkpoint_create(ckpt_model_checkpoint(model), "spare", &spec, NULL));
-    add_function(model, "scale", "Mul", v);
-    add_function(model, "shift", "Add", v);
-    CHECK_OK(ckpt_model_save(model, "model", NULL));
-    ckpt_model_free(model);
-}
-
 TEST(functions_and_assets_are_shown_after_a_reshard)
 {
-    save_model();
+    save_functions();
     RUN("echo a > words; ckpt-save model -o two --devices 2 --shard v=0 --asset words");
     const char *text = RUN("ckpt-inspect two | tr -s ' '")->out;
     CHECK_HAS(text, "(x: float32[batch, 2]) -> (y: float32[batch, 2])");
@@ -46,7 +15,7 @@ TEST(functions_and_assets_are_shown_after_a_reshard)
 
 TEST(one_function_is_picked_for_an_export)
 {
-    save_model();
+    save_functions();
     REFUSES("ckpt-save model -o m.onnx", 1, "'scale', 'shift'");
     RUN("ckpt-save model -o m.onnx --function shift && grep -q Add m.onnx && ! grep -q Mul m.onnx");
     RUN("ckpt-save model -o one --function shift");
@@ -55,7 +24,7 @@ TEST(one_function_is_picked_for_an_export)
 
 TEST(functions_follow_a_rename_and_a_cast_between_floats)
 {
-    save_model();
+    save_functions();
     RUN("ckpt-save model -o new --rename v=net/v --cast v=bfloat16 --exclude spare");
     ckpt_model *model;
     ckpt_function *function;
@@ -69,7 +38,7 @@ TEST(functions_follow_a_rename_and_a_cast_between_floats)
 
 TEST(a_change_that_would_break_a_function_is_refused)
 {
-    save_model();
+    save_functions();
     REFUSES("ckpt-save model -o out --only spare", 1, "needs 'v'");
     REFUSES("ckpt-save model -o out --cast v=int32", 1, "the function 'scale'");
     REFUSES("ckpt-save model model -o out --concat v=0", 1, "the function 'scale'");
@@ -78,7 +47,7 @@ TEST(a_change_that_would_break_a_function_is_refused)
 
 TEST(an_export_says_that_it_undoes_a_cast)
 {
-    save_model();
+    save_functions();
     CHECK_HAS(RUN("ckpt-save model -o m.onnx --function shift --cast v=float16")->err,
               "'v' is float16, but is written as float32");
     CHECK_LACKS(RUN("ckpt-save model -o n.onnx --function shift")->err, "written as");

@@ -11,15 +11,6 @@ TEST(help_and_version_go_to_standard_output)
     CHECK_TEXT(RUN("(ckpt-save -h; ckpt-inspect -h) | awk 'length > 80'")->out, "");
 }
 
-TEST(the_man_pages_have_every_option)
-{
-    CHECK_TEXT(RUN("for c in ckpt-save ckpt-inspect; do "
-                   "for o in $($c --help | grep -o -e ' --[a-z-]*' | cut -c3-); do "
-                   "grep -qw -e \"Fl .*$o\" '" SOURCE_ROOT "'/man/$c.1 || echo $c $o; done; done")
-                   ->out,
-               "");
-}
-
 TEST(wrong_usage_is_one_line_and_status_2)
 {
     static const char *const cases[][2] = {

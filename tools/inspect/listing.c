@@ -153,7 +153,7 @@ static void print_metadata(const subject *stored)
     for (size_t i = 0; (key = ckpt_reader_note_key(stored->reader, CKPT_METADATA, i)); i++) {
         const char *text = ckpt_reader_note(stored->reader, CKPT_METADATA, key);
         size_t shown = strnlen(text, LONGEST_NOTE);
-        while (((unsigned char)text[shown] & 0xc0) == 0x80)
+        while (shown > 0 && ((unsigned char)text[shown] & 0xc0) == 0x80)
             shown--;
         table_add(&rows, STYLE_PLAIN, "%s", key);
         if (text[shown])
