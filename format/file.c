@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -180,6 +181,21 @@ void ckpt__file_allow_direct(ckpt__file *file)
         return;
     file->direct_fd = open_retrying(file->path, (file->writable ? O_WRONLY : O_RDONLY) | O_DIRECT);
     file->direct_refused = file->direct_fd < 0;
+}
+
+void ckpt__file_reserve(ckpt__file *file, uint64_t end, uint64_t ahead)
+{
+    uint64_t start = file->reserved;
+    if (start < end && atomic_compare_exchange_strong(&file->reserved, &start, end + ahead))
+        ckpt__sys_fallocate(file->fd, (off_t)start, (off_t)(end + ahead - start));
+}
+
+int ckpt__file_trim(ckpt__file *file, uint64_t size)
+{
+    while (file->reserved > size && ckpt__sys_ftruncate(file->fd, (off_t)size) != 0)
+        if (errno != EINTR)
+            return ckpt__fail_errno(CKPT_ERR_IO, errno, "cannot set the size of %s", file->path);
+    return CKPT_OK;
 }
 
 /* Transfers whole units for as long as that works, and leaves the rest to a plain transfer. */

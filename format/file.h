@@ -10,6 +10,7 @@ typedef struct ckpt__file {
     int direct_fd; /* bypasses the page cache; -1 until ckpt__file_allow_direct() finds it can */
     _Atomic bool direct_refused;
     bool writable;
+    _Atomic uint64_t reserved;
     uint64_t size, modified; /* when it was opened; the time is in nanoseconds */
 } ckpt__file;
 
@@ -44,6 +45,14 @@ int ckpt__file_store(const char *path, const void *bytes, size_t size);
 size_t ckpt__direct_unit(void);
 
 void ckpt__file_allow_direct(ckpt__file *file);
+
+/* Direct writes into space that a file does not have yet wait for each other. This gives it the
+ * space up to `end`, and `ahead` more if it had too little. Where it fails, writes are only slower.
+ */
+void ckpt__file_reserve(ckpt__file *file, uint64_t end, uint64_t ahead);
+
+/* Gives back what was reserved past `size`, once no write is under way. */
+int ckpt__file_trim(ckpt__file *file, uint64_t size);
 
 /* `bytes` and `offset` must be equal modulo the unit. The ragged ends go through the cache. */
 int ckpt__file_write_direct(ckpt__file *file, const void *bytes, size_t size, uint64_t offset);

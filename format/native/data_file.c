@@ -2,22 +2,24 @@
  * metadata, in that order. Each worker gathers a batch of chunks and writes it in one call. */
 #include "format/native/data_file.h"
 
+#include "base/cache.h"
 #include "format/native/codec.h"
 #include "format/native/image.h"
 #include "format/stream.h"
-#include "format/sys.h"
 
 enum {
     SMALLEST_COMPRESSED = 16 << 10,
     SMALLEST_PAGE_ALIGNED = 64 << 10,
     SMALLEST_DIRECT = 256 << 10,
+    MOST_RESERVED_AHEAD = 256 << 20,
     PAGE_ALIGNMENT = 4096,
     ALIGNMENT = 64
 };
 
 struct stage {
     ckpt__codec codec;
-    ckpt__scratch memory;
+    ckpt__scratch encoded; /* one chunk */
+    ckpt__scratch memory;  /* a batch, which only the disk reads */
 };
 
 struct writer {
@@ -32,6 +34,7 @@ struct writer {
 
     ckpt__runs runs; /* one for each of the table's chunks, tagged with its dataset */
     atomic_size_t runs_read;
+    _Atomic uint64_t bytes_left; /* of the runs that have no place yet */
     ckpt__table table;
     ckpt__buffer table_bytes;
     ckpt__image image;
@@ -105,12 +108,14 @@ static int stage_chunk(void *context, const ckpt__run *run, const void *bytes)
     if (writer->table.datasets.items[run->tag].filtered) {
         ckpt__chunk_form form = {run->size, padded_size(writer, run),
                                  ckpt_dtype_size(ckpt__part_entry(run->part)->dtype)};
-        CKPT_TRY(ckpt__encode(&batch->stage->codec, writer->request->compression, form, bytes, out,
-                              &chunk->stored_size, &chunk->filter_mask));
-        chunk->stored_hash = ckpt__hash64_of(out, chunk->stored_size);
-    } else {
-        memcpy(out, bytes, run->size);
+        ckpt__scratch *encoded = &batch->stage->encoded;
+        CKPT_TRY(ckpt__scratch_reserve(encoded, ckpt__encoded_bound(form.padded_size)));
+        CKPT_TRY(ckpt__encode(&batch->stage->codec, writer->request->compression, form, bytes,
+                              encoded->bytes, &chunk->stored_size, &chunk->filter_mask));
+        bytes = encoded->bytes;
+        chunk->stored_hash = ckpt__hash64_of(bytes, chunk->stored_size);
     }
+    ckpt__copy_past_cache(out, bytes, chunk->stored_size);
     batch->used = at + chunk->stored_size;
     return CKPT_OK;
 }
@@ -136,13 +141,23 @@ static int write_out(struct writer *writer, ckpt__worker *worker, const void *by
     return status;
 }
 
+/* Guesses that the rest will shrink as this batch did. */
+static void reserve_ahead(struct writer *writer, uint64_t end, uint64_t stored, uint64_t plain)
+{
+    uint64_t left = atomic_fetch_sub(&writer->bytes_left, plain) - plain;
+    double guess = (double)left * (double)stored / (double)plain;
+    ckpt__file_reserve(&writer->file, end, (uint64_t)CKPT_MIN(guess, MOST_RESERVED_AHEAD));
+}
+
 static int append_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
 {
     struct writer *writer = context;
     struct batch batch = {writer, &writer->stages[stream->worker->index], 0, 0};
-    size_t unit = writer->direct ? ckpt__direct_unit() : ALIGNMENT, room = unit;
-    for (size_t i = 0; i < count; i++)
-        room += ckpt__encoded_bound(padded_size(writer, &runs[i])) + ALIGNMENT;
+    size_t unit = writer->direct ? ckpt__direct_unit() : ALIGNMENT, room = unit, plain = 0;
+    for (size_t i = 0; i < count; i++) {
+        room += padded_size(writer, &runs[i]) + ALIGNMENT;
+        plain += runs[i].size;
+    }
     CKPT_TRY(ckpt__scratch_reserve(&batch.stage->memory, room));
     CKPT_TRY(stage_batch(&batch, stream, runs, count));
     size_t size = ckpt__round_up(batch.used, unit);
@@ -150,6 +165,8 @@ static int append_batch(void *context, ckpt__stream *stream, const ckpt__run *ru
     uint64_t offset = atomic_fetch_add(&writer->end, size);
     for (size_t i = 0; i < count; i++)
         chunk_of(writer, &runs[i])->offset += offset;
+    if (writer->direct && plain > 0)
+        reserve_ahead(writer, offset + size, size, plain);
     return write_out(writer, stream->worker, batch.stage->memory.bytes, size, offset);
 }
 
@@ -178,11 +195,12 @@ static int write_chunks(struct writer *writer, ckpt__job *job)
         writer->end = writer->appending ? ckpt__direct_unit() : writer->end;
         ckpt__file_allow_direct(&writer->file);
     }
-    /* Writes that extend a file wait for each other. Where this fails, they are only slower. */
     if (writer->direct && !writer->appending)
-        ckpt__sys_fallocate(writer->file.fd, 0, (off_t)writer->end);
-    return ckpt__scan(job, writer->runs.items, writer->runs.count,
-                      writer->appending ? append_batch : place_batch, writer);
+        ckpt__file_reserve(&writer->file, writer->end, 0);
+    writer->bytes_left = bytes;
+    CKPT_TRY(ckpt__scan(job, writer->runs.items, writer->runs.count,
+                        writer->appending ? append_batch : place_batch, writer));
+    return ckpt__file_trim(&writer->file, writer->end);
 }
 
 static int write_table(struct writer *writer)
@@ -231,6 +249,7 @@ static void clear_stages(struct writer *writer)
 {
     for (size_t i = 0; i < CKPT_COUNT(writer->stages); i++) {
         ckpt__codec_clear(&writer->stages[i].codec);
+        ckpt__scratch_clear(&writer->stages[i].encoded);
         ckpt__scratch_clear(&writer->stages[i].memory);
     }
     CKPT_CLEAR(&writer->runs);

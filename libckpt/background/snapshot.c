@@ -2,16 +2,12 @@
  * one while the chunk is in the cache, and gets a copy of its own only if they differ. */
 #include "libckpt/background/snapshot.h"
 
+#include "base/cache.h"
 #include "format/stream.h"
 #include "libckpt/background/headroom.h"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 enum {
     ALIGNMENT = 64,
-    SMALLEST_STREAMED = 64 << 10,
     HUGE_PAGE = 2 << 20 /* a buffer's size may be rounded up to this */
 };
 
@@ -95,26 +91,12 @@ static int compare_twins(struct item *items, ckpt__stream *stream, const ckpt__r
     return CKPT_OK;
 }
 
-/* An ordinary store first reads the line that it replaces. memcpy() avoids that only for copies far
- * larger than a chunk. */
 static int copy_past_cache(void *context, const ckpt__run *run, const void *bytes)
 {
-#ifdef __SSE2__
-    if (run->size >= SMALLEST_STREAMED && bytes != run->target) {
-        const char *from = bytes;
-        char *to = run->target;
-        size_t at = -(uintptr_t)to % ALIGNMENT;
-        memcpy(to, from, at);
-        for (; at + ALIGNMENT <= run->size; at += ALIGNMENT)
-            for (size_t i = 0; i < ALIGNMENT; i += sizeof(__m128i))
-                _mm_stream_si128((void *)(to + at + i),
-                                 _mm_loadu_si128((const void *)(from + at + i)));
-        memcpy(to + at, from + at, run->size - at);
-        _mm_sfence();
-        return CKPT_OK;
-    }
-#endif
-    return ckpt__sink_to_target(context, run, bytes);
+    (void)context;
+    if (bytes != run->target)
+        ckpt__copy_past_cache(run->target, bytes, run->size);
+    return CKPT_OK;
 }
 
 static int copy_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)

@@ -99,7 +99,7 @@ int ckpt__parallel(ckpt__job *job, size_t tasks, ckpt__task_fn run, void *contex
     ckpt__worker workers[CKPT__MAX_WORKERS] = {{0, job, &team}};
     pthread_t threads[CKPT__MAX_WORKERS];
     size_t cores = ckpt__job_threads(job);
-    size_t count = CKPT_MIN(tasks, cores + CKPT_MIN(cores, CKPT__IO_WORKERS));
+    size_t count = CKPT_MIN(tasks, cores + CKPT_MIN(2 * cores, CKPT__IO_WORKERS));
     /* The calling thread starts with a core of its own, so that it always gets to report. */
     sem_init(&team.cores, 0, (unsigned)cores - 1);
     count = start_workers(workers, threads, count);

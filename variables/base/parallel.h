@@ -7,7 +7,7 @@
 
 enum {
     CKPT__MAX_THREADS = 96,
-    CKPT__IO_WORKERS = 3, /* threads beyond the cores, which wait for the disk */
+    CKPT__IO_WORKERS = 4, /* threads beyond the cores, which wait for the disk */
     CKPT__MAX_WORKERS = CKPT__MAX_THREADS + CKPT__IO_WORKERS
 };
 
