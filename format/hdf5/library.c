@@ -19,16 +19,15 @@ static void unlock(void)
     pthread_mutex_unlock(&mutex);
 }
 
-/* A child must not inherit the library while another thread is in the middle of it. */
-static void guard_forks(void)
+/* A child must not inherit the library while another thread is in the middle of it. This cannot
+ * wait for the first use, as a fork that has begun by then would not run the handlers. */
+__attribute__((constructor)) static void guard_forks(void)
 {
     pthread_atfork(lock, unlock, unlock);
 }
 
 void ckpt__hdf5_enter(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, guard_forks);
     lock();
     H5Eget_auto2(H5E_DEFAULT, &outer_printer, &outer_printer_data);
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
