@@ -79,6 +79,13 @@ uint32_t ckpt__crc32c_portable(uint32_t crc, const void *bytes, size_t size)
 #define HAS_HARDWARE() true
 #define ADD_WORD __crc32cd
 #define ADD_BYTE __crc32cb
+#elif defined(__aarch64__) && !defined(__clang__)
+#include <arm_acle.h>
+#include <sys/auxv.h>
+#define HARDWARE __attribute__((target("+crc")))
+#define HAS_HARDWARE() (getauxval(AT_HWCAP) & HWCAP_CRC32)
+#define ADD_WORD __crc32cd
+#define ADD_BYTE __crc32cb
 #endif
 
 #ifdef HARDWARE
