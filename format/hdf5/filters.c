@@ -95,9 +95,14 @@ static H5Z_filter_t filter_at(hid_t creation, int position, char *name, size_t c
 
 int ckpt__filters_check(hid_t creation)
 {
-    for (int i = 0; i < H5Pget_nfilters(creation); i++) {
+    for (int i = 0, compressions = 0; i < H5Pget_nfilters(creation); i++) {
         char name[32] = "";
         H5Z_filter_t id = filter_at(creation, i, name, sizeof name);
+        /* HDF5 inflates as much as there is, so two in a row could make a million bytes of one. */
+        compressions += find_decoder(id) || id == H5Z_FILTER_DEFLATE || id == H5Z_FILTER_SZIP;
+        if (compressions > 1)
+            return ckpt__fail(CKPT_ERR_UNSUPPORTED,
+                              "it is compressed twice over. Rewrite the file with h5repack");
         if (find_decoder(id) || (id > 0 && id < H5Z_FILTER_RESERVED && H5Zfilter_avail(id) > 0))
             continue;
         name[strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 ")] =

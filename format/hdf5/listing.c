@@ -25,7 +25,7 @@ struct link {
 
 struct listing {
     hid_t file, links;
-    uint64_t file_size;
+    uint64_t file_size, tensor_bytes;
     ckpt__catalog *catalog;
     CKPT_VECTOR(struct link) found;
     uint64_t path_bytes;
@@ -113,6 +113,19 @@ static int read_storage(const struct listing *listing, const struct object *data
     return CKPT_OK;
 }
 
+/* What was never written takes no room in the file, but reading it takes memory for a list of runs.
+ * No filter shrinks data by as much as this allows. */
+static int count_bytes(struct listing *listing, const ckpt__box *box, ckpt_dtype dtype)
+{
+    uint64_t size = ckpt__shape_elements(box->rank, box->shape) * ckpt_dtype_size(dtype);
+    uint64_t total = listing->tensor_bytes + size;
+    if (total > (uint64_t)1 << 40 && total >> 16 > listing->file_size)
+        return ckpt__fail(CKPT_ERR_UNSUPPORTED,
+                          "with it, the datasets exceed both 1 TiB and 65,536 times the file");
+    listing->tensor_bytes = total;
+    return CKPT_OK;
+}
+
 static int add_dataset(struct listing *listing, struct object *dataset, const char *name,
                        const char *path)
 {
@@ -136,6 +149,7 @@ static int add_dataset(struct listing *listing, struct object *dataset, const ch
     CKPT_TRY(CKPT_ARENA_ALLOC(arena, detail, 1));
     dataset->wanted_type = ckpt__hdf5_memory_type(dataset->type, entry.dtype);
     CKPT_TRY(read_storage(listing, dataset, &box, entry.dtype, detail));
+    CKPT_TRY(count_bytes(listing, &box, entry.dtype));
     CKPT_TRY(ckpt__layout_whole(arena, box.rank, box.shape, 1, &entry.layout));
     CKPT_TRY(ckpt__arena_format(&listing->arena, &entry.dataset, "/%s", path));
     entry.detail = detail;

@@ -10,9 +10,14 @@
 #include "format/sys.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/mman.h>
 
 #define SIGNATURE "\x89HDF\r\n\x1a\n"
+
+enum {
+    LARGEST_FILTERED_CHUNK = 256 << 20 /* HDF5 decodes one whole, however little of it is wanted */
+};
 
 struct plain {
     ckpt__source source;
@@ -129,6 +134,18 @@ static int load_slab(ckpt__stream *stream, ckpt__part part, const ckpt__box *box
     ckpt__filters_end(&scope);
     ckpt__hdf5_leave();
     return ckpt__blame(status, "%s/%s", catalog->folder, catalog->files.items[0].name);
+}
+
+static int prepare(ckpt__part part, ckpt__chunking *chunking)
+{
+    const ckpt__hdf5_dataset *detail = dataset_of(part);
+    if (!detail->filtered || detail->chunk_bytes <= LARGEST_FILTERED_CHUNK || chunking->count == 0)
+        return CKPT_OK;
+    return ckpt__fail(CKPT_ERR_LIMIT,
+                      "%s: one filtered chunk has %" PRIu64 " bytes; the limit is %d MiB. Rewrite "
+                      "the file with smaller ones, as `h5repack -l CHUNK=...` does",
+                      part.source->catalog.files.items[0].path, detail->chunk_bytes,
+                      LARGEST_FILTERED_CHUNK >> 20);
 }
 
 static int locate(ckpt__part part, uint64_t *offset)
@@ -267,7 +284,7 @@ static int start(struct plain *plain, const char *path, uint64_t size)
 static int make_source(const ckpt__probe *probe, ckpt__source **out)
 {
     static const ckpt__source_type type = {
-        .format = "hdf5", .read = read_run, .locate = locate, .clear = clear};
+        .format = "hdf5", .prepare = prepare, .read = read_run, .locate = locate, .clear = clear};
     CKPT_TRY(ckpt__probe_source(probe, &type, sizeof(struct plain), out));
     struct plain *plain = (struct plain *)*out;
     plain->type = type;

@@ -129,6 +129,32 @@ def test_a_zstd_chunk_of_the_wrong_size_is_damage(other_size, path):
     assert "cannot read the dataset" in complaints("ckpt-inspect", path, "--raw", "w", status=1)
 
 
+def test_a_filtered_chunk_above_the_limit_is_refused_and_the_rest_is_read(path, tmp_path):
+    with h5py.File(path, "w") as file:
+        for name, size in [("most", 256 << 20), ("more", (256 << 20) + 1)]:
+            file.create_dataset(name, (4,), "u1", maxshape=(None,), chunks=(size,), compression=1)
+    said = complaints("ckpt-save", path, "-o", tmp_path / "out", status=1)
+    assert "more" in said and "the limit is 256 MiB" in said
+    run("ckpt-save", path, "-o", tmp_path / "out", "--exclude", "more")
+    assert_holds(tmp_path / "out", {"most": np.zeros(4, "u1")})
+
+
+def test_a_dataset_that_is_compressed_twice_is_left_out(path):
+    twice = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    twice.set_deflate(1)
+    with h5py.File(path, "w") as file:
+        file.create_dataset("w", data=np.zeros(999), dcpl=twice, compression="lzf")
+    assert "'w' is left out: it is compressed twice" in complaints("ckpt-inspect", path)
+
+
+def test_unwritten_datasets_cannot_outgrow_their_file_without_bound(path):
+    with h5py.File(path, "w") as file:
+        for name, size in [("a", 1 << 39), ("b", 1 << 60), ("c", 1 << 39), ("d", 1)]:
+            file.create_dataset(name, (size,), "u1", chunks=(1,))
+    assert [each["name"] for each in report(path)["variables"]] == ["a", "c"]
+    assert "'b' is left out: with it, the datasets exceed" in complaints("ckpt-inspect", path)
+
+
 def test_what_is_no_tensor_is_named_and_attributes_are_metadata(path):
     odd = {"text": "hello", "records": np.zeros(2, "i4,f4"), "nothing": h5py.Empty("f4")}
     with h5py.File(path, "w") as file:
