@@ -54,6 +54,7 @@ struct opening {
     ckpt__tf_table table;
     ckpt__arena arena;
     ckpt__stream stream;
+    uint64_t unclaimed; /* bytes of all the files; see claim() */
     struct added {
         size_t first, count; /* of the catalog's entries */
     } * added;               /* for each of the table's records */
@@ -82,6 +83,15 @@ static int add_data_file(struct opening *opening, uint32_t shard, uint32_t shard
     int status = add_probed_data_file(opening, &probe, path);
     ckpt__file_close(&probe.file);
     return status;
+}
+
+/* Opening reads each string tensor and each slice's record. Were they to share their bytes, that
+ * could take quadratic time, so together they may not exceed the files. */
+static int claim(struct opening *opening, uint64_t size)
+{
+    if (__builtin_sub_overflow(opening->unclaimed, size, &opening->unclaimed))
+        return ckpt__fail(CKPT_ERR_DAMAGED, "its bytes overlap another tensor's");
+    return CKPT_OK;
 }
 
 /* Without a dtype, the entry's size is taken as it is. */
@@ -138,6 +148,7 @@ static int add_strings(struct opening *opening, const char *name, const ckpt__bu
         CKPT_TRY(ckpt__arena_format(&opening->arena, &names[i], "%s%s", name, string_parts[i]));
     CKPT_TRY(CKPT_ARENA_ALLOC(arena, strings, 1));
     CKPT_TRY(set_extent(opening, stored, CKPT_DTYPE_NONE, &strings->bytes));
+    CKPT_TRY(claim(opening, stored->size));
     CKPT_TRY(ckpt__strings_measure(strings,
                                    ckpt__shape_elements(stored->box.rank, stored->box.shape),
                                    &opening->stream, arena));
@@ -158,8 +169,10 @@ static int take_slice(struct opening *opening, ckpt__record *record,
     CKPT_TRY(ckpt__next_slice(&record->value, whole, record->key, &box, &opening->key));
     const ckpt__record *own =
         ckpt__tf_table_find(&opening->table, opening->key.items, opening->key.count);
-    if (own)
+    if (own) {
+        CKPT_TRY(claim(opening, own->value.left));
         CKPT_TRY(ckpt__bundle_entry_parse(own->value, &stored));
+    }
     if (!own || stored.type != whole->type ||
         !ckpt__shape_equal(box.rank, box.shape, stored.box.rank, stored.box.shape))
         return ckpt__fail(CKPT_ERR_DAMAGED, "the slice at %s %s",
@@ -324,6 +337,8 @@ static int add_all(struct opening *opening)
     opening->bundle->big_endian = header.big_endian;
     for (uint32_t shard = 0; shard < header.shards; shard++)
         CKPT_TRY(add_data_file(opening, shard, header.shards));
+    for (size_t i = 0; i < opening->catalog->files.count; i++)
+        opening->unclaimed += opening->catalog->files.items[i].size;
     CKPT_TRY(CKPT_ARENA_ALLOC(&opening->arena, opening->added, table->records.count));
     for (size_t i = 0; i < table->records.count; i++) {
         const ckpt__record *record = &table->records.items[i];

@@ -248,6 +248,27 @@ TEST(slices_that_leave_a_gap_are_refused)
     CHECK_FAILS(foreign_try_open("c"), CKPT_ERR_DAMAGED, "[1]");
 }
 
+TEST(strings_or_slices_that_share_their_bytes_cannot_make_opening_quadratic)
+{
+    static const char data[1000];
+    ckpt__buffer file = {0}, whole = {0};
+    put_record(&file, "", 0, LITERAL(HEADER));
+    put_entry(&file, "a", LITERAL("\x08\7"), data, sizeof data);
+    put_entry(&file, "b", LITERAL("\x08\7"), data, sizeof data);
+    write_index(&file);
+    test_write_file("c" DATA, data, sizeof data);
+    CHECK_FAILS(foreign_try_open("c"), CKPT_ERR_DAMAGED, "b: its bytes overlap");
+    ckpt__put(&whole, LITERAL(PAIR));
+    for (int i = 0; i < 1000; i++)
+        ckpt__put(&whole, LITERAL("\x3a\4\x0a\2\x10\1"));
+    put_record(&file, "", 0, LITERAL(HEADER));
+    put_record(&file, LITERAL("\0w\0\1\1\1\x80\x81"), LITERAL("\x08\5\x12\4\x12\2\x08\1\x28\2"));
+    put_record(&file, "w", 1, whole.items, whole.count);
+    ckpt__buffer_clear(&whole);
+    write_index(&file);
+    CHECK_FAILS(foreign_try_open("c"), CKPT_ERR_DAMAGED, "w: its bytes overlap");
+}
+
 TEST(the_key_of_a_slice_codes_numbers_of_every_size)
 {
     /* A slice from 8192, of length 2^58, and then one of a whole axis. */
