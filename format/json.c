@@ -1,14 +1,5 @@
 #include "format/json.h"
 
-#include <ckpt/types.h>
-
-size_t ckpt__json_string_end(const char *text, size_t size, size_t at)
-{
-    for (at++; at < size && text[at] != '"'; at++)
-        at += text[at] == '\\';
-    return CKPT_MIN(at + 1, size);
-}
-
 static int append(const char *text, size_t size, void *buffer)
 {
     ckpt__put(buffer, text, size);
@@ -20,20 +11,6 @@ void ckpt__put_json(ckpt__buffer *buffer, json_t *value)
     if (!value || json_dump_callback(value, append, buffer, JSON_COMPACT | JSON_ENCODE_ANY) != 0)
         buffer->status = ckpt__fail(CKPT_ERR_MEMORY, "out of memory while writing JSON");
     json_decref(value);
-}
-
-int ckpt__json_shape(const json_t *array, size_t *rank, int64_t *shape)
-{
-    if (!json_is_array(array))
-        return ckpt__fail(CKPT_ERR_DAMAGED, "a shape is not an array");
-    if ((*rank = json_array_size(array)) > CKPT_MAX_RANK)
-        return ckpt__fail(CKPT_ERR_LIMIT, "%zu axes; the limit is %d", *rank, CKPT_MAX_RANK);
-    for (size_t i = 0; i < *rank; i++) {
-        const json_t *extent = json_array_get(array, i);
-        if (!json_is_integer(extent) || (shape[i] = json_integer_value(extent)) < 0)
-            return ckpt__fail(CKPT_ERR_DAMAGED, "a shape holds something that is not a count");
-    }
-    return CKPT_OK;
 }
 
 json_t *ckpt__json_integers(const int64_t *numbers, size_t count)

@@ -1,18 +1,133 @@
-/* Builds jansson's values without its parser. That one drops a byte of the text when an allocation
- * fails and goes on, so a lack of memory becomes a wrong value, false damage or a crash. */
-#include "format/json.h"
+#include "format/json_parse.h"
 
 #include "base/text.h"
 
-#include <ctype.h>
-#include <inttypes.h>
-#include <math.h>
 #include <string.h>
+
+static bool is_space(char c)
+{
+    return c == ' ' || c == '\n' || c == '\t' || c == '\r';
+}
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+/* Strings. */
+
+/* The value of \uXXXX, or 0 if that is not next. It stops at the first byte that does not fit, and
+ * a checked text ends with such a one. */
+static uint32_t take_code_unit(const char **at)
+{
+    uint32_t unit = 0;
+    if ((*at)[0] != '\\' || (*at)[1] != 'u')
+        return 0;
+    *at += 2;
+    for (int i = 0; i < 4; i++, ++*at) {
+        char c = **at, letter = (char)(c | 0x20);
+        if (!is_digit(c) && (letter < 'a' || letter > 'f'))
+            return 0;
+        unit = 16 * unit + (uint32_t)(is_digit(c) ? c - '0' : letter - 'a' + 10);
+    }
+    return unit;
+}
+
+/* The character that an escape stands for, or 0 if it is malformed. */
+static uint32_t take_escape(const char **at)
+{
+    static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
+    const char *letter = memchr(letters, (*at)[1], sizeof letters - 1);
+    if (letter) {
+        *at += 2;
+        return (unsigned char)meanings[letter - letters];
+    }
+    uint32_t code = take_code_unit(at);
+    if ((code & 0xfc00) != 0xd800)
+        return (code & 0xfc00) == 0xdc00 ? 0 : code;
+    uint32_t low = take_code_unit(at);
+    return (low & 0xfc00) == 0xdc00 ? 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff)) : 0;
+}
+
+/* With its first byte lowest. */
+static uint32_t as_utf8(uint32_t code)
+{
+    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
+    size_t last = (size_t)(code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    uint32_t bytes = 0;
+    for (size_t i = 0; i < last; i++, code >>= 6)
+        bytes = (bytes | 0x80 | (code & 0x3f)) << 8;
+    return bytes | leads[last] | code;
+}
+
+/* A place within a checked string. */
+struct spelling {
+    const char *at;
+    uint32_t pending; /* the rest of an escaped character */
+};
+
+/* Zero at the end of the string. */
+static inline unsigned char take_byte(struct spelling *spelling)
+{
+    if (!spelling->pending && *spelling->at != '\\')
+        return *spelling->at == '"' ? 0 : (unsigned char)*spelling->at++;
+    uint32_t bytes = spelling->pending ? spelling->pending : as_utf8(take_escape(&spelling->at));
+    spelling->pending = bytes >> 8;
+    return (unsigned char)bytes;
+}
+
+static struct spelling spell(const void *quote)
+{
+    return (struct spelling){.at = (const char *)quote + 1};
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    struct spelling a = spell(*(const char *const *)left), b = spell(*(const char *const *)right);
+    for (;;) {
+        int byte = take_byte(&a), difference = byte - take_byte(&b);
+        if (difference != 0 || byte == 0)
+            return difference;
+    }
+}
+
+const char *ckpt__json_string_end(const char *quote)
+{
+    const char *at = quote + 1;
+    while (*at != '"')
+        at += *at == '\\' ? 2 : 1;
+    return at + 1;
+}
+
+bool ckpt__json_equals(ckpt__json value, const char *text)
+{
+    if (!ckpt__json_is(value, CKPT__JSON_STRING))
+        return false;
+    for (struct spelling spelling = spell(value); take_byte(&spelling) == (unsigned char)*text;)
+        if (*text++ == '\0')
+            return true;
+    return false;
+}
+
+int ckpt__json_text(ckpt__json value, ckpt__arena *arena, const char **out)
+{
+    const char *quote = (const char *)value;
+    unsigned char *to;
+    *out = NULL;
+    if (!ckpt__json_is(value, CKPT__JSON_STRING))
+        return CKPT_OK;
+    CKPT_TRY(CKPT_ARENA_ALLOC(arena, to, (size_t)(ckpt__json_string_end(quote) - quote) - 1));
+    *out = (const char *)to;
+    for (struct spelling spelling = spell(quote); (*to = take_byte(&spelling));)
+        to++;
+    return CKPT_OK;
+}
+
+/* Checking a text. */
 
 struct parser {
     const char *start, *at, *end;
-    size_t depth;
-    ckpt__buffer stack; /* the keys of the open objects, and then the token at hand */
+    CKPT_VECTOR(const char *) keys; /* of the open objects */
 };
 
 static int invalid(const struct parser *parser, const char *problem)
@@ -26,18 +141,13 @@ static int invalid(const struct parser *parser, const char *problem)
                       parser->at == parser->end ? "the text ends too soon" : problem);
 }
 
-static int require_memory(bool allocated)
-{
-    return allocated ? CKPT_OK : ckpt__fail(CKPT_ERR_MEMORY, "out of memory while reading JSON");
-}
-
 /* Zero at the end, which no rule accepts. */
-static unsigned char peek(const struct parser *parser)
+static char peek(const struct parser *parser)
 {
-    return parser->at < parser->end ? (unsigned char)*parser->at : 0;
+    return (char)(parser->at < parser->end ? *parser->at : 0);
 }
 
-static bool take(struct parser *parser, const char *word)
+static inline bool take(struct parser *parser, const char *word)
 {
     size_t length = strlen(word);
     if ((size_t)(parser->end - parser->at) < length || memcmp(parser->at, word, length) != 0)
@@ -46,236 +156,260 @@ static bool take(struct parser *parser, const char *word)
     return true;
 }
 
-static void skip_space(struct parser *parser)
+static char peek_token(struct parser *parser)
 {
-    for (int c; (c = peek(parser)) == ' ' || c == '\n' || c == '\t' || c == '\r';)
+    while (is_space(peek(parser)))
         parser->at++;
+    return peek(parser);
 }
 
-static bool take_token(struct parser *parser, const char *word)
+static bool take_token(struct parser *parser, char token)
 {
-    skip_space(parser);
-    return take(parser, word);
+    return peek_token(parser) == token && parser->at++;
 }
 
-/* The value of \uXXXX, or 0 if that is not next. */
-static uint32_t take_code_unit(struct parser *parser)
+static int check_escape(struct parser *parser)
 {
-    uint32_t unit = 0;
-    if (!take(parser, "\\u"))
-        return 0;
-    for (int i = 0; i < 4; i++, parser->at++) {
-        int c = peek(parser);
-        if (!isxdigit(c))
-            return 0;
-        unit = 16 * unit + (uint32_t)(isdigit(c) ? c - '0' : (c | 0x20) - 'a' + 10);
+    char copy[sizeof "\\ud800\\udc00"] = "";
+    const char *at = copy;
+    memcpy(copy, parser->at, CKPT_MIN((size_t)(parser->end - parser->at), sizeof copy - 1));
+    uint32_t code = take_escape(&at);
+    parser->at += at - copy;
+    return code ? CKPT_OK : invalid(parser, "an escape is malformed, or stands for a zero byte");
+}
+
+/* From after its opening quote. */
+static int check_string(struct parser *parser)
+{
+    for (;;) {
+        const char *run = parser->at, *at = run;
+        unsigned seen = 0, c;
+        for (; at < parser->end && (c = (unsigned char)*at) >= ' ' && c != '"' && c != '\\'; at++)
+            seen |= c;
+        parser->at = at;
+        if (seen >= 0x80 && !ckpt__utf8_valid(run, (size_t)(at - run)))
+            return invalid(parser, "a string is not UTF-8");
+        if (take(parser, "\""))
+            return CKPT_OK;
+        CKPT_TRY(peek(parser) == '\\' ? check_escape(parser)
+                                      : invalid(parser, "a string holds a control character"));
     }
-    return unit;
 }
 
-static void put_utf8(ckpt__buffer *out, uint32_t code)
+static bool take_digits(struct parser *parser)
 {
-    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
-    unsigned char bytes[4];
-    size_t last = (size_t)(code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    for (size_t i = last; i > 0; i--, code >>= 6)
-        bytes[i] = 0x80 | (code & 0x3f);
-    bytes[0] = leads[last] | code;
-    ckpt__put(out, bytes, last + 1);
+    const char *first = parser->at;
+    while (is_digit(peek(parser)))
+        parser->at++;
+    return parser->at != first;
 }
 
-static int push_escape(struct parser *parser)
+static int check_number(struct parser *parser)
 {
-    static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
-    const char *letter =
-        parser->end - parser->at > 1 ? memchr(letters, parser->at[1], sizeof letters - 1) : NULL;
-    if (letter) {
-        parser->at += 2;
-        ckpt__put(&parser->stack, &meanings[letter - letters], 1);
+    take(parser, "-");
+    if (!take(parser, "0") && !take_digits(parser))
+        return invalid(parser, "a value is expected");
+    bool valid = !take(parser, ".") || take_digits(parser);
+    if (valid && (take(parser, "e") || take(parser, "E"))) {
+        parser->at += peek(parser) == '+' || peek(parser) == '-';
+        valid = take_digits(parser);
+    }
+    return valid ? CKPT_OK : invalid(parser, "a number lacks digits");
+}
+
+/* Forgets the keys from `first` on, which are one object's. */
+static int check_distinct(struct parser *parser, size_t first)
+{
+    size_t count = parser->keys.count - first;
+    if (count == 0)
         return CKPT_OK;
+    const char **keys = parser->keys.items + first;
+    parser->keys.count = first;
+    ckpt__sort((void *)keys, count, sizeof *keys, compare_keys);
+    for (size_t i = 1; i < count; i++) {
+        if (compare_keys(&keys[i - 1], &keys[i]) != 0)
+            continue;
+        parser->at = CKPT_MAX(keys[i - 1], keys[i]);
+        int length = (int)(ckpt__json_string_end(parser->at) - parser->at) - 2;
+        return ckpt__blame(invalid(parser, "duplicate key"), "'%.*s'", length, parser->at + 1);
     }
-    uint32_t code = take_code_unit(parser);
-    if ((code & 0xfc00) == 0xd800) {
-        uint32_t low = take_code_unit(parser);
-        code = (low & 0xfc00) == 0xdc00 ? 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff)) : 0;
-    } else if ((code & 0xfc00) == 0xdc00) {
-        code = 0;
-    }
-    if (code == 0)
-        return invalid(parser, "an escape is malformed, or stands for a zero byte");
-    put_utf8(&parser->stack, code);
     return CKPT_OK;
 }
 
-/* Takes the rest of a string after its opening quote, and pushes it with a zero byte. */
-static int push_string(struct parser *parser)
+static int check_key(struct parser *parser)
 {
-    for (;;) {
-        const char *run = parser->at;
-        int seen = 0, c;
-        for (; (c = peek(parser)) >= ' ' && c != '"' && c != '\\'; parser->at++)
-            seen |= c;
-        if (seen >= 0x80 && !ckpt__utf8_valid(run, (size_t)(parser->at - run)))
-            return invalid(parser, "a string is not UTF-8");
-        ckpt__put(&parser->stack, run, (size_t)(parser->at - run));
-        if (take(parser, "\""))
-            break;
-        CKPT_TRY(c == '\\' ? push_escape(parser)
-                           : invalid(parser, "a string holds a control character"));
-    }
-    ckpt__put(&parser->stack, "", 1);
-    return parser->stack.status;
+    if (peek_token(parser) != '"')
+        return invalid(parser, "a key is expected");
+    CKPT_TRY(CKPT_PUSH(&parser->keys, parser->at++));
+    CKPT_TRY(check_string(parser));
+    return take_token(parser, ':') ? CKPT_OK : invalid(parser, "':' is expected");
 }
 
-static const char *stack_at(const struct parser *parser, size_t place)
-{
-    return (const char *)parser->stack.items + place;
-}
+static int check_value(struct parser *parser, size_t depth);
 
-/* Returns how many there were. `*value` stops at UINT64_MAX. */
-static size_t take_digits(struct parser *parser, uint64_t *value)
+/* From after the opening bracket. */
+static int check_items(struct parser *parser, size_t depth, char closing)
 {
-    const char *first = parser->at;
-    for (*value = 0; isdigit(peek(parser)); parser->at++)
-        *value = *value < UINT64_MAX / 10 ? 10 * *value + (peek(parser) - '0') : UINT64_MAX;
-    return (size_t)(parser->at - first);
-}
-
-/* strtod() is given the digits without their point, which would depend on the locale. */
-static int parse_real(struct parser *parser, const char *first, json_t **out)
-{
-    size_t place = parser->stack.count, decimals = 0;
-    uint64_t digits, exponent = 0;
-    bool small = false;
-    ckpt__put(&parser->stack, first, (size_t)(parser->at - first));
-    if (take(parser, ".") && (decimals = take_digits(parser, &digits)) == 0)
-        return invalid(parser, "a number lacks digits");
-    ckpt__put(&parser->stack, parser->at - decimals, decimals);
-    if (take(parser, "e") || take(parser, "E")) {
-        small = !take(parser, "+") && take(parser, "-");
-        if (take_digits(parser, &exponent) == 0)
-            return invalid(parser, "a number lacks digits");
-    }
-    int64_t power = (int64_t)CKPT_MIN(exponent, INT32_MAX) * (small ? -1 : 1) - (int64_t)decimals;
-    ckpt__put_format(&parser->stack, "e%" PRId64, power);
-    CKPT_TRY(parser->stack.status);
-    double value = strtod(stack_at(parser, place), NULL);
-    return isinf(value) ? invalid(parser, "a number is too large")
-                        : require_memory((*out = json_real(value)));
-}
-
-static int parse_number(struct parser *parser, json_t **out)
-{
-    const char *first = parser->at;
-    bool negative = take(parser, "-");
-    uint64_t size = 0;
-    if (!take(parser, "0") && take_digits(parser, &size) == 0)
-        return invalid(parser, "a value is expected");
-    if (peek(parser) == '.' || peek(parser) == 'e' || peek(parser) == 'E')
-        return parse_real(parser, first, out);
-    if (size > (uint64_t)INT64_MAX + negative)
-        return invalid(parser, "an integer is too large");
-    return require_memory((*out = json_integer((json_int_t)(negative ? 0 - size : size))));
-}
-
-/* The caller releases `*out`, also after a failure. */
-static int parse_value(struct parser *parser, json_t **out);
-
-static int parse_element(struct parser *parser, json_t *array, json_t **value)
-{
-    CKPT_TRY(parse_value(parser, value));
-    return require_memory(json_array_append(array, *value) == 0);
-}
-
-static int parse_member(struct parser *parser, json_t *object, json_t **value)
-{
-    size_t key = parser->stack.count;
-    CKPT_TRY(take_token(parser, "\"") ? push_string(parser) : invalid(parser, "a key is expected"));
-    if (json_object_get(object, stack_at(parser, key)))
-        return ckpt__blame(invalid(parser, "duplicate key"), "'%s'", stack_at(parser, key));
-    if (!take_token(parser, ":"))
-        return invalid(parser, "':' is expected");
-    CKPT_TRY(parse_value(parser, value));
-    return require_memory(json_object_set_nocheck(object, stack_at(parser, key), *value) == 0);
-}
-
-static int parse_items(struct parser *parser, json_t *container, const char *closing,
-                       int (*parse)(struct parser *parser, json_t *container, json_t **value))
-{
-    CKPT_TRY(require_memory(container));
-    if (parser->depth > CKPT_MAX_JSON_DEPTH)
+    size_t first_key = parser->keys.count;
+    if (depth > CKPT_MAX_JSON_DEPTH)
         return ckpt__fail(CKPT_ERR_LIMIT, "the JSON is nested deeper than the limit of %d",
                           CKPT_MAX_JSON_DEPTH);
     if (take_token(parser, closing))
         return CKPT_OK;
-    size_t height = parser->stack.count;
     do {
-        json_t *value = NULL;
-        int status = parse(parser, container, &value);
-        json_decref(value);
-        parser->stack.count = height;
-        CKPT_TRY(status);
-    } while (take_token(parser, ","));
-    return take(parser, closing) ? CKPT_OK
-                                 : invalid(parser, "',' or a closing bracket is expected");
+        if (closing == '}')
+            CKPT_TRY(check_key(parser));
+        CKPT_TRY(check_value(parser, depth));
+    } while (take_token(parser, ','));
+    if (!take_token(parser, closing))
+        return invalid(parser, "',' or a closing bracket is expected");
+    return check_distinct(parser, first_key);
 }
 
-static int parse_scalar(struct parser *parser, json_t **out)
+/* `depth` counts the arrays and objects around it. */
+static int check_value(struct parser *parser, size_t depth)
 {
-    size_t place = parser->stack.count;
-    if (take(parser, "\"")) {
-        CKPT_TRY(push_string(parser));
-        *out = json_stringn_nocheck(stack_at(parser, place), parser->stack.count - place - 1);
-    } else if (take(parser, "true")) {
-        *out = json_true();
-    } else if (take(parser, "false")) {
-        *out = json_false();
-    } else if (take(parser, "null")) {
-        *out = json_null();
-    } else {
-        return parse_number(parser, out);
-    }
-    return require_memory(*out);
+    if (take_token(parser, '"'))
+        return check_string(parser);
+    if (take(parser, "{"))
+        return check_items(parser, depth + 1, '}');
+    if (take(parser, "["))
+        return check_items(parser, depth + 1, ']');
+    if (take(parser, "true") || take(parser, "false") || take(parser, "null"))
+        return CKPT_OK;
+    return check_number(parser);
 }
 
-static int parse_value(struct parser *parser, json_t **out)
-{
-    int status;
-    parser->depth++;
-    if (take_token(parser, "{"))
-        status = parse_items(parser, *out = json_object(), "}", parse_member);
-    else if (take(parser, "["))
-        status = parse_items(parser, *out = json_array(), "]", parse_element);
-    else
-        status = parse_scalar(parser, out);
-    parser->depth--;
-    return status;
-}
-
-static int parse_document(struct parser *parser, json_t **out)
+static int check_document(struct parser *parser, ckpt__json *out)
 {
     take(parser, "\xef\xbb\xbf");
-    CKPT_TRY(parse_value(parser, out));
-    skip_space(parser);
+    bool is_object = peek_token(parser) == '{';
+    *out = (ckpt__json)parser->at;
+    CKPT_TRY(check_value(parser, 0));
+    peek_token(parser);
     if (parser->at != parser->end)
         return invalid(parser, "text follows the value");
-    return json_is_object(*out) ? CKPT_OK
-                                : ckpt__fail(CKPT_ERR_DAMAGED, "the JSON is not an object");
+    return is_object ? CKPT_OK : ckpt__fail(CKPT_ERR_DAMAGED, "the JSON is not an object");
 }
 
-int ckpt__json_parse(const char *text, size_t size, json_t **out)
+int ckpt__json_parse(const char *text, size_t size, ckpt__json *out)
 {
     if (size > CKPT_MAX_HEADER_BYTES)
         return ckpt__fail(CKPT_ERR_LIMIT, "the JSON has %zu bytes; the limit is %d", size,
                           CKPT_MAX_HEADER_BYTES);
     text = size ? text : "";
     struct parser parser = {.start = text, .at = text, .end = text + size};
-    json_t *root = NULL;
-    int status = parse_document(&parser, &root);
-    ckpt__buffer_clear(&parser.stack);
-    if (status == CKPT_OK)
-        *out = root;
-    else
-        json_decref(root);
+    int status = check_document(&parser, out);
+    CKPT_CLEAR(&parser.keys);
     return status;
+}
+
+/* Walking a checked text. Its closing brace stops each of these loops. */
+
+static const char *skip_space(const char *at)
+{
+    while (is_space(*at))
+        at++;
+    return at;
+}
+
+/* The next token after a key, or after a value that is not the root. */
+static const char *skip_item(const char *at)
+{
+    for (size_t depth = 0;;) {
+        if (*at == '"') {
+            at = ckpt__json_string_end(at);
+            continue;
+        }
+        if (*at == '{' || *at == '[')
+            depth++;
+        else if (*at == '}' || *at == ']' ? depth-- == 0 : depth == 0 && (*at == ',' || *at == ':'))
+            return at;
+        at++;
+    }
+}
+
+static ckpt__json item_after(const char *token)
+{
+    const char *at = skip_space(token + 1);
+    return *at == '}' || *at == ']' ? NULL : (ckpt__json)at;
+}
+
+ckpt__json ckpt__json_first(ckpt__json array)
+{
+    return ckpt__json_is(array, CKPT__JSON_ARRAY) ? item_after((const char *)array) : NULL;
+}
+
+ckpt__json ckpt__json_first_key(ckpt__json object)
+{
+    return ckpt__json_is(object, CKPT__JSON_OBJECT) ? item_after((const char *)object) : NULL;
+}
+
+ckpt__json ckpt__json_next(ckpt__json item)
+{
+    const char *at = item ? skip_item((const char *)item) : "";
+    if (*at == ':')
+        at = skip_item(at + 1);
+    return *at == ',' ? item_after(at) : NULL;
+}
+
+ckpt__json ckpt__json_value_of(ckpt__json key)
+{
+    return key ? item_after(skip_item((const char *)key)) : NULL;
+}
+
+size_t ckpt__json_count(ckpt__json array)
+{
+    size_t count = 0;
+    for (ckpt__json at = ckpt__json_first(array); at; at = ckpt__json_next(at))
+        count++;
+    return count;
+}
+
+void ckpt__json_list_keys(ckpt__json object, ckpt__json_keys *out)
+{
+    out->count = 0;
+    for (ckpt__json key = ckpt__json_first_key(object); key && out->count < CKPT_COUNT(out->items);
+         key = ckpt__json_next(key))
+        out->items[out->count++] = key;
+}
+
+ckpt__json ckpt__json_get(const ckpt__json_keys *object, const char *key)
+{
+    for (size_t i = 0; i < object->count; i++)
+        if (ckpt__json_equals(object->items[i], key))
+            return ckpt__json_value_of(object->items[i]);
+    if (object->count < CKPT_COUNT(object->items))
+        return NULL;
+    ckpt__json at = object->items[object->count - 1];
+    while (at && !ckpt__json_equals(at, key))
+        at = ckpt__json_next(at);
+    return ckpt__json_value_of(at);
+}
+
+bool ckpt__json_integer(ckpt__json value, int64_t *out)
+{
+    const char *at = value ? (const char *)value : "";
+    int sign = *at == '-' ? -1 : 1;
+    at += sign < 0;
+    bool valid = is_digit(*at);
+    for (*out = 0; valid && is_digit(*at); at++)
+        valid = !__builtin_mul_overflow(*out, 10, out) &&
+                !__builtin_add_overflow(*out, sign * (*at - '0'), out);
+    return valid && *at != '.' && *at != 'e' && *at != 'E';
+}
+
+int ckpt__json_shape(ckpt__json array, size_t *rank, int64_t *shape)
+{
+    if (!ckpt__json_is(array, CKPT__JSON_ARRAY))
+        return ckpt__fail(CKPT_ERR_DAMAGED, "a shape is not an array");
+    *rank = 0;
+    for (ckpt__json at = ckpt__json_first(array); at; at = ckpt__json_next(at), ++*rank) {
+        if (*rank == CKPT_MAX_RANK)
+            return ckpt__fail(CKPT_ERR_LIMIT, "%zu axes; the limit is %d", ckpt__json_count(array),
+                              CKPT_MAX_RANK);
+        if (!ckpt__json_integer(at, &shape[*rank]) || shape[*rank] < 0)
+            return ckpt__fail(CKPT_ERR_DAMAGED, "a shape holds something that is not a count");
+    }
+    return CKPT_OK;
 }

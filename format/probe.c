@@ -51,6 +51,12 @@ int ckpt__probe_source(const ckpt__probe *probe, const ckpt__source_type *type, 
     return ckpt__catalog_add_probed(&(*out)->catalog, probe->name, probe);
 }
 
+bool ckpt__path_leads_out(const char *path)
+{
+    return *path == '/' || strcmp(path, "..") == 0 || ckpt__starts_with(path, "../") ||
+           ckpt__ends_with(path, "/..") || strstr(path, "/../");
+}
+
 static bool is_empty(const ckpt__probe *probe)
 {
     return probe->head_size == 0;

@@ -29,6 +29,9 @@ int ckpt__catalog_add_probed(ckpt__catalog *catalog, const char *name, const ckp
 int ckpt__probe_source(const ckpt__probe *probe, const ckpt__source_type *type, size_t size,
                        ckpt__source **out);
 
+/* Whether a path that one file gives for another is absolute, or has a step upwards. */
+bool ckpt__path_leads_out(const char *path);
+
 /* Fails with CKPT_ERR_FORMAT. For a well-known kind of file that the library does not read, the
  * message says what it is and what to do. */
 int ckpt__probe_refuse(const ckpt__probe *probe);

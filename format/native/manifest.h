@@ -1,4 +1,4 @@
-/* manifest.json, as docs/format.md specifies it. Neither direction does any I/O. */
+/* manifest.json, as docs/format.md specifies it. */
 #pragma once
 
 #include "base/bytes.h"
@@ -34,7 +34,7 @@ typedef struct ckpt__manifest {
 
 /* Fills an empty catalog, whose folder is set. CKPT_ERR_FORMAT if the text is some other program's
  * manifest, CKPT_ERR_UNSUPPORTED for a newer version or feature, else CKPT_ERR_DAMAGED or _LIMIT.
- */
+ * It touches no file, except as allowance.h says. */
 int ckpt__manifest_parse(const char *text, size_t size, ckpt__catalog *catalog,
                          ckpt__manifest *manifest);
 
@@ -42,7 +42,8 @@ int ckpt__manifest_parse(const char *text, size_t size, ckpt__catalog *catalog,
 int ckpt__manifest_print(const ckpt__catalog *catalog, const ckpt__manifest *manifest,
                          ckpt__buffer *out);
 
-/* The hash of a manifest's text, less its "checksum" member and the white space between tokens. */
+/* The hash of a valid JSON object, less its "checksum" member and the white space between tokens.
+ */
 int ckpt__manifest_checksum(const char *text, size_t size, ckpt__hash *out);
 
 void ckpt__manifest_clear(ckpt__manifest *manifest);

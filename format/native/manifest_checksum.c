@@ -1,50 +1,46 @@
-#include "format/json.h"
+#include "format/json_parse.h"
 #include "format/native/manifest.h"
 
 static const char member_start[] = "\"checksum\":";
 
 /* Ends the top-level member that began at `start`, or drops it if it is the checksum. */
-static void end_member(ckpt__buffer *out, size_t start)
+static char *end_member(char *start, char *end)
 {
     size_t length = strlen(member_start);
-    if (out->count >= start + length && memcmp(out->items + start, member_start, length) == 0)
-        out->count = start;
-    else
-        out->items[out->count++] = ',';
+    if ((size_t)(end - start) >= length && memcmp(start, member_start, length) == 0)
+        return start;
+    *end = ',';
+    return end + 1;
 }
 
-/* `out` has room for the whole text and one byte more. */
-static void reduce(const char *text, size_t size, ckpt__buffer *out)
+/* From the opening brace. `out` has room for the whole text. Returns the end of the result. */
+static char *reduce(const char *at, char *out)
 {
-    size_t depth = 0, member = 0;
-    for (size_t at = 0, end; at < size; at = end) {
-        char c = text[at];
-        end = c == '"' ? ckpt__json_string_end(text, size, at) : at + 1;
-        if (c == ' ' || c == '\t' || c == '\n' || c == '\r' || (depth == 0 && c != '{'))
+    *out++ = *at++;
+    char *member = out;
+    for (size_t depth = 1; depth > 0;) {
+        if (*at == '"') {
+            for (const char *end = ckpt__json_string_end(at); at < end;)
+                *out++ = *at++;
             continue;
-        if (depth == 1 && (c == ',' || c == '}')) {
-            end_member(out, member);
-            member = out->count;
-            if (c == ',')
-                continue;
-            out->count -= out->items[out->count - 1] == ',';
         }
+        char c = *at++;
+        if (depth == 1 && (c == ',' || c == '}'))
+            member = out = end_member(member, out);
+        else if (c > ' ')
+            *out++ = c;
         depth += (size_t)((c == '{' || c == '[') - (c == '}' || c == ']'));
-        memcpy(out->items + out->count, text + at, end - at);
-        out->count += end - at;
-        if (depth == 1 && c == '{')
-            member = out->count;
     }
+    out -= out[-1] == ',';
+    *out = '}';
+    return out + 1;
 }
 
 int ckpt__manifest_checksum(const char *text, size_t size, ckpt__hash *out)
 {
-    ckpt__buffer reduced = {0};
-    int status = CKPT_RESERVE(&reduced, size + 1);
-    if (status == CKPT_OK) {
-        reduce(text, size, &reduced);
-        *out = ckpt__hash_of(reduced.items, reduced.count);
-    }
-    ckpt__buffer_clear(&reduced);
-    return status;
+    char *reduced;
+    CKPT_TRY(CKPT_ALLOC(reduced, size));
+    *out = ckpt__hash_of(reduced, (size_t)(reduce(memchr(text, '{', size), reduced) - reduced));
+    free(reduced);
+    return CKPT_OK;
 }

@@ -62,23 +62,40 @@ static int malformed(const char *member)
     return ckpt__fail(CKPT_ERR_DAMAGED, "a layout's \"%s\" is malformed", member);
 }
 
-static int parse_cuts(ckpt__arena *scratch, const json_t *array, ckpt__cuts *out)
+int ckpt__count_components(ckpt__json array, size_t *out)
 {
-    ckpt__cells *runs;
-    CKPT_TRY(CKPT_ARENA_ALLOC(scratch, runs, json_array_size(array)));
-    *out = (ckpt__cuts){.runs = runs, .run_count = json_array_size(array)};
-    for (size_t i = 0; i < out->run_count; i++) {
+    if ((*out = ckpt__json_count(array)) > CKPT_MAX_COMPONENTS)
+        return ckpt__fail(CKPT_ERR_LIMIT, "%zu components; the limit is %d", *out,
+                          CKPT_MAX_COMPONENTS);
+    return CKPT_OK;
+}
+
+static int parse_cuts(ckpt__arena *scratch, ckpt__json array, ckpt__cuts *out)
+{
+    ckpt__cells *run;
+    CKPT_TRY(ckpt__count_components(array, &out->run_count));
+    CKPT_TRY(CKPT_ARENA_ALLOC(scratch, run, out->run_count));
+    out->runs = run;
+    for (ckpt__json at = ckpt__json_first(array); at; at = ckpt__json_next(at)) {
         int64_t pair[CKPT_MAX_RANK];
         size_t length;
-        if (ckpt__json_shape(json_array_get(array, i), &length, pair) != CKPT_OK || length != 2)
+        if (ckpt__json_shape(at, &length, pair) != CKPT_OK || length != 2)
             return malformed("grid");
-        runs[i] = (ckpt__cells){.extent = pair[0], .count = pair[1]};
+        *run++ = (ckpt__cells){.extent = pair[0], .count = pair[1]};
     }
     return CKPT_OK;
 }
 
-static int parse_numbers(ckpt__arena *scratch, const json_t *array, size_t *rank,
-                         const int64_t **out)
+static int parse_grid(ckpt__arena *scratch, ckpt__json grid, size_t rank, ckpt__cuts *axes)
+{
+    if (!ckpt__json_is(grid, CKPT__JSON_ARRAY) || ckpt__json_count(grid) != rank)
+        return malformed("grid");
+    for (ckpt__json at = ckpt__json_first(grid); at; at = ckpt__json_next(at))
+        CKPT_TRY(parse_cuts(scratch, at, axes++));
+    return CKPT_OK;
+}
+
+static int parse_numbers(ckpt__arena *scratch, ckpt__json array, size_t *rank, const int64_t **out)
 {
     int64_t numbers[CKPT_MAX_RANK];
     CKPT_TRY(ckpt__json_shape(array, rank, numbers));
@@ -86,54 +103,60 @@ static int parse_numbers(ckpt__arena *scratch, const json_t *array, size_t *rank
     return *out ? CKPT_OK : CKPT_ERR_MEMORY;
 }
 
-static int parse_regions(ckpt__arena *scratch, const json_t *array, bool tiled, ckpt__region **out)
+static int parse_box(ckpt__arena *scratch, ckpt__json value, ckpt__region *out)
 {
-    CKPT_TRY(CKPT_ARENA_ALLOC(scratch, *out, json_array_size(array)));
-    for (size_t i = 0; i < json_array_size(array); i++) {
-        const json_t *item = json_array_get(array, i);
-        ckpt__region *region = &(*out)[i];
-        CKPT_TRY(parse_numbers(scratch, tiled ? json_object_get(item, "shape") : item,
-                               &region->rank, &region->shape));
-        size_t rank = region->rank;
-        if (tiled)
-            CKPT_TRY(
-                parse_numbers(scratch, json_object_get(item, "offset"), &rank, &region->offset));
-        if (rank != region->rank)
-            return malformed("boxes");
-    }
+    ckpt__json_keys box;
+    size_t rank;
+    ckpt__json_list_keys(value, &box);
+    CKPT_TRY(parse_numbers(scratch, ckpt__json_get(&box, "shape"), &out->rank, &out->shape));
+    CKPT_TRY(parse_numbers(scratch, ckpt__json_get(&box, "offset"), &rank, &out->offset));
+    return rank == out->rank ? CKPT_OK : malformed("boxes");
+}
+
+static int parse_regions(ckpt__arena *scratch, ckpt__json array, bool tiled, ckpt__region **out,
+                         size_t *count)
+{
+    CKPT_TRY(ckpt__count_components(array, count));
+    CKPT_TRY(CKPT_ARENA_ALLOC(scratch, *out, *count));
+    ckpt__region *region = *out;
+    for (ckpt__json at = ckpt__json_first(array); at; at = ckpt__json_next(at), region++)
+        CKPT_TRY(tiled ? parse_box(scratch, at, region)
+                       : parse_numbers(scratch, at, &region->rank, &region->shape));
     return CKPT_OK;
 }
 
-static int parse(ckpt__arena *arena, ckpt__arena *scratch, const json_t *object, ckpt__layout *out)
+static int parse(ckpt__arena *arena, ckpt__arena *scratch, const ckpt__json_keys *object,
+                 ckpt__layout *out)
 {
-    const json_t *copies = json_object_get(object, "copies"),
-                 *grid = json_object_get(object, "grid");
-    const json_t *boxes = json_object_get(object, "boxes");
-    const json_t *list = boxes ? boxes : json_object_get(object, "shapes");
-    int64_t shape[CKPT_MAX_RANK];
-    size_t rank;
-    CKPT_TRY(ckpt__json_shape(json_object_get(object, "shape"), &rank, shape));
+    ckpt__json copies = ckpt__json_get(object, "copies"), grid = ckpt__json_get(object, "grid");
+    ckpt__json boxes = ckpt__json_get(object, "boxes"), shapes = ckpt__json_get(object, "shapes");
+    int64_t shape[CKPT_MAX_RANK], number;
+    size_t rank, count;
+    CKPT_TRY(ckpt__json_shape(ckpt__json_get(object, "shape"), &rank, shape));
+    if (!!copies + !!grid + !!boxes + !!shapes != 1)
+        return ckpt__fail(CKPT_ERR_DAMAGED,
+                          "a layout must have one of copies, shapes, grid and boxes");
     if (copies)
-        return ckpt__layout_whole(arena, rank, shape, (size_t)json_integer_value(copies), out);
+        return ckpt__json_integer(copies, &number) && number > 0
+                   ? ckpt__layout_whole(arena, rank, shape, (size_t)number, out)
+                   : malformed("copies");
     if (grid) {
         ckpt__cuts axes[CKPT_MAX_RANK];
-        if (!json_is_array(grid) || json_array_size(grid) != rank)
-            return malformed("grid");
-        for (size_t i = 0; i < rank; i++)
-            CKPT_TRY(parse_cuts(scratch, json_array_get(grid, i), &axes[i]));
+        CKPT_TRY(parse_grid(scratch, grid, rank, axes));
         return ckpt__layout_grid(arena, rank, shape, axes, out);
     }
     ckpt__region *regions;
-    CKPT_TRY(parse_regions(scratch, list, boxes != NULL, &regions));
-    if (boxes)
-        return ckpt__layout_tiles(arena, rank, shape, regions, json_array_size(list), out);
-    return ckpt__layout_ragged(arena, regions, json_array_size(list), out);
+    CKPT_TRY(parse_regions(scratch, boxes ? boxes : shapes, boxes != NULL, &regions, &count));
+    return boxes ? ckpt__layout_tiles(arena, rank, shape, regions, count, out)
+                 : ckpt__layout_ragged(arena, regions, count, out);
 }
 
-int ckpt__layout_from_json(ckpt__arena *arena, const json_t *object, ckpt__layout *out)
+int ckpt__layout_from_json(ckpt__arena *arena, ckpt__json value, ckpt__layout *out)
 {
     ckpt__arena scratch = {0};
-    int status = parse(arena, &scratch, object, out);
+    ckpt__json_keys object;
+    ckpt__json_list_keys(value, &object);
+    int status = parse(arena, &scratch, &object, out);
     ckpt__arena_clear(&scratch);
     return status;
 }

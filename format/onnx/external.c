@@ -3,16 +3,11 @@
 #include "base/text.h"
 #include "format/folder.h"
 #include "format/onnx/tensor.h"
+#include "format/probe.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
-
-static bool leads_upwards(const char *location)
-{
-    return *location == '/' || strcmp(location, "..") == 0 || ckpt__starts_with(location, "../") ||
-           ckpt__ends_with(location, "/..") || strstr(location, "/../");
-}
 
 /* The path without links. `out` has room for PATH_MAX bytes. */
 static int resolve(const char *folder, const char *name, char *out)
@@ -36,7 +31,7 @@ static bool is_within(const char *path, const char *folder)
 static int measure_inside(const ckpt__catalog *catalog, const char *location, uint64_t *size)
 {
     char data[PATH_MAX], folder[PATH_MAX], model[PATH_MAX];
-    bool inside = !leads_upwards(location);
+    bool inside = !ckpt__path_leads_out(location);
     if (inside) {
         CKPT_TRY(resolve(catalog->folder, location, data));
         CKPT_TRY(resolve(catalog->folder, ".", folder));

@@ -1,7 +1,7 @@
 #include "format/safetensors/header.h"
 
 #include "base/text.h"
-#include "format/json.h"
+#include "format/json_parse.h"
 #include "format/probe.h"
 
 #include <inttypes.h>
@@ -43,16 +43,15 @@ const char *ckpt__safetensors_dtype(ckpt_dtype dtype)
     return NULL;
 }
 
-/* It borrows from the JSON. */
 struct tensor {
     const char *name;
     const struct type *type;
-    const json_t *shape;
+    ckpt__json shape;
     uint64_t begin, end;
 };
 
 struct header {
-    json_t *root;
+    ckpt__arena texts;
     CKPT_VECTOR(struct tensor) tensors;
     uint64_t data_offset, data_size;
     uint32_t file;
@@ -60,37 +59,41 @@ struct header {
     ckpt__index *omitted;
 };
 
-static int parse_type(const json_t *value, const struct type **out)
+static int parse_type(struct header *header, ckpt__json value, const struct type **out)
 {
-    const char *name = json_string_value(value);
+    const char *name;
+    for (*out = types; *out < types + CKPT_COUNT(types); ++*out)
+        if (ckpt__json_equals(value, (*out)->name))
+            return CKPT_OK;
+    CKPT_TRY(ckpt__json_text(value, &header->texts, &name));
     if (!name)
         return ckpt__fail(CKPT_ERR_DAMAGED, "it has no dtype");
-    for (*out = types; *out < types + CKPT_COUNT(types); ++*out)
-        if (strcmp((*out)->name, name) == 0)
-            return CKPT_OK;
-    return ckpt__fail(CKPT_ERR_UNSUPPORTED, "unknown dtype '%.40s'", name);
+    return ckpt__fail(CKPT_ERR_UNSUPPORTED, "unknown dtype '%.*s'",
+                      (int)ckpt__utf8_prefix(name, 40), name);
 }
 
-static int parse_offsets(const json_t *pair, struct tensor *tensor)
+static int parse_offsets(ckpt__json array, struct tensor *tensor)
 {
-    const json_t *begin = json_array_get(pair, 0), *end = json_array_get(pair, 1);
-    if (json_array_size(pair) != 2 || !json_is_integer(begin) || !json_is_integer(end) ||
-        json_integer_value(begin) < 0 || json_integer_value(end) < json_integer_value(begin))
+    int64_t pair[CKPT_MAX_RANK];
+    size_t count;
+    if (ckpt__json_shape(array, &count, pair) != CKPT_OK || count != 2 || pair[1] < pair[0])
         return ckpt__fail(CKPT_ERR_DAMAGED, "its data_offsets are not a range of bytes");
-    tensor->begin = (uint64_t)json_integer_value(begin);
-    tensor->end = (uint64_t)json_integer_value(end);
+    tensor->begin = (uint64_t)pair[0];
+    tensor->end = (uint64_t)pair[1];
     return CKPT_OK;
 }
 
-static int parse_tensor(const json_t *object, struct tensor *tensor)
+static int parse_tensor(struct header *header, ckpt__json value, struct tensor *tensor)
 {
     size_t rank;
     int64_t shape[CKPT_MAX_RANK];
     uint64_t bits;
-    tensor->shape = json_object_get(object, "shape");
-    CKPT_TRY(parse_type(json_object_get(object, "dtype"), &tensor->type));
+    ckpt__json_keys object;
+    ckpt__json_list_keys(value, &object);
+    tensor->shape = ckpt__json_get(&object, "shape");
+    CKPT_TRY(parse_type(header, ckpt__json_get(&object, "dtype"), &tensor->type));
     CKPT_TRY(ckpt__json_shape(tensor->shape, &rank, shape));
-    CKPT_TRY(parse_offsets(json_object_get(object, "data_offsets"), tensor));
+    CKPT_TRY(parse_offsets(ckpt__json_get(&object, "data_offsets"), tensor));
     if (ckpt__shape_check(rank, shape, tensor->type->bits, &bits) != CKPT_OK)
         return CKPT_ERR_DAMAGED;
     if (bits % 8 != 0 || bits / 8 != tensor->end - tensor->begin)
@@ -100,18 +103,19 @@ static int parse_tensor(const json_t *object, struct tensor *tensor)
     return CKPT_OK;
 }
 
-static int parse_metadata(json_t *object, ckpt__dictionary *metadata)
+static int parse_metadata(struct header *header, ckpt__json object)
 {
-    const char *key;
-    json_t *value;
-    if (!json_is_object(object) && !json_is_null(object))
+    ckpt__dictionary *metadata = &header->catalog->metadata;
+    if (!ckpt__json_is(object, CKPT__JSON_OBJECT) && !ckpt__json_is(object, CKPT__JSON_NULL))
         return ckpt__fail(CKPT_ERR_DAMAGED, "its metadata is not an object");
-    json_object_foreach(object, key, value)
-    {
-        if (!json_is_string(value))
+    for (ckpt__json at = ckpt__json_first_key(object); at; at = ckpt__json_next(at)) {
+        const char *key, *value;
+        CKPT_TRY(ckpt__json_text(at, &header->texts, &key));
+        CKPT_TRY(ckpt__json_text(ckpt__json_value_of(at), &header->texts, &value));
+        if (!value)
             return ckpt__fail(CKPT_ERR_DAMAGED, "the metadata '%s' is not a string", key);
         if (!ckpt__dictionary_get(metadata, key))
-            CKPT_TRY(ckpt__dictionary_set(metadata, key, json_string_value(value)));
+            CKPT_TRY(ckpt__dictionary_set(metadata, key, value));
     }
     return CKPT_OK;
 }
@@ -171,19 +175,19 @@ static int add_tensor(const struct header *header, const struct tensor *tensor)
 
 static int parse_header(struct header *header, const char *text, size_t size)
 {
-    const char *key;
-    json_t *value;
+    ckpt__json root;
     if (size > 0 && (unsigned char)*text >= 0x80)
         return ckpt__fail(CKPT_ERR_DAMAGED, "its header does not start as JSON does");
-    CKPT_TRY(ckpt__json_parse(text, size, &header->root));
-    json_object_foreach(header->root, key, value)
-    {
-        struct tensor tensor = {.name = key};
-        if (strcmp(key, CKPT__SAFETENSORS_METADATA) == 0) {
-            CKPT_TRY(parse_metadata(value, &header->catalog->metadata));
+    CKPT_TRY(ckpt__json_parse(text, size, &root));
+    for (ckpt__json at = ckpt__json_first_key(root); at; at = ckpt__json_next(at)) {
+        ckpt__json value = ckpt__json_value_of(at);
+        struct tensor tensor;
+        if (ckpt__json_equals(at, CKPT__SAFETENSORS_METADATA)) {
+            CKPT_TRY(parse_metadata(header, value));
             continue;
         }
-        CKPT_TRY(ckpt__blame(parse_tensor(value, &tensor), "%s", key));
+        CKPT_TRY(ckpt__json_text(at, &header->texts, &tensor.name));
+        CKPT_TRY(ckpt__blame(parse_tensor(header, value, &tensor), "%s", tensor.name));
         CKPT_TRY(CKPT_PUSH(&header->tensors, tensor));
     }
     ckpt__sort(header->tensors.items, header->tensors.count, sizeof(struct tensor), compare_places);
@@ -202,56 +206,58 @@ int ckpt__safetensors_parse(const char *text, size_t size, uint64_t data_size, u
                             .catalog = catalog,
                             .omitted = omitted};
     int status = parse_header(&header, text, size);
-    json_decref(header.root);
+    ckpt__arena_clear(&header.texts);
     CKPT_CLEAR(&header.tensors);
     return status;
 }
 
-/* A shard may lie in a subfolder, but not outside the index's folder. */
-static bool stays_inside(const char *path)
+static int add_shard(ckpt__shard_index *index, const char *name, const char *shard)
 {
-    return *path && *path != '/' && strcmp(path, "..") != 0 && !ckpt__starts_with(path, "../") &&
-           !ckpt__ends_with(path, "/..") && !strstr(path, "/../");
+    if (ckpt__ends_with(shard, ".bin"))
+        return ckpt__fail(CKPT_ERR_FORMAT, "its shard %s is a PyTorch pickle" CKPT__PICKLE_ADVICE,
+                          shard);
+    /* It may lie in a subfolder. */
+    if (ckpt__path_leads_out(shard))
+        return ckpt__fail(CKPT_ERR_DAMAGED, "%s: its shard '%s' is outside the index's folder",
+                          name, shard);
+    while (ckpt__starts_with(shard, "./"))
+        shard += 2;
+    CKPT_TRY(ckpt__dictionary_set(&index->shard_of, name, shard));
+    return ckpt__dictionary_set(&index->shards, shard, "");
 }
 
-static int parse_weight_map(json_t *map, ckpt__shard_index *index)
+static int parse_weight_map(ckpt__json map, ckpt__arena *texts, ckpt__shard_index *index)
 {
-    const char *name;
-    json_t *value;
     if (!map)
         return ckpt__fail(CKPT_ERR_FORMAT,
                           "it is JSON, but not a checkpoint's manifest or an index of shards");
-    if (!json_is_object(map))
+    if (!ckpt__json_is(map, CKPT__JSON_OBJECT))
         return ckpt__fail(CKPT_ERR_DAMAGED, "its weight_map is not an object");
-    json_object_foreach(map, name, value)
-    {
-        const char *shard = json_string_value(value);
-        if (json_is_array(value) || (shard && ckpt__ends_with(shard, ".weights.h5")))
+    for (ckpt__json at = ckpt__json_first_key(map); at; at = ckpt__json_next(at)) {
+        ckpt__json value = ckpt__json_value_of(at);
+        const char *name, *shard;
+        CKPT_TRY(ckpt__json_text(at, texts, &name));
+        CKPT_TRY(ckpt__json_text(value, texts, &shard));
+        if (ckpt__json_is(value, CKPT__JSON_ARRAY) ||
+            (shard && ckpt__ends_with(shard, ".weights.h5")))
             return ckpt__fail(CKPT_ERR_FORMAT, "it lists the shards of Keras weights. Open those "
                                                ".weights.h5 files, which ckpt-save can join");
-        if (shard && ckpt__ends_with(shard, ".bin"))
-            return ckpt__fail(CKPT_ERR_FORMAT,
-                              "its shard %s is a PyTorch pickle" CKPT__PICKLE_ADVICE, shard);
-        if (!shard)
+        if (!shard || !*shard)
             return ckpt__fail(CKPT_ERR_DAMAGED, "%s: its shard is not a file's name", name);
-        if (!stays_inside(shard))
-            return ckpt__fail(CKPT_ERR_DAMAGED, "%s: its shard '%s' is outside the index's folder",
-                              name, shard);
-        while (ckpt__starts_with(shard, "./"))
-            shard += 2;
-        CKPT_TRY(ckpt__dictionary_set(&index->shard_of, name, shard));
-        if (!ckpt__dictionary_get(&index->shards, shard))
-            CKPT_TRY(ckpt__dictionary_set(&index->shards, shard, ""));
+        CKPT_TRY(add_shard(index, name, shard));
     }
     return CKPT_OK;
 }
 
 int ckpt__shard_index_parse(const char *text, size_t size, ckpt__shard_index *index)
 {
-    json_t *root;
+    ckpt__json root;
+    ckpt__json_keys object;
+    ckpt__arena texts = {0};
     CKPT_TRY(ckpt__json_parse(text, size, &root));
-    int status = parse_weight_map(json_object_get(root, "weight_map"), index);
-    json_decref(root);
+    ckpt__json_list_keys(root, &object);
+    int status = parse_weight_map(ckpt__json_get(&object, "weight_map"), &texts, index);
+    ckpt__arena_clear(&texts);
     return status;
 }
 

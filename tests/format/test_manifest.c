@@ -3,8 +3,12 @@
 #include "format/native/manifest.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 #define ZEROS "\"00000000000000000000000000000000\""
+#define ASSET(name, file, size)                                                                    \
+    "{\"name\":\"" name "\",\"kind\":\"asset\",\"file\":\"" file "\",\"size\":" size               \
+    ",\"hash\":" ZEROS "}"
 
 static const char sample[] =
     "{\"format\":\"libckpt\",\"version\":1,\"checksum\":" ZEROS ",\"requires\":[],"
@@ -117,6 +121,15 @@ TEST(a_manifest_with_a_good_checksum_is_still_checked)
         {"\"name\":\"w\"", "\"name\":\"\"", "empty"},
         {"\"size\":9000", "\"size\":9000.0", "size"},
         {"\"ab\"", "7", "metadata"},
+        {"data.h5", "manifest.json", "two uses"},
+        {"\"attachments\":[]", "\"attachments\":[" ASSET("a", "data.h5", "1") "]", "two uses"},
+        {"\"attachments\":[]",
+         "\"attachments\":[" ASSET("a", "f", "1") "," ASSET("a", "g", "1") "]",
+         "two attachments are named 'a'"},
+        {"\"attachments\":[]", "\"attachments\":[" ASSET("a", "f", "9223372036854775806") "]",
+         "63 bits"},
+        {"\"grid\"", "\"copies\":4,\"grid\"", "one of copies"},
+        {"\"tied\"", "7", "aliases"},
         {"\"grid\":[[[3,2],[2,2]],[[4,1]]]", "\"boxes\":[{\"offset\":[0,0],\"shape\":[9,4]}]",
          "element [9, 0]"},
     };
@@ -137,4 +150,51 @@ TEST(limits_are_named)
     CHECK_FAILS(parse(), CKPT_ERR_LIMIT, "the limit is 65536");
     seal_edited("[10,4]", "[1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1]");
     CHECK_FAILS(parse(), CKPT_ERR_LIMIT, "the limit is 32");
+}
+
+/* Variables that share one layout, in the file data.h5 of the current folder. */
+static int parse_shared(size_t variables, size_t components, int64_t length)
+{
+    static uint32_t files[CKPT_MAX_COMPONENTS];
+    ckpt__catalog catalog = {.folder = "."}, parsed = catalog;
+    ckpt__manifest manifest = {0}, again = {0};
+    ckpt__buffer printed = {0};
+    char name[32];
+    ckpt__entry entry = {.name = name,
+                         .dataset = "/v",
+                         .kind = CKPT_PER_REPLICA,
+                         .dtype = CKPT_INT8,
+                         .files = files};
+    CHECK_OK(ckpt__layout_whole(&catalog.arena, 1, &length, components, &entry.layout));
+    CHECK_OK(ckpt__catalog_add_file(&catalog, "data.h5", (uint64_t)1 << 50));
+    CHECK_OK(CKPT_PUSH(&manifest.seals, (ckpt__seal){.table_size = (uint64_t)1 << 49}));
+    for (size_t i = 0; i < variables; i++) {
+        snprintf(name, sizeof name, "v%zu", i);
+        CHECK_OK(ckpt__catalog_add(&catalog, &entry));
+    }
+    CHECK_OK(ckpt__manifest_print(&catalog, &manifest, &printed));
+    int status = ckpt__manifest_parse((const char *)printed.items, printed.count, &parsed, &again);
+    ckpt__buffer_clear(&printed);
+    ckpt__catalog_clear(&catalog);
+    ckpt__catalog_clear(&parsed);
+    ckpt__manifest_clear(&manifest);
+    ckpt__manifest_clear(&again);
+    return status;
+}
+
+TEST(millions_of_components_need_data_files_that_could_hold_them)
+{
+    CHECK_OK(parse_shared(16, CKPT_MAX_COMPONENTS, 1));
+    CHECK_FAILS(parse_shared(32, CKPT_MAX_COMPONENTS, 1), CKPT_ERR_DAMAGED, "too small for");
+    test_write_file("data.h5", "small", 5);
+    CHECK_FAILS(parse_shared(32, CKPT_MAX_COMPONENTS, 1), CKPT_ERR_DAMAGED, "too small for");
+    CHECK(truncate("data.h5", 34 * 32 * CKPT_MAX_COMPONENTS) == 0);
+    CHECK_OK(parse_shared(32, CKPT_MAX_COMPONENTS, 1));
+}
+
+TEST(sizes_whose_total_would_overflow_are_refused)
+{
+    CHECK_OK(parse_shared(1, 64, (int64_t)1 << 56));
+    CHECK_FAILS(parse_shared(2, 64, (int64_t)1 << 56), CKPT_ERR_DAMAGED, "63 bits");
+    CHECK_FAILS(parse_shared(1, 256, (int64_t)1 << 56), CKPT_ERR_DAMAGED, "63 bits");
 }
