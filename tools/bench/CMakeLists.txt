@@ -4,7 +4,7 @@ foreach(source ${benchmarks})
   get_filename_component(name ${source} NAME_WE)
   string(REPLACE "_" "-" name ${name})
   add_executable(${name} ${source} measure.c)
-  target_link_libraries(${name} PRIVATE ckpt m Threads::Threads)
+  target_link_libraries(${name} PRIVATE ckpt m Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
 
 if(TARGET ckpt_mpi)
