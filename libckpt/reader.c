@@ -2,12 +2,10 @@
 
 #include "format/attachment.h"
 #include "format/formats.h"
-#include "format/native/dataset_paths.h"
 #include "libckpt/engine.h"
 #include "libckpt/extras.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 _Static_assert(CKPT_VALUE == CKPT__VALUE && (int)CKPT_FUNCTION == (int)CKPT__FUNCTION,
                "the public and private constants agree");
@@ -113,14 +111,6 @@ int ckpt_reader_component(const ckpt_reader *reader, size_t variable, size_t com
         stored.file = catalog->files.items[ckpt__part_file(part)].name;
     memcpy(stored.suffix, ckpt__component_suffix(entry->layout.tiled, component).text,
            sizeof stored.suffix - 1);
-    snprintf(stored.name, sizeof stored.name, "%s%s", entry->name,
-             ckpt__component_suffix(entry->layout.tiled, component).text);
-    _Static_assert(sizeof stored.dataset >= CKPT__DATASET_PATH_BYTES, "every path fits");
-    if (entry->dataset)
-        ckpt__dataset_path(entry, component, stored.dataset);
-    if (out->struct_size == offsetof(ckpt_stored_component, suffix) + sizeof stored.name)
-        memmove((char *)&stored + offsetof(ckpt_stored_component, suffix), stored.name,
-                sizeof stored.name); /* for a caller that still has `name` in place of `suffix` */
     return CKPT_EXPORT(ckpt_stored_component, out, &stored);
 }
 

@@ -175,7 +175,7 @@ int ckpt_variable_pack_replica_ids(ckpt_devices *devices, ckpt_variable **out)
     return CKPT_OK;
 }
 
-bool ckpt_variable_is_packed(const ckpt_variable *variable)
+bool ckpt_variable_is_packed_handle(const ckpt_variable *variable)
 {
     return variable && variable->is_packed;
 }

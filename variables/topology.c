@@ -70,7 +70,7 @@ static int build_topology(ckpt_topology *topology, const ckpt_topology_spec *spe
              CKPT__DEVICE_WORD_BYTES, spec->job ? spec->job : "worker", CKPT__DEVICE_WORD_BYTES,
              spec->type ? spec->type : "CPU");
     CKPT_TRY(ckpt__device_parse(first.text, &topology->first));
-    CKPT_TRY(ckpt__devices_make(NULL, (size_t)spec->hosts * spec->cores_per_host, name_core,
+    CKPT_TRY(ckpt__devices_make(NULL, (size_t)spec->host_count * spec->cores_per_host, name_core,
                                 topology, &topology->devices));
     return place_cores(topology, spec->coordinates);
 }

@@ -11,7 +11,7 @@ enum {
 static ckpt__wanted wanted_of(const ckpt__draft *draft, const ckpt__passage *passage)
 {
     const ckpt__entry *joined = &passage->joined;
-    ckpt__wanted wanted = {joined->kind, joined->aggregation, draft->options.devices};
+    ckpt__wanted wanted = {joined->kind, joined->aggregation, draft->options.device_count};
     if (passage->choice->shard_axis != CKPT__NONE) {
         wanted.kind = CKPT_SHARDED;
         wanted.aggregation = joined->kind == CKPT_SYNC_ON_READ ? 0 : joined->aggregation;
@@ -127,7 +127,7 @@ static int arrange(ckpt__draft *draft, ckpt__passage *passage)
 int ckpt__passage_arrange(ckpt__draft *draft, ckpt__passage *passage)
 {
     bool independent = ckpt__entry_is_independent(&passage->joined);
-    bool asked = draft->options.devices > 0 || passage->choice->shard_axis != CKPT__NONE ||
+    bool asked = draft->options.device_count > 0 || passage->choice->shard_axis != CKPT__NONE ||
                  (independent && draft->options.remap == CKPT_REMAP_LIST);
     passage->result = passage->joined;
     /* An export has a single value whole, however it would be laid out. */

@@ -113,8 +113,8 @@ static int export_view(ckpt__draft *draft, const ckpt_save_options *save)
 static int check_options(const ckpt_convert_options *options)
 {
     CKPT_TRY(ckpt__check_flags(options->flags, CKPT_CONVERT_PER_REPLICA, "ckpt_convert_options"));
-    if (options->devices > CKPT_MAX_COMPONENTS)
-        return ckpt__fail(CKPT_ERR_LIMIT, "%u devices; the limit is %d", options->devices,
+    if (options->device_count > CKPT_MAX_COMPONENTS)
+        return ckpt__fail(CKPT_ERR_LIMIT, "%u devices; the limit is %d", options->device_count,
                           CKPT_MAX_COMPONENTS);
     if ((unsigned)options->remap > CKPT_REMAP_LIST)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "unknown remap %d", (int)options->remap);

@@ -102,7 +102,7 @@ const char *ckpt_function_signature(const ckpt_function *function)
     return function ? (const char *)function->signature.items : NULL;
 }
 
-size_t ckpt_function_count(const ckpt_function *function, ckpt_role role)
+size_t ckpt_function_parameter_count(const ckpt_function *function, ckpt_role role)
 {
     return function && (unsigned)role <= CKPT_WEIGHT ? ports_of(function, role)->count : 0;
 }
@@ -113,7 +113,7 @@ int ckpt_function_parameter(const ckpt_function *function, ckpt_role role, size_
     static const char *const no_symbols[CKPT_MAX_RANK];
     CKPT_REQUIRE(function);
     CKPT_REQUIRE(out);
-    if (index >= ckpt_function_count(function, role))
+    if (index >= ckpt_function_parameter_count(function, role))
         return ckpt__fail(CKPT_ERR_ARGUMENT, "the function has no parameter %zu in that role",
                           index);
     const ckpt__port *port = &ports_of(function, role)->items[index];

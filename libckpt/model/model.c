@@ -106,7 +106,8 @@ static const ckpt__attachment *asset_at(const ckpt_model *model, size_t index)
     return NULL;
 }
 
-const char *ckpt_model_name(const ckpt_model *model, ckpt_attachment_kind kind, size_t index)
+const char *ckpt_model_attachment_name(const ckpt_model *model, ckpt_attachment_kind kind,
+                                       size_t index)
 {
     if (model && kind == CKPT_FUNCTION)
         return index < model->functions.count ? model->functions.items[index].name : NULL;

@@ -138,7 +138,7 @@ int ckpt_evaluator_new(const ckpt_model *model, const char *function,
     CKPT_TRY(CKPT_IMPORT(ckpt_evaluator_options, &settings, options));
     CKPT_TRY(ckpt_model_function(model, function, &found));
     CKPT_TRY(CKPT_ALLOC(evaluator, 1));
-    const char *name = function ? function : ckpt_model_name(model, CKPT_FUNCTION, 0);
+    const char *name = function ? function : ckpt_model_attachment_name(model, CKPT_FUNCTION, 0);
     evaluator->variables = ckpt_model_checkpoint(model);
     evaluator->memory_limit = settings.memory_limit ? settings.memory_limit : half_the_memory();
     int status = prepare(evaluator, found, name);

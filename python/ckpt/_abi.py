@@ -35,7 +35,7 @@ LOWEST, HIGHEST = range(2)
 DUE_REQUESTED = 4
 NO_STEP = -1
 STEP_ABANDONED = 1
-MAX_RANK, MAX_NAME_BYTES = 32, 4096
+MAX_RANK = 32
 
 Int64s = POINTER(c_int64)
 Sizes = POINTER(c_uint64)
@@ -61,7 +61,8 @@ class Sized(Structure):
 class Component(Sized):
     _fields_ = (
         ("replica", c_uint64),
-        ("rank", c_uint64),
+        ("rank", c_uint32),
+        ("reserved", c_uint32),
         ("shape", Int64s),
         ("offset", Int64s),
         ("data", c_void_p),
@@ -166,10 +167,11 @@ class StoredComponent(Sized):
     _fields_ = (
         ("device", c_char_p),
         ("file", c_char_p),
-        ("rank", c_uint64),
+        ("rank", c_uint32),
+        ("reserved", c_uint32),
         ("offset", c_int64 * MAX_RANK),
         ("shape", c_int64 * MAX_RANK),
-        ("name", c_char * (MAX_NAME_BYTES + 64)),
+        ("suffix", c_char * 32),
     )
 
 
@@ -210,7 +212,8 @@ class StepInfo(Sized):
         ("sequence", c_int64),
         ("time_ms", c_int64),
         ("path", c_char_p),
-        ("flags", c_uint64),
+        ("flags", c_uint32),
+        ("reserved", c_uint32),
         ("problem", c_char_p),
         ("variable_count", c_uint64),
         ("stored_bytes", c_uint64),

@@ -101,7 +101,9 @@ class Reader(Handle):
         found = _abi.StoredComponent()
         check(_component(self, entry.variable, index, found))
         shape = tuple(found.shape[: found.rank])
-        return found.name.decode(), entry._replace(shape=shape, component=index)
+        check(_variable(self, entry.variable, self._scratch))
+        name = (self._scratch.name + found.suffix).decode()
+        return name, entry._replace(shape=shape, component=index)
 
     def read(self, entry: Entry) -> NDArray[Any]:
         """Reads a small value at once, apart from any restore."""

@@ -139,7 +139,7 @@ TEST(an_export_has_aggregates_and_component_names)
     ckpt_conversion *conversion = convert_state();
     ckpt_save_stats stats = CKPT_SAVE_STATS();
     ckpt_convert_options options =
-        CKPT_CONVERT_OPTIONS(.devices = 3, .remap = CKPT_REMAP_CYCLE,
+        CKPT_CONVERT_OPTIONS(.device_count = 3, .remap = CKPT_REMAP_CYCLE,
                              .save = &CKPT_SAVE_OPTIONS(.stats = &stats));
     ckpt_reader *out = write_and_open(conversion, "out.safetensors", &options);
     CHECK_INT(scalar_named(out, "sum"), 7);
@@ -189,7 +189,7 @@ TEST(bad_calls_are_refused_and_write_nothing)
     CHECK_FAILS(ckpt_conversion_cast(conversion, "sum", 99), CKPT_ERR_ARGUMENT, "99");
     CHECK_FAILS(ckpt_conversion_write(conversion, "out", &CKPT_CONVERT_OPTIONS(.flags = 8)),
                 CKPT_ERR_ARGUMENT, "flags");
-    CHECK_FAILS(ckpt_conversion_write(conversion, "out", &CKPT_CONVERT_OPTIONS(.devices = 3)),
+    CHECK_FAILS(ckpt_conversion_write(conversion, "out", &CKPT_CONVERT_OPTIONS(.device_count = 3)),
                 CKPT_ERR_UNMATCHED, "rng");
     ckpt_convert_options options =
         CKPT_CONVERT_OPTIONS(.save = &CKPT_SAVE_OPTIONS(.progress = cancel));
@@ -216,7 +216,7 @@ static void check_like_restore(ckpt_kind kind, size_t from, size_t to, ckpt_rema
     ckpt_conversion *conversion = convert_from((const char *[]){"in"}, 1);
     ckpt_reader *out = write_and_open(
         conversion, "in",
-        &CKPT_CONVERT_OPTIONS(.devices = (uint32_t)to, .remap = remap,
+        &CKPT_CONVERT_OPTIONS(.device_count = (uint32_t)to, .remap = remap,
                               .save = &CKPT_SAVE_OPTIONS(.flags = CKPT_SAVE_OVERWRITE)));
     for (size_t replica = 0; replica < to; replica++) {
         char name[64];
@@ -295,8 +295,8 @@ TEST(uneven_pieces_join_and_split_on_any_axes)
         CHECK_OK(ckpt_conversion_concat(conversion, "w", (int)joined));
         if (split != joined)
             CHECK_OK(ckpt_conversion_shard(conversion, "w", (int)split));
-        ckpt_reader *out =
-            write_and_open(conversion, "out", &CKPT_CONVERT_OPTIONS(.devices = (uint32_t)shards));
+        ckpt_reader *out = write_and_open(conversion, "out",
+                                          &CKPT_CONVERT_OPTIONS(.device_count = (uint32_t)shards));
         check_numbered(out, shards, split, shape);
         ckpt_reader_free(out);
         ckpt_conversion_free(conversion);

@@ -143,8 +143,8 @@ TEST(a_loaded_model_needs_no_files_and_saves_all_that_it_had)
     model = load_on("again", 2, NULL);
     CHECK_OK(ckpt_model_asset(model, "vocab", &bytes, &size));
     CHECK(size == 3 && memcmp(bytes, "a\0b", 3) == 0);
-    CHECK_TEXT(ckpt_model_name(model, CKPT_ASSET, 1), "nothing");
-    CHECK(!ckpt_model_name(model, CKPT_ASSET, 2));
+    CHECK_TEXT(ckpt_model_attachment_name(model, CKPT_ASSET, 1), "nothing");
+    CHECK(!ckpt_model_attachment_name(model, CKPT_ASSET, 2));
     CHECK_FAILS(ckpt_model_asset(model, "other", &bytes, &size), CKPT_ERR_NOT_FOUND, "'other'");
     CHECK_OK(ckpt_reader_open("again", 0, &reader));
     CHECK_TEXT(ckpt_reader_note(reader, CKPT_METADATA, "key"), "value");
@@ -253,7 +253,7 @@ TEST(functions_come_back_with_their_signatures)
 
     model = load_on("m", 3, NULL);
     CHECK_FAILS(ckpt_model_function(model, NULL, &function), CKPT_ERR_ARGUMENT, "among 'f', 'g'");
-    CHECK(!ckpt_model_name(model, CKPT_FUNCTION, 2));
+    CHECK(!ckpt_model_attachment_name(model, CKPT_FUNCTION, 2));
     CHECK_OK(ckpt_model_function(model, "g", &function));
     CHECK_TEXT(ckpt_function_signature(function),
                "(x: float32[batch, 2]) -> (y: float32[batch, ?])");

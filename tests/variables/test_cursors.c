@@ -144,7 +144,7 @@ TEST(packed_cursors_go_on_by_themselves_once_unpacked)
     CHECK_FAILS(ckpt_cursor_unpack(cursors[0], 0, &one), CKPT_ERR_ARGUMENT, "not packed");
     ckpt_cursor_free(cursors[0]);
     ckpt_cursor_free(cursors[1]);
-    CHECK(ckpt_variable_is_packed(ckpt_cursor_state(packed)));
+    CHECK(ckpt_variable_is_packed_handle(ckpt_cursor_state(packed)));
     CHECK_TEXT(shares(devices, packed), "[1]; [2]");
     for (size_t i = 0; i < 2; i++) {
         int64_t sample;

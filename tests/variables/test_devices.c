@@ -72,9 +72,10 @@ static ckpt_topology *small_pod(void)
     static const int32_t coordinates[] = {0, 0, 0, 0, 0, 1, 0, 1, 0, 0, 1, 1,
                                           1, 0, 0, 1, 0, 1, 1, 1, 0, 1, 1, 1};
     ckpt_topology *topology;
-    CHECK_OK(ckpt_topology_new(&CKPT_TOPOLOGY_SPEC(.type = "TPU", .hosts = 2, .cores_per_host = 4,
-                                                   .rank = 3, .coordinates = coordinates),
-                               &topology));
+    CHECK_OK(
+        ckpt_topology_new(&CKPT_TOPOLOGY_SPEC(.type = "TPU", .host_count = 2, .cores_per_host = 4,
+                                              .rank = 3, .coordinates = coordinates),
+                          &topology));
     return topology;
 }
 
@@ -104,7 +105,8 @@ TEST(an_assignment_takes_the_first_cores_by_default)
 {
     ckpt_topology *topology;
     ckpt_assignment *assignment;
-    CHECK_OK(ckpt_topology_new(&CKPT_TOPOLOGY_SPEC(.hosts = 3, .cores_per_host = 2), &topology));
+    CHECK_OK(
+        ckpt_topology_new(&CKPT_TOPOLOGY_SPEC(.host_count = 3, .cores_per_host = 2), &topology));
     CHECK_OK(ckpt_assignment_new(topology, NULL, 2, 1, &assignment));
     CHECK_INT(ckpt_assignment_host_count(assignment), 1);
     CHECK_TEXT(ckpt_devices_name(ckpt_assignment_devices(assignment, 0), 1),
@@ -123,11 +125,11 @@ TEST(impossible_topologies_and_assignments_are_refused)
                 CKPT_ERR_ARGUMENT, "assigned twice");
     CHECK_FAILS(ckpt_assignment_new(topology, NULL, 3, 3, &assignment), CKPT_ERR_ARGUMENT,
                 "8 cores cannot make");
-    CHECK_FAILS(ckpt_topology_new(&CKPT_TOPOLOGY_SPEC(.hosts = 2, .cores_per_host = 1, .rank = 1,
-                                                      .coordinates = (int32_t[]){4, 4}),
+    CHECK_FAILS(ckpt_topology_new(&CKPT_TOPOLOGY_SPEC(.host_count = 2, .cores_per_host = 1,
+                                                      .rank = 1, .coordinates = (int32_t[]){4, 4}),
                                   &bad),
                 CKPT_ERR_ARGUMENT, "same coordinates");
-    CHECK_FAILS(ckpt_topology_new(&CKPT_TOPOLOGY_SPEC(.hosts = 2), &bad), CKPT_ERR_ARGUMENT,
+    CHECK_FAILS(ckpt_topology_new(&CKPT_TOPOLOGY_SPEC(.host_count = 2), &bad), CKPT_ERR_ARGUMENT,
                 "empty");
     ckpt_topology_free(topology);
 }

@@ -37,7 +37,7 @@ TEST(packing_the_values_of_variables_takes_a_snapshot)
     CHECK_OK(ckpt_variable_assign(a, FLOAT(5)));
     CHECK_OK(ckpt_variable_add(b, FLOAT(5)));
     CHECK_TEXT(components(packed), "1; 2");
-    CHECK(!ckpt_variable_is_packed(packed));
+    CHECK(!ckpt_variable_is_packed_handle(packed));
 }
 
 static int take_argument(void *packed, size_t replica)
@@ -130,12 +130,12 @@ TEST(a_packed_handle_resolves_to_the_current_devices_variable)
         DEVICES devices = cpus(n);
         ckpt_variable *variables[MOST_REPLICAS], *none;
         VARIABLE handle = handle_over(devices, variables);
-        CHECK(ckpt_variable_is_packed(handle));
+        CHECK(ckpt_variable_is_packed_handle(handle));
         for (size_t i = 0; i <= n; i++) {
             VARIABLE resolved = NULL;
             CHECK_OK(ckpt_set_current_device(ckpt_devices_name(devices, i)));
             CHECK_OK(ckpt_variable_bind(handle, CKPT_CURRENT, &resolved));
-            CHECK(resolved == variables[i % n] && !ckpt_variable_is_packed(resolved));
+            CHECK(resolved == variables[i % n] && !ckpt_variable_is_packed_handle(resolved));
             CHECK_INT(value_of(handle), i % n + 1);
         }
         CHECK_OK(ckpt_set_current_device("CPU:12"));

@@ -66,7 +66,7 @@ void print_attachments(const subject *stored)
 static json_t *parameters_json(const ckpt_function *function, ckpt_role role)
 {
     json_t *array = json_array();
-    for (size_t i = 0; i < ckpt_function_count(function, role); i++) {
+    for (size_t i = 0; i < ckpt_function_parameter_count(function, role); i++) {
         ckpt_parameter parameter = CKPT_PARAMETER();
         json_t *object = json_object();
         must(ckpt_function_parameter(function, role, i, &parameter));

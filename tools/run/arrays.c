@@ -77,7 +77,7 @@ void arrays_clear(arrays *list)
 static bool is_output(const ckpt_function *function, const char *name)
 {
     ckpt_parameter output = CKPT_PARAMETER();
-    for (size_t i = 0; i < ckpt_function_count(function, CKPT_OUTPUT); i++) {
+    for (size_t i = 0; i < ckpt_function_parameter_count(function, CKPT_OUTPUT); i++) {
         must(ckpt_function_parameter(function, CKPT_OUTPUT, i, &output));
         size_t length = strlen(output.name);
         if (strncmp(name, output.name, length) == 0 &&

@@ -82,7 +82,7 @@ static ckpt_model *load_model(const request *asked)
 static void add_results(arrays *results, const ckpt_function *function, const ckpt_outputs *outputs,
                         size_t replica)
 {
-    for (size_t i = 0; i < ckpt_function_count(function, CKPT_OUTPUT); i++) {
+    for (size_t i = 0; i < ckpt_function_parameter_count(function, CKPT_OUTPUT); i++) {
         ckpt_parameter output = CKPT_PARAMETER();
         ckpt_tensor tensor = CKPT_TENSOR();
         must(ckpt_function_parameter(function, CKPT_OUTPUT, i, &output));

@@ -155,7 +155,7 @@ static void take(void *context, int option, char *value)
         set_once("--function", &asked->convert.function, value);
         break;
     case DEVICES:
-        asked->convert.devices =
+        asked->convert.device_count =
             (uint32_t)parse_integer("--devices", value, 1, CKPT_MAX_COMPONENTS);
         break;
     case SHARD:
@@ -207,10 +207,10 @@ static void check_whole(const request *asked)
     const char *ending = strrchr(asked->destination, '.');
     if (convert->max_shard_bytes && (!ending || strcmp(ending, ".safetensors") != 0))
         fail_usage("--max-shard-size needs a DEST that ends in .safetensors");
-    if (convert->remap == CKPT_REMAP_LIST && convert->devices &&
-        convert->remap_count != convert->devices)
+    if (convert->remap == CKPT_REMAP_LIST && convert->device_count &&
+        convert->remap_count != convert->device_count)
         fail_usage("--remap needs one number for each of the %u devices, and has %u",
-                   convert->devices, convert->remap_count);
+                   convert->device_count, convert->remap_count);
 }
 
 void request_parse(request *out, int argc, char **argv)

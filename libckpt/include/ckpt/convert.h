@@ -60,7 +60,7 @@ typedef struct ckpt_convert_options {
     uint32_t flags;
     /* To lay the result out on, by the rules of a restore. Sharded variables are split anew on
      * their first split axis, and other single values are mirrored. 0: as the sources are. */
-    uint32_t devices;
+    uint32_t device_count;
     ckpt_remap remap; /* without it, per-replica state cannot grow: CKPT_ERR_UNMATCHED */
     uint32_t remap_count;
     const uint32_t *remap_list;

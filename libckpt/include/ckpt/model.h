@@ -52,7 +52,7 @@ typedef struct ckpt_parameter {
 #define CKPT_PARAMETER() CKPT_SIZED(ckpt_parameter, )
 
 /* Its inputs, outputs or weights, in the order of its signature. */
-CKPT_API size_t ckpt_function_count(const ckpt_function *function, ckpt_role role);
+CKPT_API size_t ckpt_function_parameter_count(const ckpt_function *function, ckpt_role role);
 CKPT_API int ckpt_function_parameter(const ckpt_function *function, ckpt_role role, size_t index,
                                      ckpt_parameter *out);
 
@@ -119,8 +119,8 @@ CKPT_API int ckpt_model_function(const ckpt_model *model, const char *name,
                                  ckpt_function **borrowed);
 
 /* The names of its functions or of its assets; NULL past the end. */
-CKPT_API const char *ckpt_model_name(const ckpt_model *model, ckpt_attachment_kind kind,
-                                     size_t index);
+CKPT_API const char *ckpt_model_attachment_name(const ckpt_model *model, ckpt_attachment_kind kind,
+                                                size_t index);
 
 /* Borrows an asset's contents until it is replaced. CKPT_ERR_STATE if it was attached as a file. */
 CKPT_API int ckpt_model_asset(const ckpt_model *model, const char *name, const void **bytes,

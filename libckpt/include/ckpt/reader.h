@@ -33,7 +33,8 @@ typedef struct ckpt_reader_info {
     uint64_t attachment_count;
     uint64_t warning_count;
     uint64_t stored_bytes; /* of all its files */
-    uint64_t checksummed;  /* 1 if the format has checksums for its tensors */
+    uint32_t checksummed;  /* 1 if the format has checksums for its tensors */
+    uint32_t reserved;
 } ckpt_reader_info;
 
 #define CKPT_READER_INFO() CKPT_SIZED(ckpt_reader_info, )
@@ -70,8 +71,6 @@ typedef struct ckpt_stored_component {
     int64_t shape[CKPT_MAX_RANK];
     char suffix[32]; /* "", "@shard_1" or "@parallel_component_1". The component's name is the
                         variable's and this, and so is its dataset */
-    char name[CKPT_MAX_NAME_BYTES + 64];
-    char dataset[3 * CKPT_MAX_NAME_BYTES + 64]; /* its path in an HDF5 file, or empty */
 } ckpt_stored_component;
 
 #define CKPT_STORED_COMPONENT() CKPT_SIZED(ckpt_stored_component, )

@@ -62,7 +62,7 @@ CKPT_API int ckpt_cursor_next(ckpt_cursor *cursor, int64_t *samples, size_t capa
 CKPT_API int ckpt_cursor_pack(ckpt_devices *devices, ckpt_cursor *const *cursors, size_t count,
                               ckpt_cursor **out);
 
-/* One of the cursors that were packed, and not a copy of it. */
+/* A new reference to one of the cursors that were packed, and not a copy of it. */
 CKPT_API int ckpt_cursor_unpack(const ckpt_cursor *packed, size_t index, ckpt_cursor **out);
 
 CKPT_END_DECLS

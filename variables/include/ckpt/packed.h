@@ -26,7 +26,7 @@ CKPT_API int ckpt_variable_pack_handles(ckpt_devices *devices, const char *name,
 CKPT_API int ckpt_variable_pack_replica_ids(ckpt_devices *devices, ckpt_variable **out);
 
 /* Whether ckpt_variable_pack_handles() made it. */
-CKPT_API bool ckpt_variable_is_packed(const ckpt_variable *variable);
+CKPT_API bool ckpt_variable_is_packed_handle(const ckpt_variable *variable);
 
 /* A copy of one component of any variable, as a plain variable on that component's device. */
 CKPT_API int ckpt_variable_unpack(const ckpt_variable *packed, size_t index, ckpt_variable **out);

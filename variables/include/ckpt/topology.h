@@ -16,11 +16,11 @@ typedef struct ckpt_topology_spec {
     uint64_t struct_size;
     const char *job;  /* NULL: "worker" */
     const char *type; /* NULL: "CPU" */
-    uint32_t hosts;
+    uint32_t host_count;
     uint32_t cores_per_host;
     uint32_t rank;              /* how many coordinates place a core in the mesh */
     uint32_t reserved;          /* 0 */
-    const int32_t *coordinates; /* [hosts][cores_per_host][rank]; NULL: a core is at (h, c) */
+    const int32_t *coordinates; /* [host_count][cores_per_host][rank]; NULL: a core is at (h, c) */
 } ckpt_topology_spec;
 
 #define CKPT_TOPOLOGY_SPEC(...) CKPT_SIZED(ckpt_topology_spec, __VA_ARGS__)

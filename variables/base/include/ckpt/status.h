@@ -1,8 +1,8 @@
 /* Errors, versions, and the rules that all calls follow.
  *
  * A function that returns `int` returns CKPT_OK or one of the codes below, and on failure leaves a
- * message for ckpt_last_error(). Later versions may add codes. The library never prints, exits or
- * aborts, and installs no signal handler.
+ * message for ckpt_last_error(). Later versions may add codes, and values to any other enum. The
+ * library never prints, exits or aborts, and installs no signal handler.
  *
  * A handle that comes back through `out` is the caller's to free. After a failure it is NULL or as
  * it was, unless the call says otherwise. A returned pointer, and one that comes back through
@@ -36,8 +36,7 @@
 
 CKPT_BEGIN_DECLS
 
-/* The version of these headers. A program works with any library of the same major version and at
- * least the same minor one. */
+/* The version of these headers. */
 #define CKPT_VERSION_MAJOR 1
 #define CKPT_VERSION_MINOR 0
 #define CKPT_VERSION_PATCH 0
