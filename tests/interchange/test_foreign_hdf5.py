@@ -149,7 +149,7 @@ def test_a_dataset_that_is_compressed_twice_is_left_out(path):
 
 def test_unwritten_datasets_cannot_outgrow_their_file_without_bound(path):
     with h5py.File(path, "w") as file:
-        for name, size in [("a", 1 << 39), ("b", 1 << 60), ("c", 1 << 39), ("d", 1)]:
+        for name, size in [("a", 1 << 39), ("b", 1 << 56), ("c", 1 << 39), ("d", 1)]:
             file.create_dataset(name, (size,), "u1", chunks=(1,))
     assert [each["name"] for each in report(path)["variables"]] == ["a", "c"]
     assert "'b' is left out: with it, the datasets exceed" in complaints("ckpt-inspect", path)
