@@ -116,11 +116,16 @@ static int close_descriptors(ckpt__file *file)
     return error;
 }
 
+int ckpt__file_sync(const ckpt__file *file)
+{
+    if (ckpt__sys_fsync(file->fd) != 0)
+        return ckpt__fail_errno(CKPT_ERR_IO, errno, "cannot sync %s", file->path);
+    return CKPT_OK;
+}
+
 int ckpt__file_finish(ckpt__file *file)
 {
-    int status = CKPT_OK;
-    if (ckpt__sys_fsync(file->fd) != 0)
-        status = ckpt__fail_errno(CKPT_ERR_IO, errno, "cannot sync %s", file->path);
+    int status = ckpt__file_sync(file);
     int error = close_descriptors(file);
     if (status == CKPT_OK && error)
         status = ckpt__fail_errno(CKPT_ERR_IO, error, "cannot close %s", file->path);

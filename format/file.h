@@ -29,7 +29,10 @@ int ckpt__file_create_unnamed(ckpt__file *file);
 int ckpt__file_read(const ckpt__file *file, void *bytes, size_t size, uint64_t offset);
 int ckpt__file_write(const ckpt__file *file, const void *bytes, size_t size, uint64_t offset);
 
-/* Syncs and closes a file that was written. A failed sync is never tried again. */
+/* A sync that failed must never be tried again: the second would succeed, with the bytes lost. */
+int ckpt__file_sync(const ckpt__file *file);
+
+/* Syncs and closes a file that was written. */
 int ckpt__file_finish(ckpt__file *file);
 void ckpt__file_close(ckpt__file *file);
 

@@ -12,6 +12,7 @@ enum {
     SMALLEST_PAGE_ALIGNED = 64 << 10,
     SMALLEST_DIRECT = 256 << 10,
     MOST_RESERVED_AHEAD = 256 << 20,
+    FEWEST_SYNCED_EARLY = 512, /* datasets */
     PAGE_ALIGNMENT = 4096,
     ALIGNMENT = 64
 };
@@ -245,6 +246,20 @@ static int write_metadata(struct writer *writer)
                             image->tail_offset);
 }
 
+static int describe_or_sync(void *context, ckpt__worker *worker, size_t task)
+{
+    struct writer *writer = context;
+    (void)worker;
+    return task == 0 ? write_metadata(writer) : ckpt__file_sync(&writer->file);
+}
+
+/* While HDF5 works on many datasets, the disk may as well sync their chunks. */
+static int describe(struct writer *writer)
+{
+    size_t tasks = writer->table.datasets.count >= FEWEST_SYNCED_EARLY ? 2 : 1;
+    return ckpt__parallel(&(ckpt__job){.threads = 2}, tasks, describe_or_sync, writer);
+}
+
 static void clear_stages(struct writer *writer)
 {
     for (size_t i = 0; i < CKPT_COUNT(writer->stages); i++) {
@@ -264,7 +279,7 @@ int ckpt__data_file_write(ckpt__data_file *file, ckpt__job *job)
     int status = write_chunks(&writer, job);
     clear_stages(&writer);
     if (status == CKPT_OK)
-        status = write_metadata(&writer);
+        status = describe(&writer);
     if (status == CKPT_OK)
         status = ckpt__file_finish(&writer.file);
     ckpt__file_close(&writer.file);

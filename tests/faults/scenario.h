@@ -41,6 +41,7 @@ void trial_store(struct trial *trial, int version, const char *path);
 /* Fails each system call or allocation in turn, in every way, once and then for good. */
 void sweep_system_calls(const struct scenario *scenario);
 void sweep_allocations(const struct scenario *scenario);
+void sweep_io_errors(const struct scenario *scenario); /* a part of the first, for slow scenarios */
 
 /* Cuts the power at every point. Then leaves out each sync, and requires that to do harm. */
 void sweep_power_losses(const struct scenario *scenario);

@@ -150,6 +150,11 @@ void sweep_system_calls(const struct scenario *scenario)
     sweep_all(scenario, faults, sizeof faults / sizeof *faults);
 }
 
+void sweep_io_errors(const struct scenario *scenario)
+{
+    sweep_all(scenario, &(struct fault){"EIO", CALL_SYSTEM, EFFECT_FAIL, EIO}, 1);
+}
+
 void sweep_allocations(const struct scenario *scenario)
 {
     sweep_all(scenario, &(struct fault){"no memory", CALL_HEAP, EFFECT_FAIL, ENOMEM}, 1);

@@ -52,6 +52,7 @@ TEST(mapping_may_be_refused)
 TEST(preallocation_may_be_refused)
 {
     run_without(FEATURE_FALLOCATE, EOPNOTSUPP, &save);
+    run_without(FEATURE_FALLOCATE, EOPNOTSUPP, &compressed);
 }
 
 TEST(without_hard_links_unchanged_variables_are_written_again)

@@ -17,6 +17,14 @@ TEST(an_uncompressed_save_meets_each_failed_system_call)
     sweep_system_calls(&uncompressed);
 }
 
+/* Its chunks are synced on another thread, whose failure must count too. */
+static const struct scenario crowded = {
+    .sample = {.extras = 512}, .path = "new", .after = 1, .act = act_save};
+TEST(a_save_of_many_variables_meets_each_io_error)
+{
+    sweep_io_errors(&crowded);
+}
+
 static int save_where_another_died(struct trial *trial)
 {
     mkdir(trial_path(trial), 0777);

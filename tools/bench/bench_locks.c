@@ -27,10 +27,10 @@ struct watch {
     double since, total;
 };
 
-static struct watch locked, parallel, syncing;
+static struct watch locked, parallel, syncing, any_of_them;
 static atomic_bool seen_lock;
 
-static void change_depth(struct watch *watch, long change)
+static void change_one(struct watch *watch, long change)
 {
     while (atomic_flag_test_and_set(&watch->busy))
         continue;
@@ -40,6 +40,12 @@ static void change_depth(struct watch *watch, long change)
     if (watch->depth == 0)
         watch->total += now() - watch->since;
     atomic_flag_clear(&watch->busy);
+}
+
+static void change_depth(struct watch *watch, long change)
+{
+    change_one(watch, change);
+    change_one(&any_of_them, change);
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved names. */
@@ -90,7 +96,7 @@ struct figures {
 
 static double start_watches(void)
 {
-    locked.total = parallel.total = syncing.total = 0;
+    locked.total = parallel.total = syncing.total = any_of_them.total = 0;
     return now();
 }
 
@@ -101,7 +107,7 @@ static void read_watches(struct figures *figures, double start)
         must(ckpt_set_error(CKPT_ERR_UNSUPPORTED, "the library's locks and threads were not seen"));
     series_add(&figures->time, 1e3 * seconds);
     series_add(&figures->locked, 100 * locked.total / seconds);
-    series_add(&figures->alone, 100 * (seconds - parallel.total - syncing.total) / seconds);
+    series_add(&figures->alone, 100 * (seconds - any_of_them.total) / seconds);
     series_add(&figures->syncing, 100 * syncing.total / seconds);
 }
 
@@ -109,7 +115,7 @@ static void print_figures(const char *title, const struct figures *figures)
 {
     series_print(title, &figures->time, "ms");
     series_print("  under any lock", &figures->locked, "%");
-    series_print("  on one thread", &figures->alone, "%");
+    series_print("  on one thread, without a lock", &figures->alone, "%");
     series_print("  in fsync", &figures->syncing, "%");
 }
 
