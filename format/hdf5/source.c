@@ -3,6 +3,7 @@
 #include "format/hdf5/plain.h"
 
 #include "format/hdf5/filters.h"
+#include "format/hdf5/in_memory.h"
 #include "format/hdf5/listing.h"
 #include "format/hdf5/values.h"
 #include "format/slabs.h"
@@ -16,7 +17,8 @@
 #define SIGNATURE "\x89HDF\r\n\x1a\n"
 
 enum {
-    LARGEST_FILTERED_CHUNK = 256 << 20 /* HDF5 decodes one whole, however little of it is wanted */
+    LARGEST_FILTERED_CHUNK = 256 << 20, /* HDF5 decodes one whole, however little is wanted */
+    CHUNKS_PER_READ = 256               /* it takes about 6 KB for each that one call touches */
 };
 
 struct plain {
@@ -81,50 +83,92 @@ static int open_dataset(struct plain *plain, ckpt__part part)
 }
 
 struct reading {
-    hid_t creation, stored_type, type, stored_space, space;
+    hid_t dataset, creation, stored_type, type, stored_space, space;
+    hsize_t chunk[H5S_MAX_RANK]; /* zeros if it has none */
+    const ckpt__box *box;
+    void *out;
 };
 
-static int read_box(struct plain *plain, struct reading *reading, ckpt__part part,
-                    const ckpt__box *box, void *out)
+static int read_at_once(const struct reading *reading, const ckpt__box *piece)
 {
-    hsize_t offset[CKPT_MAX_RANK], shape[CKPT_MAX_RANK];
-    for (size_t i = 0; i < box->rank; i++) {
-        offset[i] = (hsize_t)box->offset[i];
-        shape[i] = (hsize_t)box->shape[i];
+    hsize_t from[CKPT_MAX_RANK], to[CKPT_MAX_RANK], shape[CKPT_MAX_RANK];
+    for (size_t i = 0; i < piece->rank; i++) {
+        from[i] = (hsize_t)piece->offset[i];
+        to[i] = (hsize_t)(piece->offset[i] - reading->box->offset[i]);
+        shape[i] = (hsize_t)piece->shape[i];
     }
+    if (piece->rank > 0 &&
+        (H5Sselect_hyperslab(reading->stored_space, H5S_SELECT_SET, from, NULL, shape, NULL) < 0 ||
+         H5Sselect_hyperslab(reading->space, H5S_SELECT_SET, to, NULL, shape, NULL) < 0))
+        return fail_in_library("cannot select from the dataset");
+    errno = 0;
+    if (H5Dread(reading->dataset, reading->type, reading->space, reading->stored_space, H5P_DEFAULT,
+                reading->out) < 0)
+        return fail_in_library("cannot read the dataset");
+    return CKPT_OK;
+}
+
+/* Halves a piece between two chunks, until it touches few enough. */
+static int read_piece(const struct reading *reading, ckpt__box piece)
+{
+    uint64_t chunks = 1;
+    size_t axis = 0;
+    int64_t middle = 0;
+    for (size_t i = piece.rank; i-- > 0 && reading->chunk[i] > 0;) {
+        uint64_t first = (uint64_t)piece.offset[i] / reading->chunk[i];
+        uint64_t last = (uint64_t)(piece.offset[i] + piece.shape[i] - 1) / reading->chunk[i];
+        chunks *= last - first + 1;
+        if (last > first) {
+            axis = i;
+            middle = (int64_t)((first + last + 1) / 2 * reading->chunk[i]);
+        }
+    }
+    if (chunks <= CHUNKS_PER_READ)
+        return read_at_once(reading, &piece);
+    int64_t end = piece.offset[axis] + piece.shape[axis];
+    piece.shape[axis] = middle - piece.offset[axis];
+    CKPT_TRY(read_piece(reading, piece));
+    piece.offset[axis] = middle;
+    piece.shape[axis] = end - middle;
+    return read_piece(reading, piece);
+}
+
+static int read_box(struct plain *plain, struct reading *reading, ckpt__part part)
+{
+    const ckpt__box *box = reading->box;
+    hsize_t shape[CKPT_MAX_RANK];
+    for (size_t i = 0; i < box->rank; i++)
+        shape[i] = (hsize_t)box->shape[i];
     CKPT_TRY(open_dataset(plain, part));
+    reading->dataset = plain->dataset;
     if ((reading->creation = H5Dget_create_plist(plain->dataset)) < 0 ||
         (reading->stored_type = H5Dget_type(plain->dataset)) < 0 ||
         (reading->stored_space = H5Dget_space(plain->dataset)) < 0 ||
         (reading->space = H5Screate_simple((int)box->rank, shape, NULL)) < 0 ||
-        (box->rank > 0 &&
-         H5Sselect_hyperslab(reading->stored_space, H5S_SELECT_SET, offset, NULL, shape, NULL) < 0))
-        return fail_in_library("cannot select from the dataset");
+        (dataset_of(part)->chunk_bytes > 0 &&
+         H5Pget_chunk(reading->creation, H5S_MAX_RANK, reading->chunk) < 0))
+        return fail_in_library("cannot examine the dataset");
     CKPT_TRY(ckpt__filters_supply(reading->creation, dataset_of(part)->chunk_bytes));
     ckpt_dtype dtype = ckpt__part_entry(part)->dtype;
     reading->type = ckpt__hdf5_memory_type(reading->stored_type, dtype);
     if (H5Tget_size(reading->type) != ckpt_dtype_size(dtype))
         return ckpt__fail(CKPT_ERR_DAMAGED, "the dataset's type has changed");
     /* HDF5 leaves alone what was never written, in a dataset without a fill value. */
-    memset(out, 0, ckpt__shape_elements(box->rank, box->shape) * ckpt_dtype_size(dtype));
-    errno = 0;
-    if (H5Dread(plain->dataset, reading->type, reading->space, reading->stored_space, H5P_DEFAULT,
-                out) < 0)
-        return fail_in_library("cannot read the dataset");
-    return CKPT_OK;
+    memset(reading->out, 0, ckpt__shape_elements(box->rank, box->shape) * ckpt_dtype_size(dtype));
+    return read_piece(reading, *box);
 }
 
 static int load_slab(ckpt__stream *stream, ckpt__part part, const ckpt__box *box, void *out)
 {
     struct plain *plain = (struct plain *)part.source;
     const ckpt__catalog *catalog = &part.source->catalog;
-    struct reading reading = {0};
+    struct reading reading = {.box = box, .out = out};
     ckpt__filter_scope scope;
     (void)stream;
     ckpt__hdf5_enter();
     ckpt__filters_begin(&scope);
     errno = 0;
-    int status = read_box(plain, &reading, part, box, out);
+    int status = read_box(plain, &reading, part);
     const hid_t ids[] = {reading.creation, reading.stored_type, reading.type, reading.stored_space,
                          reading.space};
     for (size_t i = 0; i < CKPT_COUNT(ids); i++)
@@ -196,51 +240,6 @@ static herr_t refuse_link(const char *file, const char *group, const char *targe
     return -1;
 }
 
-/* With these, HDF5 reads a file's image where it lies, in place of making copies. */
-
-static void *share_image(size_t size, H5FD_file_image_op_t operation, void *image)
-{
-    (void)size, (void)operation;
-    return image;
-}
-
-static void *skip_copy(void *to, const void *from, size_t size, H5FD_file_image_op_t operation,
-                       void *image)
-{
-    (void)size, (void)operation, (void)image;
-    return to == from ? to : NULL;
-}
-
-static herr_t keep_image(void *bytes, H5FD_file_image_op_t operation, void *image)
-{
-    (void)bytes, (void)operation, (void)image;
-    return 0;
-}
-
-static void *share_context(void *image)
-{
-    return image;
-}
-
-static herr_t keep_context(void *image)
-{
-    (void)image;
-    return 0;
-}
-
-static bool use_image(hid_t access, void *image, size_t size)
-{
-    H5FD_file_image_callbacks_t callbacks = {.image_malloc = share_image,
-                                             .image_memcpy = skip_copy,
-                                             .image_free = keep_image,
-                                             .udata_copy = share_context,
-                                             .udata_free = keep_context,
-                                             .udata = image};
-    return H5Pset_fapl_core(access, size, false) >= 0 &&
-           H5Pset_file_image_callbacks(access, &callbacks) >= 0 &&
-           H5Pset_file_image(access, image, size) >= 0;
-}
-
 static int open_and_list(struct plain *plain, hid_t access, const char *path, uint64_t size)
 {
     errno = 0;
@@ -248,7 +247,7 @@ static int open_and_list(struct plain *plain, hid_t access, const char *path, ui
         /* The name of an image must be no file's, and nothing lies beneath a regular file. */
         CKPT_TRY(
             ckpt__arena_format(&plain->source.catalog.arena, &path, "%s/%p", path, plain->map));
-        if (!use_image(access, (char *)plain->map + (plain->map_size - size), size))
+        if (!ckpt__hdf5_use_image(access, (char *)plain->map + (plain->map_size - size), size))
             return fail_in_library("cannot set up HDF5");
     } else if (H5Pset_fapl_sec2(access) < 0) {
         return fail_in_library("cannot set up HDF5");

@@ -25,9 +25,11 @@ WORDS = {
 DTYPES = [np.dtype(getattr(ml_dtypes, name, name)) for name in [*WORDS, "complex128"]]
 
 
-def finish(program, *arguments, status=0):
+def finish(program, *arguments, status=0, **options):
     ended = subprocess.run(
-        [Path(os.environ["CKPT_BIN"], program), *map(str, arguments)], capture_output=True
+        [Path(os.environ["CKPT_BIN"], program), *map(str, arguments)],
+        capture_output=True,
+        **options,
     )
     assert ended.returncode == status, ended.stderr
     return ended

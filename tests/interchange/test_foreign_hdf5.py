@@ -1,13 +1,14 @@
 """We read what h5py writes, and nothing outside the file."""
 
 import os
+import resource
 
 import h5py
 import hdf5plugin
 import ml_dtypes
 import numpy as np
 import pytest
-from commands import report, run
+from commands import finish, report, run
 from foreign import NUMPY_DTYPES, assert_holds, complaints, random_bits, variables
 
 
@@ -50,6 +51,22 @@ def test_chunks_of_any_shape_are_split_by_columns(path, tmp_path):
             file.create_dataset(str(shape), data=array, chunks=shape, fletcher32=shape[2] < 64)
     run("ckpt-save", path, "-o", tmp_path / "out", "--devices", 2, "--shard", "*=2")
     assert_holds(tmp_path / "out", {str(shape): array for shape in shapes})
+
+
+def test_tiny_chunks_are_read_a_few_at_a_time(path):
+    array = np.zeros((3, 400, 301), "u1")
+    array[:, 5::57, 3::41] = random_bits("u1", (3, 7, 8))
+    with h5py.File(path, "w") as file:
+        file.create_dataset("w", array.shape, "u1", chunks=(1, 3, 1))
+        for place in zip(*array.nonzero(), strict=True):
+            file["w"][place] = array[place]
+
+    # All 121,002 in one call would take HDF5 three times this.
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (256 << 20, 256 << 20))
+
+    ended = finish("ckpt-inspect", path, "--raw", "w", "--threads", 1, preexec_fn=cap)
+    assert ended.stdout == array.tobytes()
 
 
 def test_unwritten_compact_and_unusual_datasets(path):
