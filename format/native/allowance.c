@@ -9,15 +9,10 @@ enum {
     SMALLEST_RECORD = 34 /* of a dataset, in a table of chunks */
 };
 
-ckpt__allowance ckpt__allowance_of(size_t manifest_bytes)
-{
-    return (ckpt__allowance){.granted = FREE_COMPONENTS + manifest_bytes};
-}
-
 int ckpt__allowance_spend(ckpt__allowance *allowance, const ckpt__catalog *catalog,
                           size_t components)
 {
-    for (allowance->spent += components; allowance->spent > allowance->granted;) {
+    for (allowance->spent += components; allowance->spent > FREE_COMPONENTS + allowance->granted;) {
         struct stat about;
         if (allowance->files_examined == catalog->files.count)
             return ckpt__fail(CKPT_ERR_DAMAGED,

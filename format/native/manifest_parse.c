@@ -401,8 +401,7 @@ static int parse_text(struct parser *parser, const char *text, size_t size)
 int ckpt__manifest_parse(const char *text, size_t size, ckpt__catalog *catalog,
                          ckpt__manifest *manifest)
 {
-    struct parser parser = {
-        .catalog = catalog, .manifest = manifest, .allowance = ckpt__allowance_of(size)};
+    struct parser parser = {.catalog = catalog, .manifest = manifest};
     int status = parse_text(&parser, text, size);
     CKPT_CLEAR(&parser.layouts);
     CKPT_CLEAR(&parser.placements);
