@@ -41,11 +41,10 @@ static int check_entry(const ckpt__entry *entry)
     if (entry->replicas > CKPT_MAX_COMPONENTS)
         return ckpt__fail(CKPT_ERR_LIMIT, "%zu replicas; the limit is %d", entry->replicas,
                           CKPT_MAX_COMPONENTS);
-    CKPT_TRY(ckpt__shape_check(layout->rank, layout->shape, element_size, NULL));
-    for (size_t i = 0; layout->list && !layout->tiled && i < layout->count; i++)
-        CKPT_TRY(
-            ckpt__shape_check(layout->list[i].rank, layout->list[i].shape, element_size, NULL));
-    return CKPT_OK;
+    ckpt__region largest = {layout->rank, NULL, layout->shape};
+    if (layout->list && !layout->tiled)
+        largest = layout->list[layout->largest];
+    return ckpt__shape_check(largest.rank, largest.shape, element_size, NULL);
 }
 
 /* Replaces `*name` by the catalog's copy. */
@@ -148,14 +147,22 @@ int ckpt__catalog_attach(ckpt__catalog *catalog, const ckpt__attachment *attachm
     CKPT_TRY(ckpt__arena_text(&catalog->arena, copy.path, &copy.path));
     if (!copy.path && !(copy.bytes = ckpt__arena_copy(&catalog->arena, copy.bytes, copy.size)))
         return CKPT_ERR_MEMORY;
-    for (size_t i = 0; i < catalog->attachments.count; i++) {
-        ckpt__attachment *old = &catalog->attachments.items[i];
-        if (old->kind == copy.kind && strcmp(old->name, copy.name) == 0) {
-            *old = copy;
-            return CKPT_OK;
-        }
+    ckpt__index *names = &catalog->attachment_names[copy.kind];
+    size_t at = ckpt__index_find(names, copy.name);
+    if (at == CKPT__NONE) {
+        CKPT_TRY(CKPT_RESERVE(&catalog->attachments, 1));
+        CKPT_TRY(ckpt__index_put(names, copy.name, catalog->attachments.count));
+        at = catalog->attachments.count++;
     }
-    return CKPT_PUSH(&catalog->attachments, copy);
+    catalog->attachments.items[at] = copy;
+    return CKPT_OK;
+}
+
+const ckpt__attachment *ckpt__catalog_attachment(const ckpt__catalog *catalog, unsigned kind,
+                                                 const char *name)
+{
+    size_t at = ckpt__index_find(&catalog->attachment_names[kind], name);
+    return at == CKPT__NONE ? NULL : &catalog->attachments.items[at];
 }
 
 int ckpt__catalog_copy_extras(ckpt__catalog *to, const ckpt__catalog *from)
@@ -223,6 +230,8 @@ void ckpt__catalog_clear(ckpt__catalog *catalog)
     ckpt__dictionary_clear(&catalog->annotations);
     ckpt__index_clear(&catalog->names);
     ckpt__index_clear(&catalog->device_names);
+    for (size_t i = 0; i < CKPT_COUNT(catalog->attachment_names); i++)
+        ckpt__index_clear(&catalog->attachment_names[i]);
     ckpt__arena_clear(&catalog->arena);
     catalog->folder = NULL;
 }

@@ -56,7 +56,8 @@ typedef struct ckpt__catalog {
     CKPT_VECTOR(ckpt__attachment) attachments;
     CKPT_VECTOR(const char *) warnings;
     ckpt__dictionary metadata, annotations;
-    ckpt__index names, device_names; /* `names` has the aliases too */
+    ckpt__index names, device_names;                  /* `names` has the aliases too */
+    ckpt__index attachment_names[CKPT__FUNCTION + 1]; /* for each kind */
     ckpt__arena arena;
 } ckpt__catalog;
 
@@ -82,6 +83,10 @@ int ckpt__catalog_device(ckpt__catalog *catalog, const char *name, uint32_t *out
 
 /* Copies an attachment with its bytes or path, in place of any of the same kind and name. */
 int ckpt__catalog_attach(ckpt__catalog *catalog, const ckpt__attachment *attachment);
+
+/* NULL if there is none. */
+const ckpt__attachment *ckpt__catalog_attachment(const ckpt__catalog *catalog, unsigned kind,
+                                                 const char *name);
 
 /* Copies the attachments, and the notes whose keys `to` lacks. */
 int ckpt__catalog_copy_extras(ckpt__catalog *to, const ckpt__catalog *from);

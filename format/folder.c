@@ -25,16 +25,24 @@ int ckpt__path_join(const char *folder, const char *name, char **out)
     return ckpt__format(out, "%s%s%s", folder, ckpt__ends_with(folder, "/") ? "" : "/", name);
 }
 
-/* The length of the parent of the first `length` bytes of `path`; 0 if they name none. */
-static size_t parent_length(const char *path, size_t length)
+static size_t without_slashes(const char *path, size_t length)
 {
     while (length > 1 && path[length - 1] == '/')
         length--;
-    while (length > 0 && path[length - 1] != '/')
-        length--;
-    while (length > 1 && path[length - 1] == '/')
-        length--;
     return length;
+}
+
+size_t ckpt__path_length(const char *path)
+{
+    return without_slashes(path, strlen(path));
+}
+
+/* The length of the parent of the first `length` bytes of `path`; 0 if they name none. */
+static size_t parent_length(const char *path, size_t length)
+{
+    for (length = without_slashes(path, length); length > 0 && path[length - 1] != '/';)
+        length--;
+    return without_slashes(path, length);
 }
 
 int ckpt__path_parent(const char *path, char **out)
@@ -77,6 +85,20 @@ int ckpt__path_examine(const char *path, struct stat *out)
     return error ? ckpt__fail_errno(status_of(error), error, "cannot open %s", path) : CKPT_OK;
 }
 
+bool ckpt__is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
+}
+
+bool ckpt__path_has_changed(const char *path, const struct stat *before)
+{
+    struct stat now;
+    int error;
+    RETRY(error, ckpt__sys_stat(path, &now));
+    return error ? status_of(error) == CKPT_ERR_NOT_FOUND : !ckpt__is_same_file(&now, before);
+}
+
 int ckpt__path_expect_size(const char *path, uint64_t size)
 {
     struct stat about;
@@ -103,6 +125,38 @@ int ckpt__folder_sync(const char *path)
     return CKPT_OK;
 }
 
+int ckpt__folder_sync_above(const char *path, size_t levels)
+{
+    char upward[PATH_MAX];
+    struct stat below, above;
+    CKPT_TRY(ckpt__path_examine(path, &below));
+    size_t length = (size_t)snprintf(upward, sizeof upward, "%s", path);
+    for (; levels > 0 && length + sizeof "/.." <= sizeof upward; levels--, below = above) {
+        length = (size_t)(stpcpy(upward + length, "/..") - upward);
+        int status = ckpt__path_examine(upward, &above);
+        if (status == CKPT_OK && (above.st_dev != below.st_dev || above.st_ino == below.st_ino))
+            break;
+        if (status == CKPT_OK)
+            status = ckpt__folder_sync(upward);
+        /* A folder that the user may not read was not made for this job. */
+        if (status != CKPT_OK)
+            return ckpt_last_errno() == EACCES ? CKPT_OK : status;
+    }
+    return CKPT_OK;
+}
+
+static int refuse_dangling_link(const char *path)
+{
+    char name[PATH_MAX], target[PATH_MAX];
+    struct stat about;
+    snprintf(name, sizeof name, "%.*s", (int)ckpt__path_length(path), path);
+    ssize_t length = readlink(name, target, sizeof target);
+    if (length < 0 || ckpt__path_examine(name, &about) != CKPT_ERR_NOT_FOUND)
+        return CKPT_OK;
+    return ckpt__fail(CKPT_ERR_NOT_FOUND, "%s is a symbolic link to %.*s, which does not exist",
+                      name, (int)length, target);
+}
+
 static int make_under(const char *parent, const char *path, size_t *made)
 {
     int error;
@@ -112,7 +166,7 @@ static int make_under(const char *parent, const char *path, size_t *made)
         RETRY(error, ckpt__sys_mkdir(path));
     }
     if (error == EEXIST)
-        return CKPT_OK;
+        return refuse_dangling_link(path);
     if (error)
         return ckpt__fail_errno(CKPT_ERR_IO, error, "cannot make the folder %s", path);
     ++*made;

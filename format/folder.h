@@ -8,6 +8,9 @@
 
 int ckpt__path_join(const char *folder, const char *name, char **out);
 
+/* Without the slashes at its end. */
+size_t ckpt__path_length(const char *path);
+
 /* The folder that holds `path`; "." if it names none. */
 int ckpt__path_parent(const char *path, char **out);
 
@@ -20,6 +23,12 @@ bool ckpt__is_file_name(const char *name);
 /* Follows links. CKPT_ERR_NOT_FOUND if nothing is there. */
 int ckpt__path_examine(const char *path, struct stat *out);
 
+/* Whether two looks found one file, unchanged. */
+bool ckpt__is_same_file(const struct stat *a, const struct stat *b);
+
+/* Whether the file has gone, or changed, since an earlier look. Leaves the message alone. */
+bool ckpt__path_has_changed(const char *path, const struct stat *before);
+
 /* CKPT_ERR_DAMAGED if the file is missing, or has another size. */
 int ckpt__path_expect_size(const char *path, uint64_t size);
 
@@ -31,6 +40,9 @@ int ckpt__folder_make(const char *path, size_t *made);
 void ckpt__folder_unmake(const char *path, size_t made);
 
 int ckpt__folder_sync(const char *path);
+
+/* Syncs up to `levels` of the folders above one, as far as its file system goes. */
+int ckpt__folder_sync_above(const char *path, size_t levels);
 
 typedef struct ckpt__listing {
     CKPT_VECTOR(const char *) names; /* sorted, without "." and ".." */

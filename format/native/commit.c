@@ -6,8 +6,6 @@
 #include "format/native/native.h"
 #include "format/stream.h"
 
-#include <errno.h>
-
 static int check_contents(const ckpt__commit *commit, const ckpt__listing *listing)
 {
     const char *stranger = NULL;
@@ -66,7 +64,7 @@ int ckpt__commit_begin(ckpt__commit *commit)
 struct finishing {
     ckpt__commit *commit;
     ckpt__catalog *catalog;
-    char *draft, *final, *parent;
+    char *draft, *final;
     ckpt__buffer text, found;
     ckpt__file file;
     ckpt__source *old;
@@ -117,15 +115,10 @@ static int require_every_file(struct finishing *finishing)
 
 /* The names of the files must be durable before a manifest that needs them can be. A folder that
  * was there may have been made by a save that died before it could sync the parent. */
-static int sync_names(struct finishing *finishing)
+static int sync_names(const ckpt__commit *commit)
 {
-    const ckpt__commit *commit = finishing->commit;
     CKPT_TRY(ckpt__folder_sync(commit->folder));
-    if (commit->made > 0)
-        return CKPT_OK;
-    CKPT_TRY(ckpt__path_join(commit->folder, "..", &finishing->parent));
-    int status = ckpt__folder_sync(finishing->parent);
-    return status == CKPT_ERR_IO && ckpt_last_errno() == EACCES ? CKPT_OK : status;
+    return commit->made > 0 ? CKPT_OK : ckpt__folder_sync_above(commit->folder, 1);
 }
 
 /* A network file system may report a failure for a rename that took place. */
@@ -157,7 +150,7 @@ static int finish(struct finishing *finishing, const ckpt__manifest *manifest)
         CKPT_TRY(write_attachment(finishing, i));
     CKPT_TRY(write_and_sync_draft(finishing, manifest));
     CKPT_TRY(require_every_file(finishing));
-    CKPT_TRY(sync_names(finishing));
+    CKPT_TRY(sync_names(commit));
     if (commit->overwrite)
         CKPT_TRY(open_old(commit->folder, &finishing->old));
     CKPT_TRY(rename_into_place(finishing)); /* the commit point */
@@ -182,7 +175,6 @@ int ckpt__commit_finish(ckpt__commit *commit, ckpt__catalog *catalog,
         *stored_bytes += catalog->attachments.items[i].size;
     free(finishing.draft);
     free(finishing.final);
-    free(finishing.parent);
     ckpt__buffer_clear(&finishing.text);
     ckpt__buffer_clear(&finishing.found);
     ckpt__file_close(&finishing.file);

@@ -1,61 +1,98 @@
 #include "format/native/native.h"
 
+#include "base/text.h"
 #include "format/folder.h"
 #include "format/native/codec.h"
 #include "format/native/dataset_paths.h"
 #include "format/native/digest.h"
 #include "format/native/stored.h"
 
+/* Damage is kept, or each component in the file would have the table read again. */
+struct loaded {
+    ckpt__table table;
+    char *damage; /* the message, or NULL */
+};
+
 struct native {
     ckpt__source source;
     ckpt__manifest manifest;
-    _Atomic(ckpt__table *) *tables; /* one for each file, loaded at its first use */
+    const char *manifest_path;
+    struct stat opened;               /* the manifest, just before it was read */
+    _Atomic(struct loaded *) *tables; /* one for each file, loaded at its first use */
 };
 
-static void free_table(ckpt__table *table)
+/* Files also go missing when a writer replaces or prunes the checkpoint, and that is no damage. */
+static int explain(const ckpt__source *source, int status)
 {
-    if (table)
-        ckpt__table_clear(table);
-    free(table);
+    const struct native *native = (const struct native *)source;
+    if (status != CKPT_ERR_DAMAGED ||
+        !ckpt__path_has_changed(native->manifest_path, &native->opened))
+        return status;
+    return ckpt__blame(CKPT_ERR_NOT_FOUND, "%s has been replaced or deleted since it was opened",
+                       source->catalog.folder);
+}
+
+static void free_loaded(struct loaded *loaded)
+{
+    if (!loaded)
+        return;
+    ckpt__table_clear(&loaded->table);
+    free(loaded->damage);
+    free(loaded);
 }
 
 struct loading {
     ckpt__file file;
     unsigned char *bytes;
-    ckpt__table *table;
+    struct loaded *loaded;
 };
 
-static int load_table(struct loading *loading, const struct native *native, uint32_t file)
+static int check_and_parse(struct loading *loading, const ckpt__seal *seal)
 {
-    const ckpt__seal *seal = &native->manifest.seals.items[file];
-    CKPT_TRY(ckpt__open_catalog_file(&native->source.catalog, file, &loading->file));
-    CKPT_TRY(CKPT_ALLOC(loading->bytes, seal->table_size));
-    CKPT_TRY(CKPT_ALLOC(loading->table, 1));
-    CKPT_TRY(ckpt__file_read(&loading->file, loading->bytes, seal->table_size, seal->table_offset));
     if (!ckpt__hash_equal(ckpt__hash_of(loading->bytes, seal->table_size), seal->table_hash))
         return ckpt__fail(CKPT_ERR_DAMAGED,
                           "%s is damaged: its table of chunks does not match its checksum",
                           loading->file.path);
-    return ckpt__blame(
-        ckpt__table_parse(loading->bytes, seal->table_size, loading->file.size, loading->table),
-        "%s", loading->file.path);
+    return ckpt__blame(ckpt__table_parse(loading->bytes, seal->table_size, loading->file.size,
+                                         &loading->loaded->table),
+                       "%s", loading->file.path);
+}
+
+static int load(struct loading *loading, const struct native *native, uint32_t file)
+{
+    const ckpt__seal *seal = &native->manifest.seals.items[file];
+    CKPT_TRY(ckpt__open_catalog_file(&native->source.catalog, file, &loading->file));
+    CKPT_TRY(CKPT_ALLOC(loading->bytes, seal->table_size));
+    CKPT_TRY(CKPT_ALLOC(loading->loaded, 1));
+    CKPT_TRY(ckpt__file_read(&loading->file, loading->bytes, seal->table_size, seal->table_offset));
+    int status = check_and_parse(loading, seal);
+    if (status != CKPT_ERR_DAMAGED)
+        return status;
+    return ckpt__format(&loading->loaded->damage, "%s", ckpt_last_error());
 }
 
 /* Threads that race here each load the table, and all use the first one's. */
-static int get_table(struct native *native, uint32_t file, const ckpt__table **out)
+static int load_once(struct native *native, uint32_t file)
 {
-    if ((*out = native->tables[file]))
+    if (native->tables[file])
         return CKPT_OK;
     struct loading loading = {0};
-    ckpt__table *none = NULL;
-    int status = load_table(&loading, native, file);
+    struct loaded *none = NULL;
+    int status = load(&loading, native, file);
     if (status != CKPT_OK ||
-        !atomic_compare_exchange_strong(&native->tables[file], &none, loading.table))
-        free_table(loading.table);
+        !atomic_compare_exchange_strong(&native->tables[file], &none, loading.loaded))
+        free_loaded(loading.loaded);
     free(loading.bytes);
     ckpt__file_close(&loading.file);
-    *out = native->tables[file];
     return status;
+}
+
+static int get_table(struct native *native, uint32_t file, const ckpt__table **out)
+{
+    CKPT_TRY(explain(&native->source, load_once(native, file)));
+    const struct loaded *loaded = native->tables[file];
+    *out = &loaded->table;
+    return loaded->damage ? ckpt__fail(CKPT_ERR_DAMAGED, "%s", loaded->damage) : CKPT_OK;
 }
 
 static int disagree(ckpt__part part, const char *how)
@@ -95,6 +132,12 @@ static int prepare(ckpt__part part, ckpt__chunking *chunking)
     return CKPT_OK;
 }
 
+static int read_many(ckpt__stream *stream, const ckpt__run *runs, size_t count, ckpt__sink_fn sink,
+                     void *context)
+{
+    return explain(runs->part.source, ckpt__native_read(stream, runs, count, sink, context));
+}
+
 static int locate(ckpt__part part, uint64_t *offset)
 {
     ckpt__stored stored;
@@ -121,7 +164,8 @@ static int verify_file(struct native *native, uint32_t index, ckpt__file *file)
     const ckpt__table *table;
     ckpt__hash hash;
     CKPT_TRY(get_table(native, index, &table));
-    CKPT_TRY(ckpt__open_catalog_file(&native->source.catalog, index, file));
+    CKPT_TRY(
+        explain(&native->source, ckpt__open_catalog_file(&native->source.catalog, index, file)));
     CKPT_TRY(ckpt__table_hash_rest(table, seal, file->size, fetch_from_file, file, &hash));
     if (!ckpt__hash_equal(hash, seal->rest_hash))
         return ckpt__fail(CKPT_ERR_DAMAGED,
@@ -149,7 +193,7 @@ static void clear(ckpt__source *source)
 {
     struct native *native = (struct native *)source;
     for (size_t i = 0; native->tables && i < source->catalog.files.count; i++)
-        free_table(native->tables[i]);
+        free_loaded(native->tables[i]);
     free((void *)native->tables);
     ckpt__manifest_clear(&native->manifest);
 }
@@ -158,7 +202,7 @@ static const ckpt__source_type type = {
     .format = "libckpt",
     .checksummed = true,
     .prepare = prepare,
-    .read_many = ckpt__native_read,
+    .read_many = read_many,
     .locate = locate,
     .verify_rest = verify_rest,
     .clear = clear,
@@ -168,12 +212,12 @@ static int read_manifest(struct native *native, const char *folder, ckpt__buffer
 {
     ckpt__catalog *catalog = &native->source.catalog;
     const char *path;
-    size_t length = strlen(folder);
-    while (length > 1 && folder[length - 1] == '/')
-        length--;
-    CKPT_TRY(ckpt__arena_format(&catalog->arena, &catalog->folder, "%.*s", (int)length, folder));
+    CKPT_TRY(ckpt__arena_format(&catalog->arena, &catalog->folder, "%.*s",
+                                (int)ckpt__path_length(folder), folder));
     CKPT_TRY(
         ckpt__arena_format(&catalog->arena, &path, "%s/" CKPT__MANIFEST_NAME, catalog->folder));
+    native->manifest_path = path;
+    CKPT_TRY(ckpt__path_examine(path, &native->opened));
     CKPT_TRY(ckpt__file_load(path, CKPT_MAX_HEADER_BYTES, text));
     int status =
         ckpt__manifest_parse((const char *)text->items, text->count, catalog, &native->manifest);

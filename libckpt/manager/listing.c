@@ -41,12 +41,6 @@ static int64_t number_in(const char *name)
     return number >= 0 && strcmp(text, name) == 0 ? number : CKPT_NO_STEP;
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_ino == b->st_ino && a->st_size == b->st_size &&
-           a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
-}
-
 /* Makes the step own what it has borrowed. */
 static int copy_details(ckpt__arena *arena, ckpt__listed *step)
 {
@@ -112,7 +106,7 @@ static int read_step(struct lister *lister, const char *manifest, ckpt__listed *
     CKPT_TRY(ckpt__path_examine(manifest, &step->manifest));
     size_t at = ckpt__index_find(&lister->known, step->info.path);
     const ckpt__listed *known = at == CKPT__NONE ? NULL : &lister->earlier->steps.items[at];
-    if (known && is_same_file(&known->manifest, &step->manifest)) {
+    if (known && ckpt__is_same_file(&known->manifest, &step->manifest)) {
         const char *path = step->info.path;
         *step = *known;
         step->info.path = path;
@@ -125,18 +119,6 @@ static int read_step(struct lister *lister, const char *manifest, ckpt__listed *
         status = describe(&lister->steps->arena, source, step);
     ckpt__source_release(source);
     return status;
-}
-
-/* Files also go missing when a step is deleted or replaced under the reader. */
-static bool has_changed(const char *manifest, const ckpt__listed *step)
-{
-    struct stat about;
-    ckpt__error damage = {0};
-    ckpt__error_keep(&damage, CKPT_ERR_DAMAGED);
-    int status = ckpt__path_examine(manifest, &about);
-    ckpt__error_raise(&damage);
-    return status == CKPT_OK ? !is_same_file(&about, &step->manifest)
-                             : status == CKPT_ERR_NOT_FOUND;
 }
 
 static int note_problem(ckpt__arena *arena, ckpt__listed *step, int status)
@@ -159,10 +141,11 @@ static int add_step(struct lister *lister, const char *name, int64_t number)
     CKPT_TRY(ckpt__arena_format(&lister->names.arena, &manifest, "%s/" CKPT__MANIFEST_NAME, path));
     ckpt__listed step;
     int status;
+    /* Files also go missing when a step is deleted or replaced under the reader. */
     do {
         step = (ckpt__listed){.info = {.number = number, .path = path}};
         status = read_step(lister, manifest, &step);
-    } while (status == CKPT_ERR_DAMAGED && has_changed(manifest, &step));
+    } while (status == CKPT_ERR_DAMAGED && ckpt__path_has_changed(manifest, &step.manifest));
     if (status == CKPT_ERR_MEMORY)
         return status;
     if (status == CKPT_ERR_NOT_FOUND)

@@ -1,5 +1,5 @@
-/* A manager's state. While a save runs, its thread has `listing` and `flight` to itself, and reads
- * the options and `history`, which nothing changes meanwhile. */
+/* A manager's state. While a save runs, its thread has `listing`, `anchored` and `flight` to
+ * itself, and reads the options and `history`, which nothing changes meanwhile. */
 #pragma once
 
 #include "libckpt/background/saver.h"
@@ -57,6 +57,7 @@ struct ckpt_manager {
     ckpt__schedule schedule;
     ckpt__flight flight;
     ckpt_steps *listing; /* rank 0's last, which spares it reading every manifest again */
+    bool anchored;       /* the folders above its own have been synced */
 
     char *resumed_path;
     ckpt__buffer resumed_message; /* holds the warning */

@@ -72,6 +72,14 @@ static const char *choose_previous(const ckpt_manager *manager)
     return previous && !previous->info.problem && !previous->foreign ? previous->info.path : "";
 }
 
+/* Whoever made the folder, as a job's script often does, may not have synced its name. */
+static int anchor_folder(ckpt_manager *manager)
+{
+    int status = manager->anchored ? CKPT_OK : ckpt__folder_sync_above(manager->folder, SIZE_MAX);
+    manager->anchored = status == CKPT_OK;
+    return status == CKPT_ERR_NOT_FOUND ? CKPT_OK : status;
+}
+
 /* On rank 0. */
 static int place_step(ckpt_manager *manager, ckpt__save *save, ckpt__buffer *previous)
 {
@@ -79,6 +87,7 @@ static int place_step(ckpt_manager *manager, ckpt__save *save, ckpt__buffer *pre
     CKPT_TRY(ckpt__manager_survey(manager, step->number));
     CKPT_TRY(ckpt__steps_require_order(manager->listing));
     CKPT_TRY(check_destination(manager, save));
+    CKPT_TRY(anchor_folder(manager));
     CKPT_TRY(number_commit(manager->listing, step));
     ckpt__put_text(previous, choose_previous(manager));
     return record_abandoned(manager, &save->inventory->source.catalog.annotations);

@@ -26,8 +26,11 @@ static int set_up(ckpt_restore *restore, const ckpt_restore_options *options)
     CKPT_TRY(copy_remap(restore, options));
     CKPT_TRY(CKPT_ALLOC(restore->entries, catalog->entries.count));
     for (size_t i = 0; i < catalog->entries.count; i++) {
-        restore->entries[i].first_name = restore->unused_count;
-        restore->unused_count += 1 + catalog->entries.items[i].alias_count;
+        const ckpt__entry *entry = &catalog->entries.items[i];
+        restore->entries[i].first_name = restore->unused_count++;
+        for (size_t k = 0; k < entry->alias_count; k++)
+            CKPT_TRY(
+                ckpt__index_put(&restore->aliases, entry->aliases[k], restore->unused_count++));
     }
     return CKPT_ARENA_ALLOC(&restore->arena, restore->used, restore->unused_count);
 }
@@ -70,6 +73,7 @@ void ckpt_restore_free(ckpt_restore *restore)
     CKPT_CLEAR(&restore->names);
     ckpt__index_clear(&restore->local_claims);
     ckpt__index_clear(&restore->filled);
+    ckpt__index_clear(&restore->aliases);
     ckpt__arena_clear(&restore->name_arena);
     ckpt__arena_clear(&restore->arena);
     ckpt__source_release(restore->source);
@@ -147,16 +151,11 @@ ckpt__match ckpt__claim_match(const ckpt_restore *restore, const ckpt__claim *cl
 
 bool *ckpt__restore_name_used(const ckpt_restore *restore, const char *name)
 {
-    const ckpt__catalog *catalog = &restore->source->catalog;
-    size_t at = ckpt__index_find(&catalog->names, name);
-    if (at == CKPT__NONE)
-        return NULL;
-    const ckpt__entry *entry = &catalog->entries.items[at];
-    bool *used = &restore->used[restore->entries[at].first_name];
-    for (size_t i = 0; i < entry->alias_count; i++)
-        if (strcmp(entry->aliases[i], name) == 0)
-            return used + 1 + i;
-    return used;
+    size_t at = ckpt__index_find(&restore->aliases, name);
+    if (at != CKPT__NONE)
+        return &restore->used[at];
+    at = ckpt__index_find(&restore->source->catalog.names, name);
+    return at == CKPT__NONE ? NULL : &restore->used[restore->entries[at].first_name];
 }
 
 void ckpt__restore_use_name(ckpt_restore *restore, const char *name)

@@ -4,6 +4,7 @@
 #include "format/native/file_names.h"
 #include "format/native/native.h"
 #include "libckpt/restore/fill.h"
+#include "libckpt/restore/tie.h"
 
 const char *ckpt__pending_name(const ckpt_restore *restore, size_t entry, size_t k)
 {
@@ -136,6 +137,10 @@ int ckpt__pending_record(ckpt_checkpoint *checkpoint, const char *name, ckpt_var
             claim.entry = CKPT__NONE;
             claim.fills = false;
         }
+        /* The variable has its value already, so if the files have gone since, the name is only
+         * reported. */
+        if (ckpt__match_equal_value(restores[i], &claim) == CKPT_ERR_MEMORY)
+            return CKPT_ERR_MEMORY;
         CKPT_TRY(ckpt__restore_stage(restores[i], claim));
     }
     for (size_t i = 0; i < checkpoint->restores.count; i++)

@@ -5,6 +5,7 @@
 #include "libckpt/reader.h"
 #include "libckpt/restore/fill.h"
 #include "libckpt/restore/pending.h"
+#include "libckpt/restore/tie.h"
 
 struct attempt {
     ckpt_checkpoint *checkpoint;
@@ -21,9 +22,9 @@ static int claim_tracked(struct attempt *attempt)
     CKPT_TRY(ckpt__index_reserve(&attempt->restore->filled, checkpoint->tracked.count));
     for (size_t i = 0; i < checkpoint->tracked.count; i++) {
         const ckpt__tracked *tracked = &checkpoint->tracked.items[i];
-        CKPT_TRY(ckpt__restore_stage(
-            attempt->restore,
-            ckpt__restore_judge(attempt->restore, tracked->name, tracked->variable)));
+        ckpt__claim claim = ckpt__restore_judge(attempt->restore, tracked->name, tracked->variable);
+        CKPT_TRY(ckpt__match_equal_value(attempt->restore, &claim));
+        CKPT_TRY(ckpt__restore_stage(attempt->restore, claim));
         ckpt__restore_settle(attempt->restore);
     }
     return CKPT_RESERVE(&checkpoint->restores, 1);

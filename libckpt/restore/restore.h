@@ -47,6 +47,7 @@ struct ckpt_restore {
     ckpt__index filled;       /* from a variable's address to the claim that filled it */
     ckpt__entry_state *entries;
     bool *used; /* for each stored name: it was asked for here, or a newer restore has it */
+    ckpt__index aliases; /* to their positions in `used` */
     size_t unused_count;
 
     CKPT_VECTOR(const char *) names; /* the list that was last asked for */

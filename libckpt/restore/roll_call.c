@@ -3,6 +3,7 @@
 #include "base/types.h"
 #include "format/native/digest.h"
 #include "format/native/native.h"
+#include "libckpt/message.h"
 #include "libckpt/restore/restore.h"
 #include "variables/group.h"
 
@@ -187,11 +188,6 @@ static int answer(struct roll *roll)
     return CKPT_OK;
 }
 
-static int garbled(void)
-{
-    return ckpt__fail(CKPT_ERR_CONFLICT, "the ranks are not making the same calls");
-}
-
 static int learn_call(ckpt_restore *restore, struct call call)
 {
     ckpt__claim claim = {call.key + 1, .wanted = call.wanted, .entry = CKPT__NONE, .remote = true};
@@ -213,7 +209,9 @@ static int learn(struct roll *roll)
     size_t own = restore->claims.count, count = ckpt__take_varint(&cursor);
     for (size_t i = 0; i < count; i++) {
         struct call call = take_call(&cursor);
-        CKPT_TRY(*call.key ? learn_call(restore, call) : garbled());
+        cursor.overrun |= !*call.key;
+        CKPT_TRY(ckpt__check_message(&cursor));
+        CKPT_TRY(learn_call(restore, call));
     }
     for (ckpt__claim *claim = restore->claims.items; claim < restore->claims.items + own; claim++) {
         if (claim->remote)
@@ -221,12 +219,12 @@ static int learn(struct roll *roll)
         if (!roll->first || !is_called(restore, claim))
             continue;
         size_t at = ckpt__take_varint(&cursor);
-        if (at >= count)
-            return garbled();
+        cursor.overrun |= at >= count;
+        CKPT_TRY(ckpt__check_message(&cursor));
         claim->wanted = restore->claims.items[own + at].wanted;
         claim->first_replica = ckpt__take_varint(&cursor);
     }
-    return cursor.overrun ? garbled() : CKPT_OK;
+    return ckpt__check_message(&cursor);
 }
 
 static int call_roll(struct roll *roll, ckpt_group *group, int status)

@@ -22,13 +22,6 @@ void ckpt__take_box(ckpt__cursor *cursor, ckpt__box *out)
     }
 }
 
-int ckpt__check_message(const ckpt__cursor *cursor)
-{
-    if (cursor->overrun)
-        return ckpt__fail(CKPT_ERR_CONFLICT, "the ranks are not making the same calls");
-    return CKPT_OK;
-}
-
 struct declaring {
     ckpt__inventory *inventory;
     const ckpt_group *group;

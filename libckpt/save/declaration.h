@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "libckpt/message.h"
 #include "libckpt/save/inventory.h"
 
 /* Reads the values whose copies might differ, to declare their digests. */
@@ -47,6 +48,3 @@ void ckpt__take_declared_component(ckpt__cursor *cursor, const ckpt__declared *v
 
 void ckpt__put_region(ckpt__buffer *buffer, ckpt__region region);
 void ckpt__take_box(ckpt__cursor *cursor, ckpt__box *out);
-
-/* Fails if the cursor has overrun, which takes ranks that make different calls. */
-int ckpt__check_message(const ckpt__cursor *cursor);

@@ -5,6 +5,9 @@
 
 #define STEPS .path = "run", .prepare = prepare_steps, .observe = observe_steps
 
+/* The spare sync is that of the folder's parent, which a new manager cannot know to be synced. */
+#define LATER_STEPS STEPS, .spare_syncs = 1
+
 /* Enough for the frozen variable to be compressed. */
 #define BACKBONE                                                                                   \
     {                                                                                              \

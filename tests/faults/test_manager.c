@@ -1,9 +1,22 @@
 #include "steps.h"
 
-#define PRUNING STEPS, .before = 2, .after = 3, .act = act_save_step, .gradual = true
+#include <sys/stat.h>
+
+#define PRUNING LATER_STEPS, .before = 2, .after = 3, .act = act_save_step, .gradual = true
 
 static const struct scenario first = {STEPS, .after = 1, .act = act_save_step, .gradual = true};
 CUT_POWER(the_first_step, &first)
+
+static int save_where_a_script_made_the_folder(struct trial *trial)
+{
+    mkdir(trial_path(trial), 0777);
+    disk_created(trial_path(trial));
+    return act_save_step(trial);
+}
+
+static const struct scenario scripted = {STEPS, .after = 1, .gradual = true,
+                                         .act = save_where_a_script_made_the_folder};
+CUT_POWER(the_first_step_in_a_folder_that_is_not_yet_synced, &scripted)
 
 static const struct scenario pruning = {PRUNING};
 TEST(a_save_that_prunes_meets_each_failed_system_call)
@@ -28,6 +41,6 @@ static const struct scenario background = {PRUNING, .flags = CKPT_MANAGER_BACKGR
 SWEEP(a_step_in_the_background, &background)
 CUT_POWER(a_step_in_the_background, &background)
 
-static const struct scenario rewound = {STEPS, .before = 3, .after = 1, .act = act_save_step,
+static const struct scenario rewound = {LATER_STEPS, .before = 3, .after = 1, .act = act_save_step,
                                         .gradual = true};
 CUT_POWER(a_save_of_a_lower_step, &rewound)

@@ -54,7 +54,7 @@ static int resume_together(struct trial *trial)
     return act_together(trial, act_resume);
 }
 
-#define PRUNING STEPS, .before = 2, .after = 3, .act = save_together, .gradual = true
+#define PRUNING LATER_STEPS, .before = 2, .after = 3, .act = save_together, .gradual = true
 
 static const struct scenario save = {PRUNING};
 SWEEP(a_step_of_two_ranks, &save)

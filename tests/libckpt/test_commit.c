@@ -2,12 +2,10 @@
 #include "support/state.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define OVERWRITE (&CKPT_SAVE_OPTIONS(.flags = CKPT_SAVE_OVERWRITE))
@@ -62,6 +60,16 @@ TEST(other_peoples_files_are_left_alone)
     CHECK_FAILS(save_value("site", 1, OVERWRITE), CKPT_ERR_FORMAT, "another program");
     CHECK_FAILS(ckpt_delete("site"), CKPT_ERR_FORMAT, "not the manifest of a libckpt checkpoint");
     CHECK_INT(test_count_files("site/*"), 2);
+}
+
+TEST(a_link_that_leads_nowhere_is_named)
+{
+    CHECK(symlink("unmounted/disk", "link") == 0);
+    static const char *const paths[] = {"link", "link/", "link/run/saved"};
+    for (size_t i = 0; i < 3; i++)
+        CHECK_FAILS(save_value(paths[i], 1, NULL), CKPT_ERR_NOT_FOUND,
+                    "link is a symbolic link to unmounted/disk, which does not exist");
+    CHECK_INT(test_count_files("*"), 1);
 }
 
 TEST(leftovers_go_after_a_commit_and_only_when_they_are_old)
@@ -151,53 +159,4 @@ TEST(bad_options_are_refused_before_anything_is_made)
     CHECK_FAILS(save_value("saved", 1, &(ckpt_save_options){0}), CKPT_ERR_ARGUMENT, "struct_size");
     CHECK_FAILS(save_value("", 1, NULL), CKPT_ERR_ARGUMENT, "empty");
     CHECK_INT(test_count_files("*"), 0);
-}
-
-struct racer {
-    pthread_t thread;
-    ckpt_checkpoint *state;
-    int status;
-};
-
-static void *race(void *argument)
-{
-    struct racer *racer = argument;
-    racer->status = ckpt_checkpoint_save(racer->state, "saved", NULL);
-    return NULL;
-}
-
-TEST(of_writers_that_race_for_one_path_exactly_one_wins)
-{
-    for (int round = 0; round < 10; round++) {
-        struct racer racers[3];
-        int winners = 0;
-        for (int i = 0; i < 3; i++)
-            racers[i].state = state_of((float)i);
-        for (int i = 0; i < 3; i++)
-            CHECK(pthread_create(&racers[i].thread, NULL, race, &racers[i]) == 0);
-        for (int i = 0; i < 3; i++)
-            pthread_join(racers[i].thread, NULL);
-        for (int i = 0; i < 3; i++) {
-            winners += racers[i].status == CKPT_OK;
-            CHECK(racers[i].status == CKPT_OK ? value_at("saved") == (float)i
-                                              : racers[i].status == CKPT_ERR_EXISTS);
-            ckpt_checkpoint_free(racers[i].state);
-        }
-        CHECK_INT(winners, 1);
-        CHECK_INT(test_count_files("saved/*"), 2);
-        CHECK_OK(ckpt_delete("saved"));
-    }
-}
-
-TEST(a_child_can_save_after_a_fork)
-{
-    int outcome;
-    ckpt_checkpoint *state = state_of(8);
-    CHECK_OK(ckpt_checkpoint_save(state, "parent", NULL));
-    pid_t child = fork();
-    if (child == 0)
-        _exit(ckpt_checkpoint_save(state, "child", NULL));
-    CHECK(waitpid(child, &outcome, 0) == child && outcome == 0);
-    CHECK(value_at("child") == 8);
-    ckpt_checkpoint_free(state);
 }

@@ -110,6 +110,36 @@ TEST(a_tied_variable_takes_one_of_two_stored_values_and_reports_the_other)
     ckpt_checkpoint_free(state);
 }
 
+TEST(a_tied_variable_consumes_two_stored_values_that_are_equal)
+{
+    ckpt_checkpoint *state = new_state();
+    ckpt_restore *restore;
+    add_plain(state, "a", 7);
+    add_plain(state, "b", 7);
+    CHECK_OK(ckpt_checkpoint_save(state, "saved", NULL));
+    ckpt_checkpoint_free(state);
+    ckpt_reader *foreign;
+    ckpt_tensor seven = CKPT_TENSOR(.dtype = CKPT_FLOAT32, .data = &(float){7});
+    CHECK_OK(ckpt_reader_from_tensors((const char *[]){"a", "b"}, (ckpt_tensor[]){seven, seven}, 2,
+                                      &foreign));
+    for (int way = 0; way < 4; way++) {
+        bool late = way % 2;
+        ckpt_variable *tied = add_plain(state = new_state(), "a", 0);
+        if (!late)
+            CHECK_OK(ckpt_checkpoint_track(state, "b", tied));
+        CHECK_OK(way < 2 ? ckpt_checkpoint_restore(state, "saved", NULL, &restore)
+                         : ckpt_checkpoint_restore_from(state, foreign, NULL, &restore));
+        if (late)
+            CHECK_OK(ckpt_checkpoint_track(state, "b", tied));
+        CHECK(holds(tied, FLOATS(7)));
+        CHECK_TEXT(finding(restore, CKPT_MATCHED), "a b");
+        CHECK_OK(ckpt_restore_assert_consumed(restore));
+        ckpt_restore_free(restore);
+        ckpt_checkpoint_free(state);
+    }
+    ckpt_reader_free(foreign);
+}
+
 TEST(untracked_names_are_not_saved_and_the_rest_keep_their_order)
 {
     ckpt_checkpoint *state = new_state();

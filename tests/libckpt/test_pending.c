@@ -177,9 +177,8 @@ TEST(a_pending_value_that_is_gone_fails_by_name)
             CHECK_OK(ckpt_delete(path));
             if (replaced)
                 save_letters(path, "q", 2);
-            int status = carried ? CKPT_ERR_NOT_FOUND : CKPT_ERR_DAMAGED;
-            CHECK_FAILS(create_scalar(state, "q"), status, "q: ");
-            CHECK_FAILS(ckpt_checkpoint_save(state, "last", NULL), status, "q: ");
+            CHECK_FAILS(create_scalar(state, "q"), CKPT_ERR_NOT_FOUND, "q: ");
+            CHECK_FAILS(ckpt_checkpoint_save(state, "last", NULL), CKPT_ERR_NOT_FOUND, "q: ");
             ckpt_restore_expect_partial(restore);
             CHECK_OK(ckpt_checkpoint_save(state, "last", NULL));
             CHECK_OK(ckpt_delete("last"));

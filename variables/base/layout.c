@@ -37,6 +37,14 @@ int ckpt__layout_whole(ckpt__arena *arena, size_t rank, const int64_t *shape, si
     return ckpt__arena_numbers(arena, rank, &out->shape);
 }
 
+static uint64_t size_without_zeros(const ckpt__region *value)
+{
+    uint64_t size = 1;
+    for (size_t i = 0; i < value->rank; i++)
+        size *= (uint64_t)CKPT_MAX(value->shape[i], 1);
+    return size;
+}
+
 int ckpt__layout_ragged(ckpt__arena *arena, const ckpt__region *values, size_t count,
                         ckpt__layout *out)
 {
@@ -46,6 +54,8 @@ int ckpt__layout_ragged(ckpt__arena *arena, const ckpt__region *values, size_t c
     for (size_t i = 1; i < count; i++) {
         CKPT_TRY(ckpt__shape_check(values[i].rank, values[i].shape, 1, NULL));
         alike &= ckpt__shape_equal(values[i].rank, values[i].shape, out->rank, out->shape);
+        if (size_without_zeros(&values[i]) > size_without_zeros(&values[out->largest]))
+            out->largest = i;
     }
     return alike ? CKPT_OK : copy_list(arena, values, out);
 }

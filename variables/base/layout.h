@@ -36,6 +36,7 @@ typedef struct ckpt__layout {
     size_t count;             /* of components */
     size_t rank;              /* of the value, or of component 0 where they differ */
     const int64_t *shape;     /* likewise */
+    size_t largest;           /* of values whose shapes differ, where an extent of 0 counts as 1 */
     bool tiled;               /* the components are boxes of one value, not values of their own */
     const ckpt__cuts *grid;   /* one for each axis; components are its cells, in C order */
     const ckpt__region *list; /* one for each component */
