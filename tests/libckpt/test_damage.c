@@ -100,6 +100,38 @@ TEST(a_flip_in_any_byte_is_found_by_verify_and_never_gives_wrong_values)
     ckpt_checkpoint_free(job.state);
 }
 
+/* The frames above are the zstd library's. Noise of few values gets one of libckpt's own. */
+TEST(a_flip_in_any_byte_of_a_fast_frame_never_gives_wrong_values)
+{
+    static uint16_t noise[32768];
+    uint64_t seed = 1;
+    ckpt_checkpoint *state = new_state();
+    ckpt_variable_spec spec = {.dtype = CKPT_UINT16, .rank = 1, .shape = SHAPE(32768)};
+    void *values = ckpt_variable_data(add_variable(state, "noise", 1, spec), 0);
+    for (size_t i = 0; i < 32768; i++)
+        noise[i] = (uint16_t)(test_random_below(&seed, 6) << 8);
+    memcpy(values, noise, sizeof noise);
+    CHECK_OK(ckpt_checkpoint_save(state, "saved", NULL));
+    const char *path = test_find_file("saved/data-*");
+    size_t size;
+    char *file = test_read_file(path, &size);
+    const char *frame = memmem(file, size, "\x28\xb5\x2f\xfd\xa0", 5);
+    const char *table = memmem(file, size, "CKPTTBL1", 8);
+    CHECK(frame && table && table - frame > 10000);
+    for (uint64_t at = (uint64_t)(frame - file); at < (uint64_t)(table - file); at++) {
+        test_flip_bit(path, at, at % 8);
+        memset(values, 0, sizeof noise);
+        int status = ckpt_checkpoint_restore(state, "saved", NULL, NULL);
+        if (status == CKPT_OK)
+            CHECK(memcmp(values, noise, sizeof noise) == 0);
+        else
+            CHECK_FAILS(status, CKPT_ERR_DAMAGED, "noise: the chunk at byte ");
+        test_flip_bit(path, at, at % 8);
+    }
+    free(file);
+    ckpt_checkpoint_free(state);
+}
+
 TEST(a_file_cut_at_any_length_is_named_and_changes_nothing)
 {
     struct job job = save_job(CKPT_COMPRESS_FAST);
