@@ -1,6 +1,6 @@
 # Every C program in the README, the manual and the man pages is built, and run as the test
 # docs.PAGE.N. A program is a ```c block. If a ```text block comes straight after it, that is what
-# it must print. test_examples.py runs the shell's examples, and refuses C that is no whole program.
+# it must print. test_coverage.py refuses an example that nothing runs.
 
 # Open MPI as any user, on this machine alone and with few cores. It leaks by design.
 set(mpi_settings OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_plm=isolated
@@ -51,16 +51,14 @@ function(add_program page_name number source expected)
   target_link_libraries(${name} PRIVATE ${libraries})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_dependencies(test-docs ${name})
-  add_test(NAME docs.${page_name}.${number}
-    COMMAND ${CMAKE_COMMAND} -DPROGRAM=${stem} -P ${CMAKE_CURRENT_SOURCE_DIR}/run_program.cmake)
-  set(label libckpt)
-  if(page_name MATCHES "^(variables|replicas|input)$")
-    set(label variables)
-  endif()
-  set_tests_properties(docs.${page_name}.${number} PROPERTIES LABELS ${label} TIMEOUT 120)
   if(ckpt_mpi IN_LIST libraries)
-    set_property(TEST docs.${page_name}.${number} PROPERTY ENVIRONMENT ${mpi_settings})
+    set(launcher "${MPIEXEC_EXECUTABLE}$<SEMICOLON>-n$<SEMICOLON>2")
+    set(environment ${mpi_settings})
   endif()
+  add_test(NAME docs.${page_name}.${number} COMMAND ${CMAKE_COMMAND} -DPROGRAM=${stem}
+    -DLAUNCHER=${launcher} -P ${CMAKE_CURRENT_SOURCE_DIR}/run_program.cmake)
+  set_tests_properties(docs.${page_name}.${number} PROPERTIES LABELS libckpt TIMEOUT 120
+    ENVIRONMENT "${environment}")
 endfunction()
 
 # Gives the programs of a man page, and what "It prints", the fences that they have in Markdown.
@@ -89,10 +87,8 @@ function(add_page page)
       set(rest "${CMAKE_MATCH_1}")
       take_block()
     endif()
-    if(source MATCHES "int main\\(")
-      math(EXPR number "${number} + 1")
-      add_program(${page_name} ${number} "${source}" "${block}")
-    endif()
+    math(EXPR number "${number} + 1")
+    add_program(${page_name} ${number} "${source}" "${block}")
   endwhile()
 endfunction()
 
@@ -103,8 +99,8 @@ foreach(page ${pages})
   add_page(${page})
 endforeach()
 
-ckpt_pytest(docs.man_pages libckpt test_man_pages.py)
+ckpt_pytest(docs.pages libckpt test_coverage.py test_man_pages.py test_references.py)
 if(CKPT_TEST_PYTHON AND TARGET ckpt-run)
-  ckpt_pytest(docs.examples tools test_examples.py)
-  set_property(TEST docs.examples APPEND PROPERTY ENVIRONMENT ${mpi_settings})
+  ckpt_pytest(docs.commands tools test_commands.py)
+  set_property(TEST docs.commands APPEND PROPERTY ENVIRONMENT ${mpi_settings})
 endif()

@@ -1,8 +1,8 @@
-# Runs PROGRAM in an empty folder. If PROGRAM.txt has anything in it, that is what it must print.
+# Runs PROGRAM in an empty folder, under any LAUNCHER. It must print what PROGRAM.txt has, if anything.
 set(folder ${PROGRAM}.work)
 file(REMOVE_RECURSE ${folder})
 file(MAKE_DIRECTORY ${folder})
-execute_process(COMMAND ${PROGRAM} WORKING_DIRECTORY ${folder}
+execute_process(COMMAND ${LAUNCHER} ${PROGRAM} WORKING_DIRECTORY ${folder}
   RESULT_VARIABLE status OUTPUT_VARIABLE printed)
 file(REMOVE_RECURSE ${folder})
 file(READ ${PROGRAM}.txt expected)

@@ -3,18 +3,13 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
+import pages
 import pytest
+from pages import ROOT
 
-ROOT = Path(__file__).parents[2]
 MAN = ROOT / "man"
-HEADERS = [
-    header
-    for layer in ("variables", "libckpt")
-    for header in sorted((ROOT / layer).glob("**/include/ckpt/*.h"))
-    if header.name != "ckpt.h"
-]
+HEADERS = [header for header in pages.HEADERS if header.name != "ckpt.h"]
 PLUMBING = {"CKPT_API", "CKPT_PRINTF", "CKPT_SIZED", "CKPT_BEGIN_DECLS", "CKPT_END_DECLS"}
 
 
