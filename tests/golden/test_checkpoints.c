@@ -6,11 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define EACH_CHECKPOINT(each)                                                                      \
-    for (const golden_checkpoint *each = golden_checkpoints; (each)->folder; (each)++)
-#define EACH_VARIABLE(each, golden)                                                                \
-    for (const golden_variable *each = (golden)->variables; (each)->name; (each)++)
-
 static ckpt_reader *open_golden(const char *folder)
 {
     char path[PATH_MAX];
@@ -72,11 +67,10 @@ static void check_variable(ckpt_reader *reader, const golden_variable *recipe)
 
 TEST(a_reader_gives_every_value_and_component)
 {
-    EACH_CHECKPOINT (golden) {
+    for (const golden_checkpoint *golden = golden_checkpoints; golden->folder; golden++) {
         ckpt_reader *reader = open_golden(golden->folder);
-        EACH_VARIABLE (recipe, golden) {
+        for (const golden_variable *recipe = golden->variables; recipe->name; recipe++)
             check_variable(reader, recipe);
-        }
         CHECK_TEXT(ckpt_reader_note(reader, CKPT_METADATA, "folder"), golden->folder);
         CHECK_TEXT(ckpt_reader_note(reader, CKPT_METADATA, "\xc3\xa9"), " a\t\"b\" ");
         CHECK_TEXT(ckpt_reader_note(reader, CKPT_ANNOTATIONS, "golden.note"), "");
@@ -91,12 +85,11 @@ static void check_restore(const golden_checkpoint *golden, ckpt_devices *devices
     ckpt_checkpoint *state;
     ckpt_restore *report;
     CHECK_OK(ckpt_checkpoint_new(&state));
-    EACH_VARIABLE (recipe, golden) {
+    for (const golden_variable *recipe = golden->variables; recipe->name; recipe++)
         CHECK_OK(golden_create(recipe, state, devices));
-    }
     CHECK_OK(ckpt_checkpoint_restore_from(state, reader, NULL, &report));
     CHECK_OK(ckpt_restore_assert_consumed(report));
-    EACH_VARIABLE (recipe, golden) {
+    for (const golden_variable *recipe = golden->variables; recipe->name; recipe++) {
         const ckpt_variable *variable = ckpt_checkpoint_find(state, recipe->name);
         for (size_t i = 0; i < (recipe->kind == CKPT_PLAIN ? 1 : GOLDEN_REPLICAS); i++)
             check_bytes(recipe, i, golden_box_of(recipe, i), ckpt_variable_data(variable, i));
@@ -110,9 +103,8 @@ TEST(a_restore_gives_each_replica_its_own_back)
 {
     ckpt_devices *devices;
     CHECK_OK(ckpt_devices_cpu(GOLDEN_REPLICAS, &devices));
-    EACH_CHECKPOINT (golden) {
+    for (const golden_checkpoint *golden = golden_checkpoints; golden->folder; golden++)
         check_restore(golden, devices);
-    }
     ckpt_devices_free(devices);
 }
 
@@ -136,7 +128,7 @@ TEST(uncompressed_values_lie_where_they_can_be_mapped)
 {
     const golden_checkpoint *golden = &golden_checkpoints[1];
     ckpt_reader *reader = open_golden(golden->folder);
-    EACH_VARIABLE (recipe, golden) {
+    for (const golden_variable *recipe = golden->variables; recipe->name; recipe++) {
         size_t variable;
         const char *path;
         uint64_t offset;
@@ -153,8 +145,8 @@ TEST(uncompressed_values_lie_where_they_can_be_mapped)
 TEST(every_dtype_kind_and_aggregation_is_in_a_golden_file)
 {
     uint64_t dtypes = 0, kinds = 0, aggregations = 0;
-    EACH_CHECKPOINT (golden) {
-        EACH_VARIABLE (recipe, golden) {
+    for (const golden_checkpoint *golden = golden_checkpoints; golden->folder; golden++) {
+        for (const golden_variable *recipe = golden->variables; recipe->name; recipe++) {
             dtypes |= UINT64_C(1) << recipe->dtype;
             kinds |= UINT64_C(1) << recipe->kind;
             aggregations |= UINT64_C(1) << recipe->aggregation;
