@@ -36,6 +36,14 @@ bool ckpt__next_tf_field(ckpt__cursor *message, ckpt__tf_field *field)
     return !message->overrun;
 }
 
+ckpt__tf_field ckpt__tf_field_of(ckpt__cursor message, uint64_t number)
+{
+    for (ckpt__tf_field field; ckpt__next_tf_field(&message, &field);)
+        if (field.number == number)
+            return field;
+    return (ckpt__tf_field){0};
+}
+
 static int check_end(const ckpt__cursor *message)
 {
     return message->overrun ? ckpt__fail(CKPT_ERR_DAMAGED, "its record is malformed") : CKPT_OK;

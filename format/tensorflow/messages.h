@@ -13,6 +13,9 @@ typedef struct ckpt__tf_field {
 /* False at the message's end, and if it is malformed, which shows as its overrun. */
 bool ckpt__next_tf_field(ckpt__cursor *message, ckpt__tf_field *field);
 
+/* The first field of that number; zeroed if there is none. */
+ckpt__tf_field ckpt__tf_field_of(ckpt__cursor message, uint64_t number);
+
 typedef struct ckpt__bundle_header {
     uint32_t shards;
     bool big_endian;

@@ -45,15 +45,6 @@ struct walk {
     void *context;
 };
 
-/* A field of a small message; zeroed if it is absent. */
-static ckpt__tf_field field_of(ckpt__cursor message, uint64_t number)
-{
-    for (ckpt__tf_field field; ckpt__next_tf_field(&message, &field);)
-        if (field.number == number)
-            return field;
-    return (ckpt__tf_field){0};
-}
-
 static int malformed(void)
 {
     return ckpt__fail(CKPT_ERR_DAMAGED, "the object graph is malformed");
@@ -64,10 +55,10 @@ static int add_node(struct walk *walk, ckpt__cursor message)
     static const char value[] = "VARIABLE_VALUE";
     struct node node = {.message = message};
     for (ckpt__tf_field field; ckpt__next_tf_field(&message, &field);) {
-        ckpt__cursor name = field_of(field.bytes, 1).bytes;
+        ckpt__cursor name = ckpt__tf_field_of(field.bytes, 1).bytes;
         if (field.number == 2 && name.left == sizeof value - 1 &&
             memcmp(name.at, value, name.left) == 0)
-            node.key = field_of(field.bytes, 3).bytes;
+            node.key = ckpt__tf_field_of(field.bytes, 3).bytes;
     }
     if (walk->nodes.count * sizeof node > CKPT_MAX_HEADER_BYTES)
         return ckpt__fail(CKPT_ERR_LIMIT, "the object graph's nodes exceed the limit of %d bytes",
@@ -100,8 +91,9 @@ static int visit_path(const struct walk *walk, const struct path *path)
 static int follow(struct walk *walk, size_t from, ckpt__cursor reference)
 {
     const struct path *parent = &walk->paths.items[from];
-    struct path path = {
-        .node = field_of(reference, 1).value, .parent = from, .step = field_of(reference, 2).bytes};
+    struct path path = {.node = ckpt__tf_field_of(reference, 1).value,
+                        .parent = from,
+                        .step = ckpt__tf_field_of(reference, 2).bytes};
     if (path.node >= walk->nodes.count)
         return malformed();
     struct node *node = &walk->nodes.items[path.node];

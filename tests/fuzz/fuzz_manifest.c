@@ -1,11 +1,13 @@
 /* The input is a manifest, whose checksum is repaired. What is accepted prints as a manifest that
- * says the same, and can be read once it has a data file that agrees with it. */
+ * says the same, and can be read and restored once it has a data file that agrees with it. */
 #include "format/chunking.h"
 #include "format/json_parse.h"
 #include "format/native/codec.h"
 #include "format/native/dataset_paths.h"
 #include "fuzz.h"
 #include "reading.h"
+
+#include <ckpt/model.h>
 
 struct parsed {
     ckpt__catalog catalog;
@@ -84,6 +86,18 @@ static bool add_dataset(const ckpt__entry *entry, size_t component, ckpt__table 
     return true;
 }
 
+static void check_restore(size_t device_count)
+{
+    ckpt_devices *devices;
+    ckpt_model *model;
+    MUST(ckpt_devices_cpu(device_count, &devices));
+    ckpt_load_options options =
+        CKPT_LOAD_OPTIONS(.devices = devices, .restore = &CKPT_RESTORE_OPTIONS(.threads = 1));
+    MUST(ckpt_model_load(fuzz_path(CKPT__MANIFEST_NAME), &options, &model, NULL));
+    ckpt_model_free(model);
+    ckpt_devices_free(devices);
+}
+
 static void check_with_data(struct parsed *parsed)
 {
     ckpt__catalog *catalog = &parsed->catalog;
@@ -96,6 +110,8 @@ static void check_with_data(struct parsed *parsed)
     catalog->attachments.count = 0;
     enum fuzz_outcome outcome = fuzz_read_sealed(catalog, &parsed->manifest, &table, &data);
     EXPECT(outcome == FUZZ_INTACT || (outcome == FUZZ_DAMAGED && !complete));
+    if (complete)
+        check_restore(1 + data.count % 3);
     ckpt__table_clear(&table);
     ckpt__buffer_clear(&data);
 }

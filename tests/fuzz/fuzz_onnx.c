@@ -1,12 +1,11 @@
-/* The input is an ONNX model. It is opened as a file, exported and loaded, and it is decoded as a
- * function and encoded again. External data is in the file "d". */
+/* The input is an ONNX model. It is opened as a file, exported, loaded and evaluated, and it is
+ * decoded as a function and encoded again. External data is in the file "d". */
 #include "format/formats.h"
 #include "format/onnx/onnx.h"
 #include "fuzz.h"
-#include "nested.h"
 #include "reading.h"
 
-#include <ckpt/model.h>
+#include <ckpt/run.h>
 
 static bool ports_are_plain(const ckpt__ports *ports)
 {
@@ -91,12 +90,54 @@ static void check_export(ckpt__source *source, uint64_t inline_bytes)
     ckpt__catalog_clear(&warnings);
 }
 
+/* Zeros, with an extent of 2 wherever the signature leaves a choice. False if that is too large. */
+static bool make_input(const ckpt_function *function, size_t index, int64_t *shape,
+                       ckpt_tensor *out)
+{
+    static uint64_t zeros[512];
+    ckpt_parameter input = CKPT_PARAMETER();
+    uint64_t size;
+    MUST(ckpt_function_parameter(function, CKPT_INPUT, index, &input));
+    *out = CKPT_TENSOR(.dtype = input.dtype, .rank = (uint32_t)(input.rank < 0 ? 2 : input.rank),
+                       .shape = shape, .data = zeros);
+    for (size_t i = 0; i < out->rank; i++)
+        shape[i] = input.rank < 0 || input.shape[i] < 0 ? 2 : input.shape[i];
+    return ckpt__shape_check(out->rank, shape, ckpt_dtype_size(input.dtype), &size) == CKPT_OK &&
+           size <= sizeof zeros;
+}
+
+/* Unlike the graphs of fuzz_evaluator.c, this one may have any structure. */
+static void check_evaluation(const ckpt_model *model)
+{
+    ckpt_function *function;
+    ckpt_evaluator *evaluator;
+    ckpt_outputs *outputs = NULL;
+    ckpt_tensor inputs[8];
+    int64_t shapes[CKPT_COUNT(inputs)][CKPT_MAX_RANK];
+    size_t count = 0;
+    MUST(ckpt_model_function(model, NULL, &function));
+    size_t wanted = ckpt_function_parameter_count(function, CKPT_INPUT);
+    int status = ckpt_evaluator_new(model, NULL, &CKPT_EVALUATOR_OPTIONS(.memory_limit = 1 << 18),
+                                    &evaluator);
+    while (status == CKPT_OK && count < CKPT_MIN(wanted, CKPT_COUNT(inputs)) &&
+           make_input(function, count, shapes[count], &inputs[count]))
+        count++;
+    if (status == CKPT_OK)
+        status = ckpt_evaluator_call(evaluator, 0, NULL, inputs, count, &outputs);
+    EXPECT(status == CKPT_OK || strstr(ckpt_last_error(), "function 'main': "));
+    EXPECT(status != CKPT_ERR_MEMORY);
+    ckpt_outputs_free(outputs);
+    ckpt_evaluator_free(evaluator);
+}
+
 static void check_model(const char *path, size_t size)
 {
     ckpt__source *source;
     ckpt_model *model;
-    if (ACCEPTS(ckpt_model_load(path, NULL, &model, NULL)))
+    if (ACCEPTS(ckpt_model_load(path, NULL, &model, NULL))) {
+        check_evaluation(model);
         ckpt_model_free(model);
+    }
     MUST(ckpt__source_open(path, false, &source));
     for (size_t i = 0; i < source->catalog.attachments.count; i++)
         check_function(source->catalog.attachments.items[i].bytes,

@@ -10,7 +10,6 @@
 #include "format/tensorflow/messages.h"
 #include "format/tensorflow/table.h"
 #include "fuzz.h"
-#include "nested.h"
 #include "reading.h"
 
 #include <ckpt/reader.h>
@@ -29,14 +28,6 @@ struct files {
     size_t block_start, records;
     ckpt__cursor last_key;
 };
-
-static ckpt__tf_field field_of(ckpt__cursor message, uint64_t number)
-{
-    for (ckpt__tf_field field; ckpt__next_tf_field(&message, &field);)
-        if (field.number == number)
-            return field;
-    return (ckpt__tf_field){0};
-}
 
 static uint32_t mask(uint32_t crc)
 {
@@ -60,7 +51,7 @@ static uint32_t put_lengths(ckpt__buffer *data, ckpt__cursor record)
 static void put_tensor(ckpt__buffer *data, ckpt__cursor record, ckpt__buffer *value)
 {
     size_t start = data->count;
-    uint32_t crc = field_of(record, 4).number ? put_lengths(data, record) : 0;
+    uint32_t crc = ckpt__tf_field_of(record, 4).number ? put_lengths(data, record) : 0;
     for (ckpt__tf_field field; ckpt__next_tf_field(&record, &field);) {
         if ((field.number == 3 || field.number == 4) && field.bytes.left > 0) {
             ckpt__put(data, field.bytes.at, field.bytes.left);
@@ -105,7 +96,8 @@ static void end_data_block(struct files *files)
 
 static void add_record(struct files *files, ckpt__cursor record)
 {
-    ckpt__cursor key = field_of(record, 1).bytes, given = field_of(record, 2).bytes;
+    ckpt__cursor key = ckpt__tf_field_of(record, 1).bytes,
+                 given = ckpt__tf_field_of(record, 2).bytes;
     ckpt__buffer value = {0};
     size_t shared = 0;
     if (key.left > 0)
@@ -136,8 +128,8 @@ static void end_index(struct files *files)
 
 static void patch(ckpt__buffer *index, ckpt__cursor message)
 {
-    size_t offset = field_of(message, 1).value % index->count;
-    ckpt__cursor bytes = field_of(message, 2).bytes;
+    size_t offset = ckpt__tf_field_of(message, 1).value % index->count;
+    ckpt__cursor bytes = ckpt__tf_field_of(message, 2).bytes;
     ckpt__take_into(&bytes, index->items + offset, CKPT_MIN(bytes.left, index->count - offset));
 }
 
@@ -169,7 +161,7 @@ static void check_state_file(ckpt__cursor text)
 
 void fuzz(const unsigned char *bytes, size_t size)
 {
-    ckpt__cursor input = ckpt__cursor_over(bytes, size), state = field_of(input, 3).bytes;
+    ckpt__cursor input = ckpt__cursor_over(bytes, size), state = ckpt__tf_field_of(input, 3).bytes;
     struct files files = {0};
     build(&files, input);
     fuzz_write("x.data-00000-of-00001", files.data.items, files.data.count);

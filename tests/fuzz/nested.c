@@ -1,12 +1,15 @@
-#include "nested.h"
-
+/* A mutator for the targets whose input is a protobuf message. It changes one field at some depth,
+ * and repairs the lengths of those around it. */
 #include "format/tensorflow/messages.h"
 #include "fuzz.h"
+
+/* libFuzzer calls this in place of its own. */
+size_t LLVMFuzzerCustomMutator(unsigned char *bytes, size_t size, size_t limit, unsigned seed);
 
 /* Only libFuzzer has this, and only it calls the mutator. */
 __attribute__((weak)) size_t LLVMFuzzerMutate(unsigned char *bytes, size_t size, size_t limit);
 
-void fuzz_put_field(ckpt__buffer *out, uint64_t number, const void *bytes, size_t size)
+static void put_field(ckpt__buffer *out, uint64_t number, const void *bytes, size_t size)
 {
     ckpt__put_varint(out, number << 3 | 2);
     ckpt__put_varint(out, size);
@@ -44,7 +47,7 @@ static void mutate(ckpt__cursor message, unsigned *seed, ckpt__buffer *out)
         ckpt__put(out, message.at + start, message.left - after.left - start);
     } else if (choice > 3 && chosen.bytes.at) {
         mutate(chosen.bytes, seed, &inner);
-        fuzz_put_field(out, chosen.number, inner.items, inner.count);
+        put_field(out, chosen.number, inner.items, inner.count);
     } else if (choice > 3) {
         uint64_t value = (uint64_t)(rand_r(seed) % 36 - 3);
         ckpt__put_varint(out, chosen.number << 3);
