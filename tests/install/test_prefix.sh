@@ -23,9 +23,10 @@ check_files() {
             fail "$name.a defines those names"
         fi
     done
-    for page in "$source"/man/*.[2-8]; do
-        [[ ! -e $page ]] || cmp "$page" "$prefix/share/man/man${page##*.}/${page##*/}"
+    for page in "$source"/man/*.[35]; do
+        cmp "$page" "$prefix/share/man/man${page##*.}/${page##*/}"
     done
+    [[ $(<"$prefix/share/man/man3/ckpt_checkpoint_save.3") == ".so man3/ckpt_save.3" ]]
 }
 
 check_headers() {

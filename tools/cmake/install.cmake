@@ -70,12 +70,7 @@ foreach(command ckpt-save ckpt-inspect ckpt-run)
   endif()
 endforeach()
 
-foreach(section RANGE 2 8)
-  file(GLOB pages CONFIGURE_DEPENDS man/*.${section})
-  if(pages)
-    install(FILES ${pages} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
-  endif()
-endforeach()
+add_subdirectory(man)
 
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/libckpt)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/libckpt)
