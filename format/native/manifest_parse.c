@@ -170,7 +170,6 @@ static int parse_attachment(struct parser *parser, ckpt__json element)
 {
     ckpt__catalog *catalog = parser->catalog;
     ckpt__attachment attachment = {.hashed = true};
-    size_t before = catalog->attachments.count;
     const char *file;
     ckpt__json_keys object;
     ckpt__json_list_keys(element, &object);
@@ -182,10 +181,9 @@ static int parse_attachment(struct parser *parser, ckpt__json element)
     if (attachment.kind == CKPT__ASSET && !ckpt__json_equals(kind, "asset"))
         return malformed("kind");
     CKPT_TRY(ckpt__arena_format(&parser->texts, &attachment.path, "%s/%s", catalog->folder, file));
-    CKPT_TRY(ckpt__catalog_attach(catalog, &attachment));
-    if (catalog->attachments.count == before)
+    if (ckpt__catalog_attachment(catalog, attachment.kind, attachment.name))
         return ckpt__fail(CKPT_ERR_DAMAGED, "two attachments are named '%s'", attachment.name);
-    return CKPT_OK;
+    return ckpt__catalog_attach(catalog, &attachment);
 }
 
 static int parse_layout(struct parser *parser, ckpt__json element)

@@ -46,12 +46,7 @@ static int carry_annotations(ckpt__draft *draft, const ckpt__input *input)
 
 static const ckpt__attachment *find_like(const ckpt__catalog *catalog, const ckpt__attachment *like)
 {
-    for (size_t i = 0; i < catalog->attachments.count; i++) {
-        const ckpt__attachment *attachment = &catalog->attachments.items[i];
-        if (attachment->kind == like->kind && strcmp(attachment->name, like->name) == 0)
-            return attachment;
-    }
-    return NULL;
+    return ckpt__catalog_attachment(catalog, like->kind, like->name);
 }
 
 static int require_same(const ckpt__attachment *kept, const ckpt__attachment *other,
@@ -143,8 +138,7 @@ int ckpt__draft_carry(ckpt__draft *draft)
     CKPT_TRY(set_all(&catalog->annotations, &conversion->added.annotations));
     CKPT_TRY(carry_attachments(draft, &conversion->added, NULL));
     const char *function = draft->options.function;
-    if (function &&
-        !find_like(catalog, &(ckpt__attachment){.kind = CKPT__FUNCTION, .name = function}))
+    if (function && !ckpt__catalog_attachment(catalog, CKPT__FUNCTION, function))
         return ckpt__fail(CKPT_ERR_NOT_FOUND, "no source has a function named '%s'", function);
     return CKPT_OK;
 }

@@ -9,6 +9,7 @@ struct named_function {
 struct ckpt_model {
     ckpt_checkpoint *checkpoint;
     CKPT_VECTOR(struct named_function) functions;
+    ckpt__index function_names;
     ckpt__arena arena;
 };
 
@@ -31,6 +32,7 @@ void ckpt_model_free(ckpt_model *model)
     for (size_t i = 0; i < model->functions.count; i++)
         ckpt_function_free(model->functions.items[i].function);
     CKPT_CLEAR(&model->functions);
+    ckpt__index_clear(&model->function_names);
     ckpt_checkpoint_free(model->checkpoint);
     ckpt__arena_clear(&model->arena);
     free(model);
@@ -41,14 +43,6 @@ ckpt_checkpoint *ckpt_model_checkpoint(const ckpt_model *model)
     return model ? model->checkpoint : NULL;
 }
 
-static struct named_function *find_function(const ckpt_model *model, const char *name)
-{
-    for (size_t i = 0; i < model->functions.count; i++)
-        if (strcmp(model->functions.items[i].name, name) == 0)
-            return &model->functions.items[i];
-    return NULL;
-}
-
 int ckpt_model_add_function(ckpt_model *model, const char *name, ckpt_function *function)
 {
     CKPT_REQUIRE(model);
@@ -57,16 +51,17 @@ int ckpt_model_add_function(ckpt_model *model, const char *name, ckpt_function *
     size_t size;
     const void *bytes = ckpt_function_bytes(function, &size);
     CKPT_TRY(CKPT_RESERVE(&model->functions, 1));
+    CKPT_TRY(ckpt__index_reserve(&model->function_names, 1));
     CKPT_TRY(ckpt__arena_text(&model->arena, name, &name));
     CKPT_TRY(ckpt_checkpoint_attach(model->checkpoint, CKPT_FUNCTION, name, bytes, size));
     struct named_function added = {name, ckpt__function_retain(function)};
-    struct named_function *place = find_function(model, name);
-    if (place)
-        ckpt_function_free(place->function);
+    size_t at = ckpt__index_find(&model->function_names, name);
+    if (at == CKPT__NONE)
+        at = model->functions.count++;
     else
-        place = &model->functions.items[model->functions.count++];
-    *place = added;
-    return CKPT_OK;
+        ckpt_function_free(model->functions.items[at].function);
+    model->functions.items[at] = added;
+    return ckpt__index_put(&model->function_names, name, at);
 }
 
 static int refuse_function(const ckpt_model *model, const char *name)
@@ -91,10 +86,10 @@ int ckpt_model_function(const ckpt_model *model, const char *name, ckpt_function
 {
     CKPT_REQUIRE(model);
     CKPT_REQUIRE(borrowed);
-    const struct named_function *only = model->functions.count == 1 ? model->functions.items : NULL;
-    const struct named_function *found = name ? find_function(model, name) : only;
-    *borrowed = found ? found->function : NULL;
-    return found ? CKPT_OK : refuse_function(model, name);
+    size_t only = model->functions.count == 1 ? 0 : CKPT__NONE;
+    size_t at = name ? ckpt__index_find(&model->function_names, name) : only;
+    *borrowed = at == CKPT__NONE ? NULL : model->functions.items[at].function;
+    return at == CKPT__NONE ? refuse_function(model, name) : CKPT_OK;
 }
 
 static const ckpt__attachment *asset_at(const ckpt_model *model, size_t index)
@@ -121,9 +116,8 @@ int ckpt_model_asset(const ckpt_model *model, const char *name, const void **byt
     CKPT_REQUIRE(name);
     CKPT_REQUIRE(bytes);
     CKPT_REQUIRE(size);
-    const ckpt__attachment *asset;
-    for (size_t i = 0; (asset = asset_at(model, i)) && strcmp(asset->name, name) != 0;)
-        i++;
+    const ckpt__attachment *asset =
+        ckpt__catalog_attachment(&model->checkpoint->extras, CKPT__ASSET, name);
     if (!asset)
         return ckpt__fail(CKPT_ERR_NOT_FOUND, "the model has no asset '%s'", name);
     if (asset->path)

@@ -10,6 +10,7 @@ from pages import MAN_PAGES, MANUAL, ROOT, examples, is_command
 DONE_BY = {
     ("README.md", "tools/quickstart.sh"): "tests/examples/test_train.py",
     ("README.md", "ctest --test-dir build"): "tools/test.sh",
+    ("fuzzing.md", "tests/fuzz/run.sh 300"): "tests/fuzz/run.sh",
     ("install.md", "cmake --install build"): "tests/install/test_prefix.sh",
     ("install.md", "cpack"): "tests/install/test_deb.sh",
     ("install.md", "pkg-config --cflags"): "tests/install/test_prefix.sh",
