@@ -1,6 +1,7 @@
 """The command line."""
 
 import argparse
+import sys
 import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -39,7 +40,7 @@ def _parse() -> argparse.Namespace:
     add = parser.add_argument
     add("-w", "--workloads", type=_names(WORKLOADS), help="with commas (default: all)")
     add("-s", "--systems", type=_names(SYSTEMS), help="with commas (default: each workload's own)")
-    add("-r", "--rounds", type=_count, default=5, help="default: 5")
+    add("-r", "--rounds", type=_count, help="default: each workload's own, 5 or 3")
     add("--shrink", type=_count, default=1, metavar="N", help="use 1/N of the tensors, as a test")
     add("--folder", type=Path, default=HOME, help="on the disk to measure (default: build-peers)")
     add("--cache", type=Path, default=HOME / "data", help="keeps 3 GB of inputs between runs")
@@ -66,12 +67,16 @@ def main() -> None:
     names = asked.workloads or ([] if asked.load else WORKLOADS)
     for name in names:
         workload = WORKLOADS[name]
+        systems = list(filter(workload.admits, asked.systems or workload.systems))
+        if not systems:
+            print(f"{workload.title}: none of these systems can take part", file=sys.stderr)
+            continue
         with tempfile.TemporaryDirectory(dir=asked.folder.resolve()) as scratch:
             setup = Setup(
                 Path(scratch, "files"), asked.cache, asked.build, asked.rounds, asked.shrink
             )
             setup.folder.mkdir()
-            found[name] = Run(workload, setup).measure(asked.systems or workload.systems)
+            found[name] = Run(workload, setup).measure(systems)
         if asked.json:
             results.write(found, asked.json)
     if asked.json and not names:

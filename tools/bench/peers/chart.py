@@ -30,7 +30,7 @@ Cell = tuple[str, dict[str, Spread]]  # the peer, and each series' ratio to it
 
 def _cells(results: Results) -> dict[tuple[str, str], Cell]:
     cells = {}
-    for name in (name for name in WORKLOADS if name in results):
+    for name in (name for name in WORKLOADS if name in results and name != "small-2k"):
         for measure in PANELS:
             if peer := results[name].fastest(measure):
                 ratios = {

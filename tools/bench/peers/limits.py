@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from . import disk
+from . import disk, memory
 from .results import Measures
 from .trials import timed
 
@@ -30,12 +30,13 @@ def _fio(direction: str, path: Path, size: int, setting: Setting) -> float:
         "iodepth": depth,
         "ioengine": "libaio",
         "direct": 1,
+        "fallocate": "native",
         "end_fsync": 1,
         "output-format": "json",
     }
     command = ["fio", *(f"--{key}={value}" for key, value in options.items())]
     # Buffers in huge pages let the kernel make larger requests.
-    environment = {**os.environ, "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+    environment = os.environ | memory.HUGE_PAGES
     job = json.loads(subprocess.check_output(command, env=environment))["jobs"][0]
     return size / float(job[direction]["bw_bytes"])
 

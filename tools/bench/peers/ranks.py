@@ -10,7 +10,7 @@ import torch.distributed as dist
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import DTensor, Shard
 
-from . import disk
+from . import disk, memory
 from .adapters.pytorch import Tensors
 from .source import Source
 from .systems import SYSTEMS
@@ -49,9 +49,10 @@ class Rank:
         self._share.check(self._state.arrays())
         return seconds
 
-    @staticmethod
-    def _together(call: Callable[[], None]) -> float:
+    def _together(self, call: Callable[[], None]) -> float:
         """No rank takes a core for other work while another is being timed."""
+        dist.barrier()
+        memory.touch_free(2 * self._share.bytes)
         dist.barrier()
         start = time.perf_counter()
         call()

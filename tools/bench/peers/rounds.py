@@ -2,19 +2,19 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import codec, disk, limits, machine
+from . import codec, disk, limits, machine, memory
 from .results import Measures, Result
 from .source import Source
+from .systems import SYSTEMS
 from .worker import Worker, running
 from .workloads import Workload
 
 Step = Callable[[str, str], Measures]  # of a system and the step's name
-STEPS = ("save", "cold", "warm")
-LIMIT_STEPS = {"fio": ("save", "cold"), "memcpy": ("warm", "pause")}
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Setup:
     folder: Path  # emptied after each round
     cache: Path
     build: Path
-    rounds: int
+    rounds: int | None  # or each workload's own
     shrink: int
 
 
@@ -39,42 +39,40 @@ class Run:
         )
 
     def measure(self, systems: Sequence[str]) -> Result:
+        rounds = self._setup.rounds or self._workload.rounds
         match self._workload.kind:
-            case "plain":
-                self._in_workers(systems, STEPS, self._setup.rounds)
+            case "plain" | "codec":
+                self._in_workers(systems, rounds)
             case "alone":
                 for system in systems:
-                    self._in_workers([system], STEPS, 1)
+                    self._in_workers([system], 1)
             case "pause":  # the first call is reported apart
-                self._in_workers(systems, ["pause"], 1 + self._setup.rounds)
+                self._in_workers(systems, 1 + rounds)
                 for got in self._result.samples.values():
                     got["first pause"] = [got["pause"].pop(0)]
-            case "codec":
-                self._in_workers(systems, ["code"], self._setup.rounds)
             case "reshard":
-                self._reshard(systems)
+                self._reshard(systems, rounds)
         return self._result
 
-    def _take_turns(
-        self, systems: Sequence[str], steps: Sequence[str], rounds: int, step: Step
-    ) -> None:
+    def _take_turns(self, systems: Sequence[str], rounds: int, step: Step) -> None:
         """All save, then all restore: what is compared is close in time."""
         for number in range(rounds):
-            print(f"{self._workload.title}: round {number + 1} of {rounds}", file=sys.stderr)
+            progress = f"{self._workload.title}: round {number + 1} of {rounds}"
+            print(time.strftime("%T"), progress, file=sys.stderr)
             present = [name for name in systems if number == 0 or name not in self._workload.once]
             first = number * max(1, len(present) // rounds) % max(1, len(present))
-            for name in steps:
+            for name in self._workload.steps:
                 for system in present[first:] + present[:first]:
-                    if name in LIMIT_STEPS.get(system, steps):
+                    if name in SYSTEMS[system].steps:
                         disk.settle(self._setup.folder)
                         self._result.add(system, step(system, name))
             disk.empty(self._setup.folder)
 
-    def _in_workers(self, systems: Sequence[str], steps: Sequence[str], rounds: int) -> None:
+    def _in_workers(self, systems: Sequence[str], rounds: int) -> None:
         folder, source = self._setup.folder, self._source
         settings = limits.best_fio_settings(folder, self._setup.cache) if "fio" in systems else {}
         for way, (block, depth) in settings.items():
-            self._result.machine["fio"] += f", {way}s of {block} MiB at depth {depth}"
+            self._result.machine[f"fio's {way}s"] = f"{block} MiB at depth {depth}"
 
         def start(system: str) -> Worker:
             if system == "fio":
@@ -85,18 +83,18 @@ class Run:
                 return Worker(system, "codec:Ours", source, self._setup.build)
             if system == "zipnn":
                 return Worker(system, "codec:ZipNN", source, **codec.ZIPNN_ENVIRONMENT)
-            return Worker(system, "trials:Trial", system, source, folder)
+            environment = memory.HUGE_PAGES if SYSTEMS[system].allocates else {}
+            return Worker(system, "trials:Trial", system, source, folder, **environment)
 
         workers = {system: start(system) for system in systems}
         with running(list(workers.values())):
             self._take_turns(
                 systems,
-                steps,
                 rounds,
                 lambda system, step: workers[system].call(step, folder / system),
             )
 
-    def _reshard(self, systems: Sequence[str]) -> None:
+    def _reshard(self, systems: Sequence[str], rounds: int) -> None:
         folder = self._setup.folder
 
         def job(ranks: int) -> list[Worker]:
@@ -120,4 +118,4 @@ class Run:
 
         savers, restorers = job(4), job(3)
         with running(savers + restorers):
-            self._take_turns(systems, ["save", "cold"], self._setup.rounds, step)
+            self._take_turns(systems, rounds, step)

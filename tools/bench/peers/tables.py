@@ -87,8 +87,10 @@ def _workload(name: str, result: Result) -> str:
 
 
 def _targets(results: Results) -> str:
+    shrunk = any(result.shrink > 1 for result in results.values())
+    verdicts = ("untested", "untested") if shrunk else ("**missed**", "met")
     rows = [
-        (each.measure, each.workload, each.target, each.figure, "met" if each.met else "**missed**")
+        (each.measure, each.workload, each.target, each.figure, verdicts[each.met])
         for each in findings(results)
     ]
     return table(["Measure", "Workload", "Target", "Figure", ""], rows)

@@ -1,31 +1,27 @@
 """What a worker times. Each step takes a checkpoint's path, and gives its measures by name."""
 
 import gc
-import re
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from . import disk
+from . import disk, memory
 from .results import Measures
 from .source import Source
 from .systems import SYSTEMS
 
 
-def _memory(field: str) -> int:
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
-
-def timed(name: str, call: Callable[[], object]) -> Measures:
-    """Seconds, and the bytes by which the resident set rose at its peak."""
+def timed(name: str, call: Callable[[], object], room: int = 0) -> Measures:
+    """Seconds, and how far the resident set rose. `room` is the free memory that it may use."""
     gc.collect()
-    Path("/proc/self/clear_refs").write_text("5")
-    before = _memory("VmRSS")
+    if room:
+        memory.touch_free(room)
+    before = memory.reset_peak()
     start = time.perf_counter()
     call()
     seconds = time.perf_counter() - start
-    return {name: seconds, f"{name} memory": max(0, _memory("VmHWM") - before)}
+    return {name: seconds, f"{name} memory": max(0, memory.peak() - before)}
 
 
 class Trial:
@@ -40,35 +36,36 @@ class Trial:
             adapter.restore(Path(scratch, name))
         self._source, self._state = source, system.hold(source)
         self._adapter = system.adapt(self._state)
+        self._allocated = source.bytes if system.allocates else 0
 
     def save(self, path: Path) -> Measures:
         def durably() -> None:
             self._adapter.save(path)
             disk.make_durable(path)
 
-        measures = timed("save", durably)
+        measures = timed("save", durably, self._allocated + self._source.bytes)
         disk.make_cold(path)
         return {**measures, "size": disk.size(path)}
 
     def cold(self, path: Path) -> Measures:
         disk.make_cold(path)
-        return self._restore("cold", path)
+        return self._restore("cold", path, self._allocated + self._source.bytes)
 
     def warm(self, path: Path) -> Measures:
-        measures = self._restore("warm", path) if disk.make_warm(path) else {}
+        measures = self._restore("warm", path, self._allocated) if disk.make_warm(path) else {}
         disk.make_cold(path)
         return measures
 
     def pause(self, path: Path) -> Measures:
-        measures = timed("pause", lambda: self._adapter.save(path))
+        measures = timed("pause", lambda: self._adapter.save(path), self._source.bytes)
         self._state.spoil()  # training goes on, and must not change what is saved
         self._adapter.wait()
         disk.make_durable(path)
-        self._restore("check", path)
+        self._restore("check", path, 0)
         return measures
 
-    def _restore(self, name: str, path: Path) -> Measures:
+    def _restore(self, name: str, path: Path, room: int) -> Measures:
         self._state.spoil()
-        measures = timed(name, lambda: self._adapter.restore(path))
+        measures = timed(name, lambda: self._adapter.restore(path), room)
         self._source.check(self._state.arrays())
         return measures

@@ -1,5 +1,6 @@
 """An object in a process of its own, which sleeps between calls."""
 
+import gc
 import multiprocessing
 import os
 import pkgutil
@@ -13,6 +14,7 @@ from unittest.mock import patch
 def _serve(pipe: Connection, factory: str, arguments: Sequence[Any]) -> None:
     os.dup2(2, 1)  # standard output is for the report
     served = pkgutil.resolve_name(f"{__package__}.{factory}")(*arguments)
+    gc.freeze()  # or each collection would walk a whole framework
     pipe.send(None)
     while True:
         try:

@@ -6,20 +6,11 @@ from typing import Literal
 
 from . import datasets
 from .source import Entry, Source
+from .systems import CODE, PAUSE, PLAIN, SYSTEMS
 
 Kind = Literal["plain", "alone", "pause", "reshard", "codec"]
-OURS = ("ckpt", "ckpt-none")
-ALL = (
-    *OURS,
-    "safetensors",
-    "torch",
-    "dcp",
-    "dcp-safetensors",
-    "orbax",
-    "tensorflow",
-    "fio",
-    "memcpy",
-)
+MAIN = ("ckpt", "safetensors", "safetensors-pread", "torch", "dcp", "orbax", "tensorflow")
+ALL = (*MAIN, "ckpt-none", "dcp-safetensors", "fio", "memcpy")
 CODECS = ("ckpt-codec", "zipnn")
 LARGE, SMALL = (1024, 4096), (32, 64)
 
@@ -32,7 +23,18 @@ class Workload:
     dtype: str = "bfloat16"
     cut: tuple[int, tuple[int, ...]] | None = None  # so many tensors of this shape
     kind: Kind = "plain"  # "alone" is plain, in one round and with one process alive at a time
+    rounds: int = 5
     once: tuple[str, ...] = ()  # systems too slow to take part in every round
+
+    @property
+    def steps(self) -> tuple[str, ...]:
+        return {"pause": PAUSE, "codec": CODE, "reshard": ("save", "cold")}.get(self.kind, PLAIN)
+
+    def admits(self, name: str) -> bool:
+        system = SYSTEMS[name]
+        if self.kind == "reshard":
+            return name in self.systems
+        return any(step in system.steps for step in self.steps)
 
     def source(self, cache: Path, shrink: int) -> Source:
         source = datasets.fetch(self.dataset, self.dtype, cache)
@@ -47,46 +49,48 @@ class Workload:
 
 WORKLOADS = {
     "synthetic": Workload("1 GiB of synthetic bfloat16", ALL),
-    "gpt2-bf16": Workload("GPT-2 in bfloat16", ALL, "gpt2"),
-    "gpt2-f32": Workload("GPT-2 in float32", ALL, "gpt2", "float32"),
-    "adam": Workload("distilgpt2 with Adam state, in float32", ALL, "adam", "float32"),
+    "gpt2-bf16": Workload("GPT-2 in bfloat16", (*ALL, "orbax-zstd"), "gpt2"),
+    "gpt2-f32": Workload("GPT-2 in float32", MAIN, "gpt2", "float32", rounds=3),
+    "adam": Workload("distilgpt2 with Adam state, in float32", MAIN, "adam", "float32", rounds=3),
     "10gib": Workload(
         "10 GiB of synthetic bfloat16",
-        (*OURS, "safetensors", "fio"),
+        ("ckpt", "safetensors-pread", "fio"),
         cut=(1280, LARGE),
         kind="alone",
     ),
     "small": Workload(
         "20,000 tensors of 4 KiB",
-        ("ckpt", "safetensors", "torch", "dcp", "tensorflow"),
+        ("ckpt", "safetensors", "safetensors-pread", "torch", "dcp", "tensorflow"),
         cut=(20_000, SMALL),
-        once=("dcp", "dcp-safetensors", "orbax"),
+        once=("dcp",),
     ),
     "small-numpy": Workload(
         "20,000 NumPy arrays of 4 KiB", ("ckpt-numpy", "safetensors-numpy"), cut=(20_000, SMALL)
     ),
-    "small-2k": Workload("2,000 tensors of 4 KiB", ("ckpt",), cut=(2_000, SMALL)),
-    "small-200k": Workload("200,000 tensors of 4 KiB", ("ckpt",), cut=(200_000, SMALL)),
+    "small-2k": Workload(  # Orbax would take minutes on 20,000
+        "2,000 tensors of 4 KiB",
+        ("ckpt", "safetensors", "safetensors-pread", "orbax"),
+        cut=(2_000, SMALL),
+        once=("orbax",),
+    ),
+    "small-200k": Workload("200,000 tensors of 4 KiB", ("ckpt",), cut=(200_000, SMALL), rounds=3),
     "reshard": Workload(
         "1 GiB saved by 4 ranks and restored by 3",
-        (*OURS, "dcp", "dcp-safetensors"),
+        ("ckpt", "ckpt-none", "dcp", "dcp-safetensors"),
         kind="reshard",
+        rounds=3,
     ),
     "pause": Workload(
         "The pause of a background save of 1 GiB",
         ("ckpt-async", "dcp-async", "ckpt-async-jax", "orbax-async", "memcpy"),
         kind="pause",
+        rounds=3,
     ),
     "codec-bf16": Workload("One core's codec, on GPT-2 in bfloat16", CODECS, "gpt2", kind="codec"),
     "codec-f32": Workload(
         "One core's codec, on GPT-2 in float32", CODECS, "gpt2", "float32", kind="codec"
     ),
     "codec-adam": Workload(
-        "One core's codec, on distilgpt2 with Adam state",
-        CODECS,
-        "adam",
-        "float32",
-        kind="codec",
-        once=CODECS,
+        "One core's codec, on Adam state", CODECS, "adam", "float32", kind="codec", rounds=1
     ),
 }

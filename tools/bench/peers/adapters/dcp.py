@@ -12,11 +12,9 @@ from . import Adapter, State
 
 
 class Dcp(Adapter):
-    """`threads` is for each core that this rank has."""
-
-    def __init__(self, state: State, threads: int, safetensors: bool = False) -> None:
+    def __init__(self, state: State, safetensors: bool = False) -> None:
         super().__init__(state)
-        self._threads, self._safetensors = max(1, threads * torch.get_num_threads()), safetensors
+        self._threads, self._safetensors = torch.get_num_threads(), safetensors
         # Its own checksums of the zip members are never checked on loading.
         torch.serialization.set_crc32_options(False)
 
@@ -41,8 +39,8 @@ class Dcp(Adapter):
 
 
 class DcpBackground(Dcp):
-    def __init__(self, state: State, keep_stager: bool) -> None:
-        super().__init__(state, threads=1)
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
         # Pinned memory and copies that do not block need a GPU. Shared memory serves only a save
         # in another process. Staging in a thread would still have to end before the next step.
         options = StagingOptions(
@@ -51,7 +49,7 @@ class DcpBackground(Dcp):
             use_async_staging=False,
             use_non_blocking_copy=False,
         )
-        self._stager = DefaultStager(options) if keep_stager else None
+        self._stager = DefaultStager(options)
 
     def save(self, path: Path) -> None:
         self._future = dcp.async_save(

@@ -49,14 +49,13 @@ class Safetensors(Adapter):
 
 
 class TorchSave(Adapter):
-    def __init__(self, state: State, mmap: bool, crc: bool) -> None:
+    def __init__(self, state: State) -> None:
         super().__init__(state)
-        self._mmap = mmap
-        torch.serialization.set_crc32_options(crc)
+        torch.serialization.set_crc32_options(False)
 
     def save(self, path: Path) -> None:
         torch.save(self.state.tree, path)
 
     def restore(self, path: Path) -> None:
-        for name, tensor in torch.load(path, mmap=self._mmap, weights_only=True).items():
+        for name, tensor in torch.load(path, mmap=True, weights_only=True).items():
             self.state.tree[name].copy_(tensor)

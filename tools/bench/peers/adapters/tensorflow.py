@@ -30,18 +30,6 @@ class Variables(State):
         return (np.asarray(variable.value()) for variable in self.tree.values())
 
 
-class Checkpoint(Adapter):
-    def __init__(self, state: State) -> None:
-        super().__init__(state)
-        self._checkpoint = tf.train.Checkpoint(variables=state.tree)
-
-    def save(self, path: Path) -> None:
-        self._checkpoint.write(str(path / "state"))
-
-    def restore(self, path: Path) -> None:
-        self._checkpoint.read(str(path / "state"))
-
-
 class RawOps(Adapter):
     def save(self, path: Path) -> None:
         tree = self.state.tree
