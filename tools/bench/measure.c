@@ -33,7 +33,7 @@ static series sorted(const series *figures)
     return copy;
 }
 
-double series_median(const series *figures)
+static double series_median(const series *figures)
 {
     series order = sorted(figures);
     if (order.count == 0)

@@ -17,7 +17,6 @@ typedef struct series {
 
 double now(void);
 void series_add(series *figures, double value);
-double series_median(const series *figures);
 
 /* The round-by-round quotients, which cancel a drift that is common to both. */
 series series_ratio(const series *numerator, const series *denominator);

@@ -2,6 +2,7 @@
 
 import importlib
 import math
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ Cell = tuple[str, dict[str, Spread]]  # the peer, and each series' ratio to it
 
 def _cells(results: Results) -> dict[tuple[str, str], Cell]:
     cells = {}
-    for name in (name for name in WORKLOADS if name in results and name != "small-2k"):
+    for name in (name for name, each in WORKLOADS.items() if each.charted and name in results):
         for measure in PANELS:
             if peer := results[name].fastest(measure):
                 ratios = {
@@ -75,7 +76,7 @@ def draw(results: Results, file: Path) -> None:
         raise SystemExit("a chart needs a workload with libckpt and a peer")
     names = list(dict.fromkeys(name for name, _ in cells))
     spreads = [ratio for _, ratios in cells.values() for ratio in ratios.values()]
-    reach = 0.9 + max(
+    reach = 1.0 + max(
         1, *(abs(math.log2(end)) for each in spreads for end in (each.low, each.high))
     )
     step = math.ceil(reach / 4)
@@ -90,7 +91,7 @@ def draw(results: Results, file: Path) -> None:
         axes.set(title=title, xlim=(-reach, reach), ylim=(len(names) - 0.5, -0.6))
         axes.set_xticks(ticks, [f"1/{2**-at}" if at < 0 else str(2**at) for at in ticks])
         axes.set_yticks(
-            range(len(names)), [WORKLOADS[name].title.replace(", ", ",\n") for name in names]
+            range(len(names)), [textwrap.fill(WORKLOADS[name].title, 22) for name in names]
         )
         axes.tick_params(axis="y", length=0)
         axes.axvspan(-reach, 0, color=LOSS, alpha=0.07, linewidth=0)

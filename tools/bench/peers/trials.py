@@ -1,6 +1,7 @@
 """What a worker times. Each step takes a checkpoint's path, and gives its measures by name."""
 
 import gc
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -52,7 +53,10 @@ class Trial:
         return self._restore("cold", path, self._allocated + self._source.bytes)
 
     def warm(self, path: Path) -> Measures:
-        measures = self._restore("warm", path, self._allocated) if disk.make_warm(path) else {}
+        if not disk.make_warm(path):
+            print(f"no warm restore by {path.name}: the page cache is too small", file=sys.stderr)
+            return {}
+        measures = self._restore("warm", path, self._allocated)
         disk.make_cold(path)
         return measures
 

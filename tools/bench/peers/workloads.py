@@ -24,6 +24,7 @@ class Workload:
     cut: tuple[int, tuple[int, ...]] | None = None  # so many tensors of this shape
     kind: Kind = "plain"  # "alone" is plain, in one round and with one process alive at a time
     rounds: int = 5
+    charted: bool = True
     once: tuple[str, ...] = ()  # systems too slow to take part in every round
 
     @property
@@ -72,6 +73,7 @@ WORKLOADS = {
         ("ckpt", "safetensors", "safetensors-pread", "orbax"),
         cut=(2_000, SMALL),
         once=("orbax",),
+        charted=False,
     ),
     "small-200k": Workload("200,000 tensors of 4 KiB", ("ckpt",), cut=(200_000, SMALL), rounds=3),
     "reshard": Workload(
