@@ -79,7 +79,7 @@ SYSTEMS = {
     ),
     "safetensors-pread": System(
         "safetensors, pread",
-        'Likewise with `backend="pread"`, which is its best when cold.',
+        'Likewise with `backend="pread"`, which can be faster when cold.',
         "pytorch:Safetensors",
         {"backend": "pread"},
     ),

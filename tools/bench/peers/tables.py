@@ -10,8 +10,9 @@ from .workloads import WORKLOADS
 MIB = 1 << 20
 LEGEND = """\
 A figure is the median of the rounds, with their range, and a ratio is the median of the rounds'
-own. Rates are of the tensors' bytes. MiB is how far the resident set rose in the worst call, and in
-the median call. It includes mapped files, but not the rest of the page cache."""
+own. A figure with no range is from one round. Rates are of the tensors' bytes. MiB is how far the
+resident set rose in the worst call, and in the median call. It includes mapped files, but not the
+rest of the page cache."""
 HEADINGS = {
     "save": "Save",
     "cold": "Cold restore",

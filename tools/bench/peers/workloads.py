@@ -11,6 +11,7 @@ from .systems import CODE, PAUSE, PLAIN, SYSTEMS
 Kind = Literal["plain", "alone", "pause", "reshard", "codec"]
 MAIN = ("ckpt", "safetensors", "safetensors-pread", "torch", "dcp", "orbax", "tensorflow")
 ALL = (*MAIN, "ckpt-none", "dcp-safetensors", "fio", "memcpy")
+SLOWEST = ("orbax", "tensorflow")
 CODECS = ("ckpt-codec", "zipnn")
 LARGE, SMALL = (1024, 4096), (32, 64)
 
@@ -49,10 +50,12 @@ class Workload:
 
 
 WORKLOADS = {
-    "synthetic": Workload("1 GiB of synthetic bfloat16", ALL),
-    "gpt2-bf16": Workload("GPT-2 in bfloat16", (*ALL, "orbax-zstd"), "gpt2"),
+    "synthetic": Workload("1 GiB of synthetic bfloat16", ALL, once=SLOWEST),
+    "gpt2-bf16": Workload("GPT-2 in bfloat16", (*ALL, "orbax-zstd"), "gpt2", once=("orbax-zstd",)),
     "gpt2-f32": Workload("GPT-2 in float32", MAIN, "gpt2", "float32", rounds=3),
-    "adam": Workload("distilgpt2 with Adam state, in float32", MAIN, "adam", "float32", rounds=3),
+    "adam": Workload(
+        "distilgpt2 with Adam state, in float32", MAIN, "adam", "float32", rounds=3, once=SLOWEST
+    ),
     "10gib": Workload(
         "10 GiB of synthetic bfloat16",
         ("ckpt", "safetensors-pread", "fio"),
