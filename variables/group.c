@@ -1,41 +1,10 @@
-#include "variables/group.h"
+/* Making groups, and how their ranks agree on a status. */
+#include "variables/group_inside.h"
 
-#include <stdatomic.h>
 #include <string.h>
 
 enum {
     DEFAULT_TIMEOUT = 600
-};
-
-/* What each rank says ahead of a transfer. */
-struct greeting {
-    int64_t status;
-    uint64_t size; /* of its part, or of its message if it failed */
-    ckpt__intent intent;
-};
-
-/* A failure's message travels in pieces of this size. */
-typedef char letter[256];
-
-/* Made with the group, so that a rank without memory can still say that it failed. */
-struct mailbox {
-    struct greeting greeting;
-    letter outgoing, *letters;
-    uint64_t size, *sizes;
-    struct greeting greetings[];
-};
-
-struct ckpt_group {
-    ckpt_group_spec spec;
-    atomic_size_t references;
-    bool broken;
-    ckpt_group *background;
-    struct mailbox *mail;
-    ckpt__freight *freight;
-    bool in_run, run_is_over;
-    ckpt__error run_error;
-    void *abandoned[2]; /* the buffers of the collective that broke it */
-    ckpt_group *next_wreck;
 };
 
 /* Broken groups are never freed. They are listed so that leak checkers can tell that it is meant.
@@ -106,11 +75,6 @@ uint32_t ckpt_group_size(const ckpt_group *group)
     return group ? group->spec.size : 1;
 }
 
-static bool is_alone(const ckpt_group *group)
-{
-    return ckpt_group_size(group) == 1;
-}
-
 int ckpt__group_transported(ckpt_group *group, int status)
 {
     if (status == CKPT_OK)
@@ -121,18 +85,7 @@ int ckpt__group_transported(ckpt_group *group, int status)
                        group->spec.rank);
 }
 
-/* Gives up memory that a transport which failed may still be using. */
-static int abandon_if_failed(ckpt_group *group, int status, ckpt__buffer *a, ckpt__buffer *b)
-{
-    if (status != CKPT_OK) {
-        group->abandoned[0] = a->items;
-        group->abandoned[1] = b->items;
-        *a = *b = (ckpt__buffer){0};
-    }
-    return status;
-}
-
-static int all_gather(ckpt_group *group, const void *part, void *parts, size_t size)
+int ckpt__group_swap(ckpt_group *group, const void *part, void *parts, size_t size)
 {
     const ckpt_group_spec *spec = &group->spec;
     return ckpt__group_transported(
@@ -147,7 +100,7 @@ static int share_error(ckpt_group *group, uint32_t failed, ckpt__error *error)
     for (size_t at = 0; at < size; at += sizeof(letter)) {
         size_t length = CKPT_MIN(size - at, sizeof(letter));
         memcpy(mail->outgoing, (char *)error + at, length);
-        CKPT_TRY(all_gather(group, mail->outgoing, mail->letters, sizeof(letter)));
+        CKPT_TRY(ckpt__group_swap(group, mail->outgoing, mail->letters, sizeof(letter)));
         memcpy((char *)error + at, mail->letters[failed], length);
     }
     error->message[sizeof error->message - 1] = '\0';
@@ -197,7 +150,7 @@ static int meet(ckpt_group *group, int status, uint64_t size, ckpt__intent *inte
     if (status != CKPT_OK)
         size = offsetof(ckpt__error, message) + strlen(error.message) + 1;
     mail->greeting = (struct greeting){status, size, *intent};
-    CKPT_TRY(all_gather(group, &mail->greeting, mail->greetings, sizeof mail->greeting));
+    CKPT_TRY(ckpt__group_swap(group, &mail->greeting, mail->greetings, sizeof mail->greeting));
     status = read_greetings(group, &error, intent);
     if (group->in_run && !group->broken && ends_run(group)) {
         group->run_is_over = true;
@@ -206,23 +159,14 @@ static int meet(ckpt_group *group, int status, uint64_t size, ckpt__intent *inte
     return status;
 }
 
-/* What follows a greeting. Ranks that would go on to different transfers stop at it instead. */
-enum sequel {
-    NOTHING,
-    ALL_GATHER,
-    GATHER,
-    SCATTER
-};
-
-/* Agrees on a status. On success, the mailbox has each rank's `size`. */
-static int greet(ckpt_group *group, enum sequel sequel, int status, uint64_t size)
+int ckpt__group_greet(ckpt_group *group, enum ckpt__sequel sequel, int status, uint64_t size)
 {
     return meet(group, status, size, &(ckpt__intent){.call = CKPT__CALL_OTHER, .detail = sequel});
 }
 
 int ckpt__group_meet(ckpt_group *group, int status, ckpt__intent *intent)
 {
-    return is_alone(group) ? status : meet(group, status, 0, intent);
+    return ckpt__group_is_alone(group) ? status : meet(group, status, 0, intent);
 }
 
 void ckpt__group_begin_run(ckpt_group *group)
@@ -269,13 +213,14 @@ const ckpt_group_spec *ckpt__group_transport(const ckpt_group *group)
 
 int ckpt_group_agree(ckpt_group *group, int status)
 {
-    return is_alone(group) ? status : greet(group, NOTHING, status, 0);
+    return ckpt__group_is_alone(group) ? status
+                                       : ckpt__group_greet(group, CKPT__THEN_NOTHING, status, 0);
 }
 
 int ckpt__group_background(ckpt_group *group, ckpt_group **out)
 {
     *out = group ? group->background : NULL;
-    if (is_alone(group) || group->background)
+    if (ckpt__group_is_alone(group) || group->background)
         return CKPT_OK;
     ckpt_group_spec spec = group->spec;
     if (!spec.duplicate)
@@ -293,142 +238,4 @@ int ckpt__group_background(ckpt_group *group, ckpt_group **out)
     }
     *out = group->background = status == CKPT_OK ? twin : NULL;
     return status;
-}
-
-int ckpt__parts_end(ckpt__parts *parts)
-{
-    CKPT_TRY(parts->bytes.status);
-    return CKPT_PUSH(&parts->ends, parts->bytes.count);
-}
-
-ckpt__cursor ckpt__parts_at(const ckpt__parts *parts, size_t rank)
-{
-    uint64_t start = rank ? parts->ends.items[rank - 1] : 0, size = parts->ends.items[rank] - start;
-    return ckpt__cursor_over(size ? parts->bytes.items + start : NULL, size);
-}
-
-void ckpt__parts_clear(ckpt__parts *parts)
-{
-    ckpt__buffer_clear(&parts->bytes);
-    CKPT_CLEAR(&parts->ends);
-}
-
-static int make_room(ckpt__buffer *buffer, uint64_t size)
-{
-    ckpt__buffer_clear(buffer);
-    CKPT_TRY(CKPT_RESERVE(buffer, size));
-    buffer->count = size;
-    return CKPT_OK;
-}
-
-static void move_buffer(ckpt__buffer *to, ckpt__buffer *from)
-{
-    ckpt__buffer_clear(to);
-    *to = *from;
-    *from = (ckpt__buffer){0};
-}
-
-int ckpt__group_all_gather(ckpt_group *group, int status, const void *mine, void *all, size_t size)
-{
-    if (is_alone(group)) {
-        if (status == CKPT_OK)
-            memcpy(all, mine, size);
-        return status;
-    }
-    ckpt__buffer copy = {0};
-    size_t total = size * group->spec.size;
-    status =
-        greet(group, ALL_GATHER, status == CKPT_OK ? make_room(&copy, total + size) : status, size);
-    if (status == CKPT_OK && copy.items) {
-        memcpy(copy.items + total, mine, size);
-        status = abandon_if_failed(group, all_gather(group, copy.items + total, copy.items, size),
-                                   &copy, &copy);
-        if (status == CKPT_OK)
-            memcpy(all, copy.items, total);
-    }
-    ckpt__buffer_clear(&copy);
-    return status;
-}
-
-static int make_room_for_parts(const ckpt_group *group, ckpt__parts *all)
-{
-    uint64_t total = 0;
-    for (uint32_t rank = 0; rank < group->spec.size; rank++)
-        CKPT_TRY(CKPT_PUSH(&all->ends, total += group->mail->sizes[rank]));
-    return make_room(&all->bytes, total);
-}
-
-static void note_sizes(ckpt_group *group, const ckpt__parts *all)
-{
-    for (size_t rank = 0; rank < all->ends.count; rank++)
-        group->mail->sizes[rank] = ckpt__parts_at(all, rank).left;
-}
-
-static int gather(ckpt_group *group, int status, ckpt__buffer *mine, ckpt__parts *all)
-{
-    const ckpt_group_spec *spec = &group->spec;
-    CKPT_TRY(greet(group, GATHER, status, mine->count));
-    CKPT_TRY(greet(group, GATHER, spec->rank == 0 ? make_room_for_parts(group, all) : CKPT_OK, 0));
-    note_sizes(group, all);
-    status = spec->gather(spec->context, mine->items, mine->count, all->bytes.items,
-                          spec->rank == 0 ? group->mail->sizes : NULL, spec->timeout);
-    return abandon_if_failed(group, ckpt__group_transported(group, status), mine, &all->bytes);
-}
-
-int ckpt__group_gather(ckpt_group *group, int status, ckpt__buffer *mine, ckpt__parts *all)
-{
-    ckpt__parts_clear(all);
-    status = status == CKPT_OK ? mine->status : status;
-    if (!is_alone(group)) {
-        status = gather(group, status, mine, all);
-    } else if (status == CKPT_OK) {
-        move_buffer(&all->bytes, mine);
-        status = ckpt__parts_end(all);
-    }
-    ckpt__buffer_clear(mine);
-    return status;
-}
-
-static int scatter(ckpt_group *group, int status, ckpt__parts *all, ckpt__buffer *mine)
-{
-    const ckpt_group_spec *spec = &group->spec;
-    struct mailbox *mail = group->mail;
-    const uint64_t *sizes = spec->rank == 0 ? mail->sizes : NULL;
-    CKPT_TRY(greet(group, SCATTER, status, sizeof mail->size));
-    /* First each rank learns the size of its part. The letters have room for the list. */
-    for (size_t rank = 0; rank < all->ends.count; rank++) {
-        uint64_t size = ckpt__parts_at(all, rank).left;
-        memcpy(*mail->letters + rank * sizeof size, &size, sizeof size);
-    }
-    CKPT_TRY(ckpt__group_transported(
-        group, spec->scatter(spec->context, sizes ? mail->letters : NULL, sizes, &mail->size,
-                             sizeof mail->size, spec->timeout)));
-    CKPT_TRY(greet(group, SCATTER, make_room(mine, mail->size), mail->size));
-    status = spec->scatter(spec->context, all->bytes.items, sizes, mine->items, mine->count,
-                           spec->timeout);
-    return abandon_if_failed(group, ckpt__group_transported(group, status), mine, &all->bytes);
-}
-
-int ckpt__group_scatter(ckpt_group *group, int status, ckpt__parts *all, ckpt__buffer *mine)
-{
-    status = status == CKPT_OK ? all->bytes.status : status;
-    if (!is_alone(group))
-        status = scatter(group, status, all, mine);
-    else if (status == CKPT_OK)
-        move_buffer(mine, &all->bytes);
-    ckpt__parts_clear(all);
-    return status;
-}
-
-int ckpt__group_broadcast(ckpt_group *group, int status, ckpt__buffer *message)
-{
-    status = status == CKPT_OK ? message->status : status;
-    if (is_alone(group))
-        return status;
-    ckpt__parts all = {0};
-    for (uint32_t i = 0; group->spec.rank == 0 && status == CKPT_OK && i < group->spec.size; i++) {
-        ckpt__put(&all.bytes, message->items, message->count);
-        status = ckpt__parts_end(&all);
-    }
-    return ckpt__group_scatter(group, status, &all, message);
 }

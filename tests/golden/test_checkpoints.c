@@ -79,7 +79,7 @@ TEST(a_reader_gives_every_value_and_component)
     }
 }
 
-static void check_restore(const golden_checkpoint *golden, ckpt_devices *devices)
+static void check_restore(const golden_checkpoint *golden, ckpt_devices *devices, uint32_t flags)
 {
     ckpt_reader *reader = open_golden(golden->folder);
     ckpt_checkpoint *state;
@@ -87,7 +87,8 @@ static void check_restore(const golden_checkpoint *golden, ckpt_devices *devices
     CHECK_OK(ckpt_checkpoint_new(&state));
     for (const golden_variable *recipe = golden->variables; recipe->name; recipe++)
         CHECK_OK(golden_create(recipe, state, devices));
-    CHECK_OK(ckpt_checkpoint_restore_from(state, reader, NULL, &report));
+    CHECK_OK(ckpt_checkpoint_restore_from(state, reader, &CKPT_RESTORE_OPTIONS(.flags = flags),
+                                          &report));
     CHECK_OK(ckpt_restore_assert_consumed(report));
     for (const golden_variable *recipe = golden->variables; recipe->name; recipe++) {
         const ckpt_variable *variable = ckpt_checkpoint_find(state, recipe->name);
@@ -103,8 +104,10 @@ TEST(a_restore_gives_each_replica_its_own_back)
 {
     ckpt_devices *devices;
     CHECK_OK(ckpt_devices_cpu(GOLDEN_REPLICAS, &devices));
-    for (const golden_checkpoint *golden = golden_checkpoints; golden->folder; golden++)
-        check_restore(golden, devices);
+    for (const golden_checkpoint *golden = golden_checkpoints; golden->folder; golden++) {
+        check_restore(golden, devices, 0);
+        check_restore(golden, devices, CKPT_RESTORE_BUFFERED_IO);
+    }
     ckpt_devices_free(devices);
 }
 

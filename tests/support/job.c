@@ -76,16 +76,22 @@ int32_t *job_number(const job *self, const char *name)
     return ckpt_variable_data(ckpt_checkpoint_find(self->state, name), 0);
 }
 
+int join_finding(ckpt_restore *restore, ckpt_finding which, char *text, size_t size)
+{
+    const char *const *names;
+    size_t count;
+    TRY(ckpt_restore_names(restore, which, &names, &count));
+    *text = '\0';
+    for (size_t i = 0, length = 0; i < count && length < size; i++)
+        length += (size_t)snprintf(text + length, size - length, "%s%s", i ? " " : "", names[i]);
+    return CKPT_OK;
+}
+
 bool reports(ckpt_restore *restore, ckpt_finding which, const char *names)
 {
-    char text[1024] = "";
-    const char *const *found;
-    size_t count;
-    if (ckpt_restore_names(restore, which, &found, &count) != CKPT_OK)
+    char text[1024];
+    if (join_finding(restore, which, text, sizeof text) != CKPT_OK)
         return false;
-    for (size_t i = 0, length = 0; i < count && length < sizeof text; i++)
-        length +=
-            (size_t)snprintf(text + length, sizeof text - length, "%s%s", i ? " " : "", found[i]);
     ckpt_set_error(CKPT_OK, "the report has \"%s\"", text);
     return strcmp(text, names) == 0;
 }
@@ -161,7 +167,7 @@ static int32_t restored_value(const job *self, int variable, int32_t step, size_
 static size_t walk(job *self, int which, int32_t step, size_t saved_replicas)
 {
     const ckpt_variable *variable = ckpt_checkpoint_find(self->state, variables[which].name);
-    ckpt_component part = {.struct_size = sizeof part};
+    ckpt_component part = CKPT_COMPONENT();
     size_t wrong = 0;
     for (size_t k = 0; k < ckpt_variable_component_count(variable); k++) {
         ckpt_variable_component(variable, k, &part);

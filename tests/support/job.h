@@ -43,7 +43,8 @@ int job_add_number(job *self, const char *name, ckpt_kind kind, ckpt_devices *de
 /* The first element of a variable's first local component. */
 int32_t *job_number(const job *self, const char *name);
 
-/* Whether the names of a finding, joined with spaces, are these. */
+/* The names of a finding, joined with spaces; and whether they are these. */
+int join_finding(ckpt_restore *restore, ckpt_finding which, char *text, size_t size);
 bool reports(ckpt_restore *restore, ckpt_finding which, const char *names);
 
 /* The ranks have one or two devices each, so a replica's number is not its rank. */

@@ -1,7 +1,6 @@
 #include "support/state.h"
 
-#include <stdio.h>
-#include <string.h>
+#include "support/job.h"
 
 ckpt_checkpoint *new_state(void)
 {
@@ -48,19 +47,13 @@ bool holds(const ckpt_variable *variable, const float *values, size_t count)
 const char *finding(ckpt_restore *restore, ckpt_finding which)
 {
     static char text[4096];
-    const char *const *names;
-    size_t count, length = 0;
-    CHECK_OK(ckpt_restore_names(restore, which, &names, &count));
-    *text = '\0';
-    for (size_t i = 0; i < count && length < sizeof text; i++)
-        length +=
-            (size_t)snprintf(text + length, sizeof text - length, "%s%s", i ? " " : "", names[i]);
+    CHECK_OK(join_finding(restore, which, text, sizeof text));
     return text;
 }
 
 ckpt_stored_variable stored_variable(const char *path, const char *name)
 {
-    ckpt_stored_variable stored = {.struct_size = sizeof stored};
+    ckpt_stored_variable stored = CKPT_STORED_VARIABLE();
     ckpt_reader *reader;
     size_t variable;
     CHECK_OK(ckpt_reader_open(path, 0, &reader));

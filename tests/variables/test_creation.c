@@ -233,6 +233,8 @@ TEST(a_scope_lists_its_trainable_variables)
         ckpt_variable_free(made(&specs[i]));
     CHECK_OK(ckpt_scope_leave());
     CHECK_TEXT(listed(scope, CKPT_LIST_TRAINABLE), "kernel chosen");
+    CHECK(ckpt_variable_is_trainable(ckpt_scope_find(scope, "chosen")) &&
+          !ckpt_variable_is_trainable(ckpt_scope_find(scope, "frozen")));
     CHECK_TEXT(listed(scope, CKPT_LIST_ALL), "kernel metric chosen frozen step");
     CHECK(!ckpt_scope_variable(scope, CKPT_LIST_TRAINABLE, 2) && !ckpt_scope_find(scope, "bias"));
 }

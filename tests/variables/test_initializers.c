@@ -46,8 +46,10 @@ TEST(glorot_values_have_the_right_spread)
          kind++) {
         double mean = 0, variance = 0, largest = 0;
         for (uint64_t seed = 1; seed <= 200; seed++) {
+            ckpt_initializer glorot = kind == CKPT_INIT_GLOROT_NORMAL ? CKPT_GLOROT_NORMAL(seed)
+                                                                      : CKPT_GLOROT_UNIFORM(seed);
             VARIABLE v = made(SPEC(.dtype = CKPT_FLOAT32, .rank = 4, .shape = SHAPE(5, 6, 4, 2),
-                                   .initializer = &CKPT_INITIALIZER(.kind = kind, .seed = seed)));
+                                   .initializer = &glorot));
             struct moments found = moments_of(v);
             mean += found.mean / 200;
             variance += (found.deviation * found.deviation + found.mean * found.mean) / 200;

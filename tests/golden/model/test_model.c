@@ -1,6 +1,7 @@
 #include "support/harness.h"
 
 #include <ckpt/run.h>
+#include <stdlib.h>
 #include <string.h>
 
 static void check_call(const ckpt_model *model, const char *function, size_t replica,
@@ -39,8 +40,12 @@ TEST(the_saved_model_loads_on_more_devices_and_runs)
     check_call(model, "predict", 1, &x, "[[3002, 4004], [3018, 4024]]");
     check_call(model, "half_bias", 2, NULL, "[500, 1000]");
 
-    const void *bytes;
-    size_t size;
+    size_t size, stored_size;
+    const void *bytes = ckpt_function_bytes(predict, &size);
+    char *stored = test_read_file(test_find_file(GOLDEN "/model/*-predict.onnx"), &stored_size);
+    CHECK(size == stored_size && memcmp(bytes, stored, size) == 0);
+    free(stored);
+
     CHECK_OK(ckpt_model_asset(model, "words/vocab.txt", &bytes, &size));
     CHECK(size == 5 && memcmp(bytes, "a\r\n\0b", 5) == 0);
     ckpt_model_free(model);
