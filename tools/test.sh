@@ -39,4 +39,5 @@ run_tests build
 
 finish "the sanitized builds"
 run_tests build/address
-run_tests build/thread --tests-regex '^variables\.|^libckpt\.(background|manager|group|training)'
+run_tests build/thread \
+    --tests-regex '^variables\.|^libckpt\.(background|manager|group|training|sharing)'

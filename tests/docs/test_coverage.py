@@ -8,7 +8,7 @@ from pages import MAN_PAGES, MANUAL, ROOT, examples, is_command
 # Blocks that install packages or build everything, and so cannot run as they stand inside a test.
 # Each has its page, some of its words, and the script that takes the same steps.
 DONE_BY = {
-    ("README.md", "tools/quickstart.sh"): "tests/examples/test_train.py",
+    ("README.md", "tools/quickstart.sh"): ".ci/run",
     ("README.md", "ctest --test-dir build"): "tools/test.sh",
     ("fuzzing.md", "tests/fuzz/run.sh 300"): "tests/fuzz/run.sh",
     ("install.md", "cmake --install build"): "tests/install/test_prefix.sh",

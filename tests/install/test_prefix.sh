@@ -44,6 +44,11 @@ check_headers() {
     fi
 }
 
+# The folders that pkg-config gives the linker, as a list for the loader.
+library_folders() {
+    pkg-config --static --libs-only-L "$@" | sed 's/ *-L/:/g; s/^://; s/ *$//'
+}
+
 # shellcheck disable=SC2046 # pkg-config prints several arguments
 check_pkg_config() {
     local -x PKG_CONFIG_PATH=$libraries/pkgconfig
@@ -60,9 +65,20 @@ check_pkg_config() {
         sed -E 's/(^| )-l(ckpt\w*)/ -l:lib\2.a/g')
     # shellcheck disable=SC2086
     $compiler "${program[@]}" -o static $archives
-    # The loader is told of the folders that the linker was.
-    LD_LIBRARY_PATH=$(pkg-config --static --libs-only-L "${modules[@]}" | sed 's/ *-L/:/g; s/^://; s/ *$//') \
-        check_consumer "$work/static" static
+    LD_LIBRARY_PATH=$(library_folders "${modules[@]}") check_consumer "$work/static" static
+}
+
+# The manual's two lines, as they stand.
+check_manual() {
+    local -x PKG_CONFIG_PATH=$libraries/pkgconfig LD_LIBRARY_PATH
+    local lines
+    LD_LIBRARY_PATH=$(library_folders ckpt)
+    mapfile -t lines < <(grep '^cc app.c ' "$source/docs/install.md")
+    cp "$here/consumer/consumer.c" app.c
+    bash -c "${lines[0]}"
+    check_consumer "$work/a.out" shared
+    bash -c "${lines[1]}"
+    check_consumer "$work/a.out" static
 }
 
 configure() {
@@ -99,5 +115,6 @@ check_commands() {
 check_files
 check_headers
 check_pkg_config
+check_manual
 check_find_package
 check_commands

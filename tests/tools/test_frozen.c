@@ -29,7 +29,7 @@ TEST(the_help_and_the_man_pages_have_the_same_options)
     CHECK_OPTIONS("ckpt-inspect", "--atol --components --diff --help --json --only --raw "
                                   "--raw-names --rtol --show --stats --threads --verify --version "
                                   "-h\n");
-#ifdef WITH_RUN
+#ifdef CKPT_WITH_RUN
     CHECK_OPTIONS("ckpt-run", "--devices --force --help --input --inputs --max-memory --operators "
                               "--output --quiet --version -f -h -i -o -q\n");
 #endif
@@ -68,7 +68,9 @@ TEST(the_reports_have_the_members_that_the_man_page_names)
     RUN("rm run/step-1/*.h5");
     CHECK_MEMBERS("run --verify", "damaged latest message metrics name ok path status step steps "
                                   "stored_bytes time");
+#ifdef CKPT_WITH_ONNX
     save_functions();
     CHECK_MEMBERS("model | sed -n '/\"functions\"/,/^  ]/p'",
                   "bytes file functions inputs name outputs signature type");
+#endif
 }

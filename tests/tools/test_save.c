@@ -188,9 +188,11 @@ TEST(replica_state_shrinks_with_a_warning_and_grows_only_by_a_remap)
     REFUSES("ckpt-save state -o bad --devices 2 --remap 0,3", 1, "component 3");
 }
 
+#ifdef CKPT_WITH_NPZ
 TEST(a_name_that_an_npz_cannot_hold_is_named)
 {
     write_model();
     REFUSES("ckpt-save model.safetensors -o out.npz --rename step=$'odd\\e'", 1, "'odd\\x1b'");
     RUN("ckpt-save model.safetensors -o out.npz --rename step=$'tab\\t'");
 }
+#endif
