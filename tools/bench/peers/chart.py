@@ -91,7 +91,7 @@ def draw(results: Results, file: Path) -> None:
         axes.set(title=title, xlim=(-reach, reach), ylim=(len(names) - 0.5, -0.6))
         axes.set_xticks(ticks, [f"1/{2**-at}" if at < 0 else str(2**at) for at in ticks])
         axes.set_yticks(
-            range(len(names)), [textwrap.fill(WORKLOADS[name].title, 22) for name in names]
+            range(len(names)), [textwrap.fill(WORKLOADS[name].title, 23) for name in names]
         )
         axes.tick_params(axis="y", length=0)
         axes.axvspan(-reach, 0, color=LOSS, alpha=0.07, linewidth=0)

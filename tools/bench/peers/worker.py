@@ -20,6 +20,7 @@ def _serve(pipe: Connection, factory: str, arguments: Sequence[Any]) -> None:
         try:
             method, values = pipe.recv()
         except EOFError:
+            gc.unfreeze()  # some extensions report leaks at exit otherwise
             return
         pipe.send(getattr(served, method)(*values))
 
