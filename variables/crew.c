@@ -1,21 +1,20 @@
 #include "variables/crew.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/parallel.h"
 
 #include <pthread.h>
 #include <sched.h>
-#include <time.h>
 #include <unistd.h>
 
 /* A waiting thread spins, then yields, and only then sleeps. It must stay awake for longer than a
  * wake takes, or two threads would keep each other falling asleep. */
 enum {
     SPINS = 100,
-    YIELD_NANOSECONDS = 200000,
-    SLOW_YIELD_NANOSECONDS = 1000000,
     RESPITE = 50
 };
+static const double yield_seconds = 0.0002, slow_yield_seconds = 0.001;
 
 /* A count that threads wait to see change. */
 struct bell {
@@ -33,7 +32,7 @@ struct ckpt__crew {
     size_t size; /* of the members that exist */
     pid_t process;
     unsigned spins;
-    _Atomic int64_t yields_from; /* the time before which waiting threads sleep at once */
+    _Atomic double yields_from; /* the time before which waiting threads sleep at once */
     struct bell started, released, quiet;
     unsigned quiet_rings; /* how often that bell will have rung once the others are quiet */
     atomic_size_t busy, returned;
@@ -51,23 +50,16 @@ static void relax(void)
 #endif
 }
 
-static int64_t nanoseconds(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
 /* On a busy machine a yield gives away a whole time slice, whereas a sleeper is woken at once. So a
  * slow yield rules out others for many times as long as it took. */
 static void yield_awhile(ckpt__crew *crew, const struct bell *bell, unsigned rings)
 {
-    int64_t start = nanoseconds(), waited = 0;
+    double start = ckpt__seconds(), waited = 0;
     if (start < crew->yields_from)
         return;
-    for (; bell->rings != rings && waited < YIELD_NANOSECONDS; waited = nanoseconds() - start)
+    for (; bell->rings != rings && waited < yield_seconds; waited = ckpt__seconds() - start)
         sched_yield();
-    if (waited > SLOW_YIELD_NANOSECONDS)
+    if (waited > slow_yield_seconds)
         crew->yields_from = start + RESPITE * waited;
 }
 
