@@ -45,9 +45,8 @@ struct party {
     pthread_t thread;
     int (*play)(struct party *self);
     ckpt_checkpoint *state;
-    int number;
     const void *context;
-    int status;
+    int number, status;
     char message[1024];
 };
 

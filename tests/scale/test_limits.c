@@ -49,7 +49,7 @@ TEST(a_variable_has_up_to_32_axes)
 {
     int64_t shape[33];
     for (size_t i = 0; i < 33; i++)
-        shape[i] = i % 2 + 1;
+        shape[i] = i % 2 ? 2 : 1;
     check_round_trip((ckpt_variable_spec){.rank = 32, .shape = shape}, 1, 1 << 16);
     CHECK_FAILS(run_capped(little, make_variable,
                            &CKPT_VARIABLE_SPEC(.dtype = CKPT_INT8, .rank = 33, .shape = shape)),
