@@ -56,6 +56,12 @@ static int claim_name(ckpt__catalog *catalog, const char **name, size_t entry)
     return ckpt__index_put(&catalog->names, *name, entry);
 }
 
+int ckpt__catalog_reserve(ckpt__catalog *catalog, size_t more)
+{
+    CKPT_TRY(CKPT_RESERVE(&catalog->entries, more));
+    return ckpt__index_reserve(&catalog->names, more);
+}
+
 int ckpt__catalog_add(ckpt__catalog *catalog, const ckpt__entry *entry)
 {
     size_t at = catalog->entries.count;

@@ -61,6 +61,9 @@ typedef struct ckpt__catalog {
     ckpt__arena arena;
 } ckpt__catalog;
 
+/* Makes room for so many more entries. Lists that grow by steps leave holes in the heap. */
+int ckpt__catalog_reserve(ckpt__catalog *catalog, size_t more);
+
 /* Checks an entry and appends it. Its name, aliases and dataset are copied; its other pointers must
  * already last as long as the catalog. CKPT_ERR_EXISTS if a name is taken. */
 int ckpt__catalog_add(ckpt__catalog *catalog, const ckpt__entry *entry);

@@ -11,7 +11,7 @@ static int read_unchecked(const ckpt__extent *extent, ckpt__stream *stream, void
                                   extent->offset + offset);
 }
 
-int ckpt__extent_judge(const ckpt__extent *extent, uint32_t crc)
+static int judge(const ckpt__extent *extent, uint32_t crc)
 {
     const ckpt__catalog *catalog = &extent->source->catalog;
     if (crc == extent->expected)
@@ -57,7 +57,7 @@ static int check_locked(ckpt__extent *extent, ckpt__stream *stream, void *buffer
             extent->claimed = extent->sum = 0;
         }
     }
-    CKPT_TRY(ckpt__extent_judge(extent, extent->sum));
+    CKPT_TRY(judge(extent, extent->sum));
     extent->passed = true;
     return CKPT_OK;
 }
@@ -81,7 +81,7 @@ int ckpt__extent_read(ckpt__extent *extent, ckpt__stream *stream, void *out, siz
     CKPT_TRY(read_unchecked(extent, stream, out, size, offset));
     if (!extent->crc || size < extent->size)
         return CKPT_OK;
-    return ckpt__extent_judge(extent, extent->crc->extend(extent->seed, out, size));
+    return judge(extent, extent->crc->extend(extent->seed, out, size));
 }
 
 #define SWAP_EACH(bits, bytes, size)                                                               \

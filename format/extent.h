@@ -38,8 +38,5 @@ typedef struct ckpt__extent {
 int ckpt__extent_read(ckpt__extent *extent, ckpt__stream *stream, void *out, size_t size,
                       uint64_t offset);
 
-/* Fails with CKPT_ERR_DAMAGED unless `crc` is the expected one. */
-int ckpt__extent_judge(const ckpt__extent *extent, uint32_t crc);
-
 /* Turns big-endian elements into little-endian ones. */
 void ckpt__swap_bytes(ckpt_dtype dtype, void *bytes, size_t size);

@@ -76,6 +76,19 @@ static int plan_piece(struct writer *writer, const ckpt__piece *piece)
     return CKPT_PUSH(&table->datasets, dataset);
 }
 
+static int plan_pieces(struct writer *writer, uint64_t *bytes)
+{
+    size_t count = writer->request->piece_count;
+    CKPT_TRY(CKPT_RESERVE(&writer->table.datasets, count));
+    CKPT_TRY(CKPT_RESERVE(&writer->table.chunks, count));
+    CKPT_TRY(CKPT_RESERVE(&writer->runs, count));
+    for (size_t i = 0; i < count; i++) {
+        CKPT_TRY(plan_piece(writer, &writer->request->pieces[i]));
+        *bytes += writer->table.datasets.items[i].bytes;
+    }
+    return CKPT_OK;
+}
+
 /* Neighbouring chunks on their way to the file. */
 struct batch {
     struct writer *writer;
@@ -186,10 +199,7 @@ static int place_batch(void *context, ckpt__stream *stream, const ckpt__run *run
 static int write_chunks(struct writer *writer, ckpt__job *job)
 {
     uint64_t bytes = 0;
-    for (size_t i = 0; i < writer->request->piece_count; i++) {
-        CKPT_TRY(plan_piece(writer, &writer->request->pieces[i]));
-        bytes += writer->table.datasets.items[i].bytes;
-    }
+    CKPT_TRY(plan_pieces(writer, &bytes));
     CKPT_TRY(ckpt__file_create(&writer->file, writer->request->path));
     writer->direct = !job->buffered_io && bytes >= SMALLEST_DIRECT;
     if (writer->direct) {
@@ -235,6 +245,7 @@ static int write_metadata(struct writer *writer)
     ckpt__image *image = &writer->image;
     if (!request->without_table)
         CKPT_TRY(write_table(writer));
+    ckpt__buffer_clear(&writer->table_bytes);
     image->tail_offset = writer->end;
     CKPT_TRY(ckpt__image_build(request, &writer->table, image));
     request->size = image->tail_offset + image->tail.count;

@@ -102,13 +102,22 @@ static int disagree(ckpt__part part, const char *how)
                       catalog->folder, catalog->files.items[ckpt__part_file(part)].name, how);
 }
 
+/* One process writes whole variables in their order, so the guess mostly spares a look-up, which in
+ * a large index is a miss in the processor's cache. */
+static size_t find_dataset(const ckpt__table *table, const char *path, size_t guess)
+{
+    if (guess < table->datasets.count && strcmp(table->datasets.items[guess].path, path) == 0)
+        return guess;
+    return ckpt__index_find(&table->paths, path);
+}
+
 int ckpt__native_find(ckpt__part part, ckpt__stored *out)
 {
     const ckpt__entry *entry = ckpt__part_entry(part);
     CKPT_TRY(get_table((struct native *)part.source, ckpt__part_file(part), &out->table));
     char path[CKPT__DATASET_PATH_BYTES];
     ckpt__dataset_path(entry, part.component, path);
-    size_t at = ckpt__index_find(&out->table->paths, path);
+    size_t at = find_dataset(out->table, path, part.entry);
     if (at == CKPT__NONE)
         return disagree(part, "it lacks the dataset");
     const ckpt__dataset *dataset = out->dataset = &out->table->datasets.items[at];

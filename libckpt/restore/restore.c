@@ -20,6 +20,7 @@ static int claim_tracked(struct attempt *attempt)
     ckpt_checkpoint *checkpoint = attempt->checkpoint;
     CKPT_TRY(ckpt__index_reserve(&attempt->restore->local_claims, checkpoint->tracked.count));
     CKPT_TRY(ckpt__index_reserve(&attempt->restore->filled, checkpoint->tracked.count));
+    CKPT_TRY(CKPT_RESERVE(&attempt->restore->claims, checkpoint->tracked.count));
     for (size_t i = 0; i < checkpoint->tracked.count; i++) {
         const ckpt__tracked *tracked = &checkpoint->tracked.items[i];
         ckpt__claim claim = ckpt__restore_judge(attempt->restore, tracked->name, tracked->variable);

@@ -176,7 +176,8 @@ static int take(ckpt__inventory *inventory, ckpt_checkpoint *checkpoint, const c
                 ckpt__index *seen)
 {
     CKPT_TRY(ckpt__index_reserve(seen, checkpoint->tracked.count));
-    CKPT_TRY(ckpt__index_reserve(&inventory->source.catalog.names, checkpoint->tracked.count));
+    CKPT_TRY(ckpt__catalog_reserve(&inventory->source.catalog, checkpoint->tracked.count));
+    CKPT_TRY(CKPT_RESERVE(&inventory->variables, checkpoint->tracked.count));
     for (size_t i = 0; i < checkpoint->tracked.count; i++)
         CKPT_TRY(add_tracked(inventory, &checkpoint->tracked.items[i], seen));
     for (size_t i = 0; i < checkpoint->restores.count; i++)

@@ -137,14 +137,23 @@ static int add_carried(struct joining *joining, const ckpt__carried *carried)
     return CKPT_OK;
 }
 
+static int reserve(struct joining *joining, size_t variables)
+{
+    ckpt__assignment *assignment = joining->assignment;
+    CKPT_TRY(ckpt__catalog_reserve(&assignment->catalog, variables));
+    CKPT_TRY(CKPT_RESERVE(&assignment->holders, variables));
+    CKPT_TRY(CKPT_RESERVE(&assignment->tasks, variables));
+    CKPT_TRY(CKPT_RESERVE(&joining->names, variables));
+    return ckpt__index_reserve(&joining->by_text, variables);
+}
+
 static int join(struct joining *joining, const ckpt__parts *declarations,
                 const ckpt__inventory *own)
 {
     ckpt__assignment *assignment = joining->assignment;
     assignment->ranks = declarations->ends.count;
     CKPT_TRY(ckpt__catalog_copy_extras(&assignment->catalog, &own->source.catalog));
-    CKPT_TRY(ckpt__index_reserve(&joining->by_text, own->variables.count));
-    CKPT_TRY(ckpt__index_reserve(&assignment->catalog.names, own->variables.count));
+    CKPT_TRY(reserve(joining, own->variables.count));
     for (uint32_t rank = 0; rank < assignment->ranks; rank++)
         CKPT_TRY(take_rank(joining, declarations, rank));
     CKPT_TRY(CKPT_PUSH(&joining->device_starts, joining->devices.count));

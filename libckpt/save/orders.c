@@ -153,6 +153,7 @@ int ckpt__take_orders(const ckpt__buffer *message, ckpt__inventory *inventory, c
         if (at != CKPT__NONE)
             inventory->carried.items[at].forwarded = true;
     }
+    CKPT_TRY(CKPT_RESERVE(&writing->orders, inventory->variables.count));
     while (cursor.left > 0)
         CKPT_TRY(take_order(&cursor, inventory, boxes, writing));
     CKPT_TRY(ckpt__check_message(&cursor));

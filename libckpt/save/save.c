@@ -81,6 +81,7 @@ static int write_share(struct saving *saving)
     save->stats.stored_bytes = writing->stored_bytes;
     save->stats.linked_bytes = writing->linked_bytes;
     ckpt__put_receipt(writing, &saving->message);
+    ckpt__writing_clear(writing);
     return CKPT_OK;
 }
 

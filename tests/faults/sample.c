@@ -47,7 +47,7 @@ static bool visit(ckpt_checkpoint *state, int version, bool set)
         ckpt_variable *variable = ckpt_checkpoint_find(state, name);
         bool frozen = strcmp(name, FROZEN) == 0 && version != UNRESTORED;
         for (size_t k = 0; k < ckpt_variable_component_count(variable); k++) {
-            ckpt_tensor tensor = {.struct_size = sizeof tensor};
+            ckpt_tensor tensor = CKPT_TENSOR();
             CHECK_OK(ckpt_variable_tensor(variable, k, &tensor));
             uint32_t *values = tensor.data;
             uint32_t first = frozen ? 7 : (uint32_t)version + (uint32_t)(1000 * i + 100 * k);

@@ -25,7 +25,7 @@ int scenario_observe(const struct scenario *scenario, const char *root)
     return (scenario->observe ? scenario->observe : sample_stored_version)(scenario->sample, path);
 }
 
-void scenario_prepare(const struct scenario *scenario)
+static void scenario_prepare(const struct scenario *scenario)
 {
     struct trial trial = {.scenario = scenario, .state = sample_new(scenario->sample, UNRESTORED)};
     disk_stop();

@@ -50,7 +50,6 @@ void sweep_power_losses(const struct scenario *scenario);
 void run_unharmed(const struct scenario *scenario);
 
 /* For the sweeps. */
-void scenario_prepare(const struct scenario *scenario);
 int scenario_observe(const struct scenario *scenario, const char *root);
 
 #define SWEEP(name, scenario)                                                                      \

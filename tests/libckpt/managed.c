@@ -108,7 +108,7 @@ static int flip_middle(const char *folder, const char *name)
 
 int damage_data(const char *path, const char *name)
 {
-    ckpt_stored_component stored = {.struct_size = sizeof stored};
+    ckpt_stored_component stored = CKPT_STORED_COMPONENT();
     ckpt_reader *reader = NULL;
     size_t variable = 0, component = 0;
     int status = ckpt_reader_open(path, 0, &reader);

@@ -82,7 +82,7 @@ static int32_t scalar_named(ckpt_reader *reader, const char *name)
 static ckpt_stored_variable variable_named(const ckpt_reader *reader, const char *name)
 {
     size_t variable, component;
-    ckpt_stored_variable about = {.struct_size = sizeof about};
+    ckpt_stored_variable about = CKPT_STORED_VARIABLE();
     CHECK_OK(ckpt_reader_find(reader, name, &variable, &component));
     CHECK_OK(ckpt_reader_variable(reader, variable, &about));
     return about;
@@ -100,7 +100,7 @@ TEST(a_plain_conversion_carries_everything_over)
 {
     ckpt_conversion *conversion = convert_state();
     ckpt_reader *out = write_and_open(conversion, "out", NULL);
-    static ckpt_stored_component component = {.struct_size = sizeof component};
+    ckpt_stored_component component = CKPT_STORED_COMPONENT();
     char asset[4] = "";
     size_t variable, at;
     CHECK(!ckpt_conversion_warning(conversion, 0));
@@ -262,7 +262,7 @@ static void save_numbered(const char *path, const int64_t *offset, const int64_t
 
 static void check_numbered(ckpt_reader *reader, size_t shards, size_t axis, const int64_t *shape)
 {
-    static ckpt_stored_component shard = {.struct_size = sizeof shard};
+    ckpt_stored_component shard = CKPT_STORED_COMPONENT();
     int32_t found[1024], expected[1024];
     CHECK_INT(variable_named(reader, "w").component_count, shards);
     CHECK(memcmp(variable_named(reader, "w").shape, shape, 3 * sizeof *shape) == 0);

@@ -42,7 +42,7 @@ static int add_weight(job *self, const struct model *model, size_t index)
 /* Numbers the elements, or else checks that they are numbered. */
 static int number(job *self, size_t index, bool checks)
 {
-    ckpt_component part = {.struct_size = sizeof part};
+    ckpt_component part = CKPT_COMPONENT();
     const char *name = ckpt_checkpoint_name(self->state, index);
     TRY(ckpt_variable_component(ckpt_checkpoint_find(self->state, name), 0, &part));
     int32_t *values = part.data, first = (int32_t)(*part.offset + (int64_t)index);

@@ -123,7 +123,7 @@ static int walk(job *self, const char *name, const struct truth *truth, const st
                 bool checks)
 {
     const ckpt_variable *variable = ckpt_checkpoint_find(self->state, name);
-    ckpt_component part = {.struct_size = sizeof part};
+    ckpt_component part = CKPT_COMPONENT();
     for (size_t k = 0; k < ckpt_variable_component_count(variable); k++) {
         TRY(ckpt_variable_component(variable, k, &part));
         size_t replica = part.replica + (layout->spans ? 0 : layout->first_replica);

@@ -156,7 +156,7 @@ TEST(a_damaged_asset_fails_the_load)
 {
     ckpt_reader *reader;
     ckpt_model *model;
-    ckpt_stored_attachment asset = {.struct_size = sizeof asset};
+    ckpt_stored_attachment asset = CKPT_STORED_ATTACHMENT();
     char path[256] = "m/";
     save_every_kind("m");
     CHECK_OK(ckpt_reader_open("m", 0, &reader));
@@ -241,7 +241,7 @@ TEST(functions_come_back_with_their_signatures)
 {
     ckpt_model *model;
     ckpt_function *function;
-    ckpt_parameter found = {.struct_size = sizeof found};
+    ckpt_parameter found = CKPT_PARAMETER();
     CHECK_OK(ckpt_model_new(&model));
     CHECK_FAILS(ckpt_model_function(model, NULL, &function), CKPT_ERR_NOT_FOUND, "no functions");
     const ckpt_variable *w = add_variable(model, "layer/w", CKPT_SHARDED);
