@@ -41,7 +41,7 @@ typedef struct ckpt_manager_options {
 
     /* For ckpt_manager_should_save(). With neither set, every step is due. */
     int64_t save_steps;  /* at each multiple of this, or the first step past it */
-    double save_seconds; /* this long after the last save, or after the manager was made */
+    double save_seconds; /* this long after the last save or restore, or ckpt_manager_new() */
 
     /* If above 1, ranks talk about the clock and requests only at each Nth call of
      * ckpt_manager_should_save(), which spares the other steps a collective. */
