@@ -35,7 +35,7 @@ def is_accounted_for(name, example):
         return "int main(" in example.text and (name.endswith(".md") or name == "ckpt.3")
     if example.language == "json":
         return name == "format.md" and '"format": "libckpt"' in example.text
-    if example.language in ("python", "output"):  # tests/python runs the first
+    if example.language in ("python", "output"):  # tests/python/test_manual.py runs the first
         return True
     return is_command(example) or bool(entries_for(name, example))
 
