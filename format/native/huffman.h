@@ -9,8 +9,7 @@
 
 enum {
     CKPT__LONGEST_CODE = 11,
-    CKPT__TREE_ROOM = 192, /* for describing one */
-    CKPT__STREAM_MARGIN = 8
+    CKPT__TREE_ROOM = 192 /* for describing one */
 };
 
 /* A complete prefix code of at least two bytes. */
@@ -39,7 +38,7 @@ typedef struct ckpt__huffman_encoder {
 void ckpt__huffman_encoder_set(ckpt__huffman_encoder *encoder, const ckpt__huffman *code);
 
 /* Writes one stream and returns its size. Every byte must have a code, and `out` needs room for the
- * longest code each, and twice the margin. */
+ * longest code each, and 16 bytes more. */
 size_t ckpt__huffman_encode(const ckpt__huffman_encoder *encoder, const unsigned char *bytes,
                             size_t count, unsigned char *out);
 
@@ -51,7 +50,7 @@ typedef struct ckpt__huffman_decoder {
 void ckpt__huffman_decoder_set(ckpt__huffman_decoder *decoder, const ckpt__huffman *code);
 
 typedef struct ckpt__huffman_stream {
-    const unsigned char *stored; /* the margin before it must be readable */
+    const unsigned char *stored; /* the margin, 8 bytes before it, must be readable */
     size_t stored_size, count;
 } ckpt__huffman_stream;
 

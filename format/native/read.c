@@ -1,7 +1,6 @@
 /* Reading chunks. Neighbours that are not in the page cache come in one direct read, during which
  * another worker has the core. Cached ones come a little at a time, so that each is still in the
  * processor's cache when it is decoded and checked. */
-#include "base/cache.h"
 #include "format/native/codec.h"
 #include "format/native/stored.h"
 
@@ -152,11 +151,8 @@ static int read_span(struct reading *reading, ckpt__file *file, bool cold,
         CKPT_TRY(ckpt__scratch_reserve(&reading->state->span, ckpt__round_up(size, unit)));
     unsigned char *bytes = in_place ? run->target : reading->state->span.bytes;
     CKPT_TRY(ckpt__part_blame(fetch(reading, file, cold, bytes, size, start), run->part));
-    for (const struct located *at = first; at < first + count; at++) {
+    for (const struct located *at = first; at < first + count; at++)
         CKPT_TRY(deliver(reading, at, bytes + (at->chunk->offset - start)));
-        if (cold)
-            ckpt__drop_from_cache(bytes + (at->chunk->offset - start), at->chunk->stored_size);
-    }
     return CKPT_OK;
 }
 

@@ -6,6 +6,7 @@
 #include <jansson.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 
 #define WRAPPED(type, name, ...)                                                                   \
     type __real_##name(__VA_ARGS__);                                                               \
@@ -55,6 +56,22 @@ WRAPPED(void, free, void *block)
 {
     blocks -= block != NULL;
     __real_free(block);
+}
+
+/* This is the name of mmap() with 64-bit offsets. */
+WRAPPED(void *, mmap64, void *at, size_t size, int protection, int flags, int fd, off_t offset)
+{
+    if ((flags & MAP_ANONYMOUS) && fault_strike(CALL_HEAP, "mmap"))
+        return MAP_FAILED;
+    void *mapping = __real_mmap64(at, size, protection, flags, fd, offset);
+    blocks += mapping != MAP_FAILED;
+    return mapping;
+}
+
+WRAPPED(int, munmap, void *mapping, size_t size)
+{
+    blocks--;
+    return __real_munmap(mapping, size);
 }
 
 WRAPPED(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes,

@@ -1,13 +1,10 @@
 #include "base/cache.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
 #ifdef __x86_64__
-#include <cpuid.h>
-#include <immintrin.h>
-#include <stdatomic.h>
+#include <emmintrin.h>
 
 enum {
     LINE = 64,
@@ -28,37 +25,9 @@ void ckpt__copy_past_cache(void *to, const void *from, size_t size)
     memcpy(out + at, in + at, size - at);
     _mm_sfence();
 }
-
-/* Asked once, since a virtual machine traps the question. */
-static bool has_split_cache(void)
-{
-    static atomic_int known; /* 0 until it is, and then 1 more than the answer */
-    unsigned a, b, c, d;
-    if (known == 0)
-        known = 1 + (__builtin_cpu_is("amd") && __get_cpuid_count(7, 0, &a, &b, &c, &d) &&
-                     (b & bit_CLFLUSHOPT));
-    return known > 1;
-}
-
-__attribute__((target("clflushopt"))) static void flush_lines(const char *bytes, size_t size)
-{
-    for (size_t at = 0; at < size; at += LINE)
-        _mm_clflushopt((void *)(bytes + at));
-}
-
-void ckpt__drop_from_cache(const void *bytes, size_t size)
-{
-    if (has_split_cache())
-        flush_lines(bytes, size);
-}
 #else
 void ckpt__copy_past_cache(void *to, const void *from, size_t size)
 {
     memcpy(to, from, size);
-}
-
-void ckpt__drop_from_cache(const void *bytes, size_t size)
-{
-    (void)bytes, (void)size;
 }
 #endif

@@ -62,30 +62,48 @@ void ckpt__sort(void *items, size_t count, size_t size, int (*compare)(const voi
         qsort(items, count, size, compare);
 }
 
+/* Huge pages mean fewer faults, and far fewer segments in a direct transfer. Memory from malloc()
+ * may already have small ones, and would stay with the process after the call. */
+static ckpt__scratch map_huge_pages(size_t size)
+{
+    size = ckpt__round_up(size, HUGE_PAGE);
+    unsigned char *mapping =
+        mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED)
+        return (ckpt__scratch){0};
+    unsigned char *bytes = mapping + -(uintptr_t)mapping % HUGE_PAGE;
+    madvise(bytes, size, MADV_HUGEPAGE);
+    return (ckpt__scratch){bytes, size, mapping};
+}
+
+static ckpt__scratch allocate_pages(size_t size)
+{
+    void *bytes;
+    size = ckpt__round_up(CKPT_MAX(size, 1), PAGE);
+    if (posix_memalign(&bytes, PAGE, size) != 0)
+        return (ckpt__scratch){0};
+    return (ckpt__scratch){bytes, size, NULL};
+}
+
 int ckpt__scratch_reserve(ckpt__scratch *scratch, size_t size)
 {
     if (scratch->bytes && scratch->size >= size)
         return CKPT_OK;
     ckpt__scratch_clear(scratch);
-    size_t unit = size >= HUGE_PAGE ? HUGE_PAGE : PAGE;
-    size_t rounded = ckpt__round_up(CKPT_MAX(size, 1), unit);
-    void *memory = NULL;
-    if (is_too_large(size, 1) || posix_memalign(&memory, unit, rounded) != 0) {
-        out_of_memory(size, 1);
-        return CKPT_ERR_MEMORY;
-    }
-#ifdef MADV_HUGEPAGE
-    /* Fewer faults, and direct transfers need far fewer segments. It is only advice. */
-    if (unit == HUGE_PAGE)
-        madvise(memory, rounded, MADV_HUGEPAGE);
-#endif
-    *scratch = (ckpt__scratch){memory, rounded};
-    return CKPT_OK;
+    if (!is_too_large(size, 1))
+        *scratch = size >= HUGE_PAGE ? map_huge_pages(size) : allocate_pages(size);
+    if (scratch->bytes)
+        return CKPT_OK;
+    out_of_memory(size, 1);
+    return CKPT_ERR_MEMORY;
 }
 
 void ckpt__scratch_clear(ckpt__scratch *scratch)
 {
-    free(scratch->bytes);
+    if (scratch->mapping)
+        munmap(scratch->mapping, scratch->size + HUGE_PAGE);
+    else
+        free(scratch->bytes);
     *scratch = (ckpt__scratch){0};
 }
 

@@ -52,6 +52,7 @@ static inline uint64_t ckpt__round_up(uint64_t value, uint64_t unit)
 typedef struct ckpt__scratch {
     unsigned char *bytes;
     size_t size;
+    void *mapping; /* NULL if the bytes are from the heap */
 } ckpt__scratch;
 
 /* Makes it hold at least `size` bytes. Growing loses the contents. */
