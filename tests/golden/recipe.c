@@ -234,6 +234,8 @@ int golden_create(const golden_variable *variable, ckpt_checkpoint *state, ckpt_
 {
     ckpt_component parts[GOLDEN_REPLICAS];
     size_t count = variable->boxes ? ckpt_devices_local_count(devices) : 0;
+    if (count > GOLDEN_REPLICAS)
+        return ckpt_set_error(CKPT_ERR_ARGUMENT, "a recipe has only %d replicas", GOLDEN_REPLICAS);
     for (size_t i = 0; i < count; i++) {
         size_t replica = ckpt_devices_local_replica(devices, i);
         const golden_box *box = &variable->boxes[replica];
