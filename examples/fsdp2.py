@@ -118,6 +118,8 @@ def main() -> None:
         dist.init_process_group("gloo")
     train(arguments.folder, arguments.model, arguments.steps, arguments.save_steps)
     if dist.is_initialized():
+        # Gloo's threads may still be freeing the last tensors, and would abort an exiting process.
+        dist.barrier()
         dist.destroy_process_group()
 
 

@@ -1,6 +1,5 @@
 """Saving while training goes on."""
 
-import atexit
 import contextlib
 import os
 import threading
@@ -8,7 +7,7 @@ from collections.abc import Mapping
 from ctypes import POINTER, c_bool, c_char_p, c_void_p
 from typing import Any
 
-from . import _abi, _calls, _group
+from . import _abi, _calls, _exit, _group
 from ._calls import Progress, Watcher
 from ._gather import gather
 from ._native import Handle, Out, Path, check, lib, path_text
@@ -32,9 +31,10 @@ class _Saver(Handle):
 
     def settle(self) -> None:
         """Waits for the last save, and raises its failure if no one has seen that."""
-        last, self.last = self.last, None
-        if last is not None and last._outcome is None:
-            last.wait()
+        with self.lock:
+            last, self.last = self.last, None
+            if last is not None and last._outcome is None:
+                last.wait()
 
 
 class PendingSave:
@@ -86,9 +86,9 @@ def _start_afresh() -> None:
 
 
 os.register_at_fork(after_in_child=_start_afresh)  # a child has none of its parent's threads
-atexit.register(lambda: _saver.settle())
 
 
+@_exit.delayed()
 def save_async(
     path: Path,
     tree: Any,
@@ -118,6 +118,7 @@ def save_async(
         def start() -> None:
             check(_start(saver, checkpoint, where, options))
             saver.last = pending
+            _exit.add(saver.settle)
 
         with gather(survey, ranks, metadata) as checkpoint:
             try:
@@ -126,4 +127,6 @@ def save_async(
                 if saver.last is pending:  # it started, and then came Ctrl-C
                     pending._abandon()
                 raise
+    if _exit.begun:
+        pending.wait()
     return pending

@@ -1,5 +1,6 @@
 """Long calls into the library: Ctrl-C, and progress."""
 
+import contextlib
 import queue
 import sys
 import threading
@@ -12,6 +13,8 @@ from . import _abi
 
 T = TypeVar("T")
 Progress = bool | Callable[[int, int], object] | None
+
+_SIGNAL_SECONDS = 0.1
 
 
 class _Bar:
@@ -105,7 +108,9 @@ class Watcher:
                 if errand := self._errand:
                     self._errand = None
                     _work(*errand)
-                self._bell.get()
+                # A signal that comes just as this wait begins does not end it.
+                with contextlib.suppress(queue.Empty):
+                    self._bell.get(timeout=_SIGNAL_SECONDS)
             except BaseException as error:
                 self.error = error
                 result.cancel()  # which succeeds only if the call has not begun

@@ -3,13 +3,17 @@
 It has gloo connections of its own, so that its messages never mix with training's. They are made
 through the process group's store rather than by `new_group`, which every rank of the job would
 have to call, member or not.
+
+Only `send` and `recv` are used, which run on the calling thread. Gloo's collectives run on worker
+threads, which let go of their tensors some time after `wait` has returned. That takes the GIL, and
+aborts the process if the interpreter has begun to exit by then.
 """
 
 import hashlib
 import itertools
 import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from ctypes import POINTER, c_char, c_void_p
 from datetime import timedelta
 from typing import Any
@@ -29,81 +33,120 @@ _groups: "weakref.WeakKeyDictionary[Any, Group]" = weakref.WeakKeyDictionary()
 # A store may outlive its process group, and must not show the next one stale addresses.
 _generations: Counter[tuple[int, ...]] = Counter()
 
+_Message = tuple[int, memoryview]  # the other rank, and the bytes
 
-def _bytes_at(address: int | None, size: int) -> torch.Tensor:
-    if not address or not size:
-        return torch.empty(0, dtype=torch.uint8, device="cpu")
-    return torch.frombuffer((c_char * size).from_address(address), dtype=torch.uint8)
+
+def _bytes_at(address: int | None, size: int) -> memoryview:
+    memory = (c_char * size).from_address(address) if address and size else bytearray()
+    return memoryview(memory).cast("B")
+
+
+def _split(whole: memoryview, sizes: Sequence[int]) -> list[memoryview]:
+    ends = itertools.accumulate(sizes)
+    return [whole[end - size : end] for size, end in zip(sizes, ends, strict=True)]
+
+
+class _Connection:
+    """Collectives of bytes. `parts` has one for each rank, and is used on rank 0 alone."""
+
+    def __init__(self, store: Any, rank: int, size: int, timeout: timedelta) -> None:
+        self._rank, self._size = rank, size
+        self._gloo = dist.ProcessGroupGloo(store, rank, size, timeout)
+
+    def _exchange(self, sent: Sequence[_Message] = (), received: Sequence[_Message] = ()) -> None:
+        transfers = [
+            start([torch.frombuffer(memory, dtype=torch.uint8)], rank, 0)
+            for start, messages in ((self._gloo.recv, received), (self._gloo.send, sent))
+            for rank, memory in messages
+            if memory
+        ]
+        for transfer in transfers:
+            transfer.wait()
+
+    def all_gather(self, part: bytes | memoryview) -> bytes:
+        """Bruck's algorithm: each round doubles a rank's run of the following ranks' parts."""
+        rank, ranks, size, held = self._rank, self._size, len(part), 1
+        run = memoryview(bytearray(size * ranks))
+        run[:size] = part
+        while held < ranks:
+            more = min(held, ranks - held)
+            self._exchange(
+                [((rank - held) % ranks, run[: more * size])],
+                [((rank + held) % ranks, run[held * size : (held + more) * size])],
+            )
+            held += more
+        first = (ranks - rank) * size
+        return b"".join((run[first:], run[:first]))
+
+    def gather(self, part: memoryview, parts: list[memoryview]) -> None:
+        if self._rank:
+            self._exchange(sent=[(0, part)])
+        else:
+            parts[0][:] = part
+            self._exchange(received=list(enumerate(parts))[1:])
+
+    def scatter(self, parts: list[memoryview], part: memoryview) -> None:
+        if self._rank:
+            self._exchange(received=[(0, part)])
+        else:
+            part[:] = parts[0]
+            self._exchange(sent=list(enumerate(parts))[1:])
+
+    def _broadcast(self, memory: memoryview) -> None:
+        """From rank 0, down a binary tree."""
+        if self._rank:
+            self._exchange(received=[((self._rank - 1) // 2, memory)])
+        children = range(self._size)[2 * self._rank + 1 :][:2]
+        self._exchange(sent=[(child, memory) for child in children])
+
+    def distinct(self, message: bytes) -> list[bytes]:
+        summary = hashlib.sha256(message).digest() + len(message).to_bytes(8, "little")
+        summaries = _split(memoryview(self.all_gather(summary)), [len(summary)] * self._size)
+        senders = {bytes(each): rank for rank, each in enumerate(summaries)}
+        if len(senders) == 1:
+            return [message]
+        sizes = [0] * self._size
+        for each, sender in senders.items():
+            sizes[sender] = int.from_bytes(each[-8:], "little")
+        whole = memoryview(bytearray(sum(sizes)))
+        parts = _split(whole, sizes)
+        self.gather(memoryview(bytearray(message[: sizes[self._rank]])), parts)
+        self._broadcast(whole)
+        return [bytes(parts[sender]) for sender in senders.values()]
 
 
 class _Transport:
     """The library's callbacks. Their context is the number of a connection, from 1."""
 
     def __init__(self, store: Any, rank: int, size: int, timeout: timedelta) -> None:
-        self.rank, self.size = rank, size
-        self._store, self._timeout = store, timeout
-        self.connections: list[Any] = []
+        self._store, self._rank, self._size, self._timeout = store, rank, size, timeout
+        self.connections: list[_Connection] = []
 
     def connect(self) -> int:
         store = dist.PrefixStore(str(len(self.connections)), self._store)
-        self.connections.append(dist.ProcessGroupGloo(store, self.rank, self.size, self._timeout))
+        self.connections.append(_Connection(store, self._rank, self._size, self._timeout))
         return len(self.connections)
 
     def duplicate(self, _number: int, out: Any, _timeout: float) -> None:
         out[0] = self.connect()
 
+    def _parts(self, address: int | None, sizes: Any) -> list[memoryview]:
+        each = [] if self._rank else sizes[: self._size]
+        return _split(_bytes_at(address, sum(each)), each)
+
     def all_gather(self, number: int, part: int, parts: int, size: int, _timeout: float) -> None:
-        if size:
-            outputs = list(_bytes_at(parts, size * self.size).split(size))
-            self.connections[number - 1].allgather([outputs], [_bytes_at(part, size)]).wait()
+        gathered = self.connections[number - 1].all_gather(_bytes_at(part, size))
+        _bytes_at(parts, len(gathered))[:] = gathered
 
     def gather(
         self, number: int, part: int, size: int, parts: int, sizes: Any, _timeout: float
     ) -> None:
-        gloo, mine = self.connections[number - 1], _bytes_at(part, size)
-        if self.rank == 0:
-            _bytes_at(parts, size).copy_(mine)
-            self._with_others(gloo.recv, parts, sizes)
-        elif size:
-            gloo.send([mine], 0, 0).wait()
+        self.connections[number - 1].gather(_bytes_at(part, size), self._parts(parts, sizes))
 
     def scatter(
         self, number: int, parts: int, sizes: Any, part: int, size: int, _timeout: float
     ) -> None:
-        gloo, mine = self.connections[number - 1], _bytes_at(part, size)
-        if self.rank == 0:
-            mine.copy_(_bytes_at(parts, size))
-            self._with_others(gloo.send, parts, sizes)
-        elif size:
-            gloo.recv([mine], 0, 0).wait()
-
-    def _with_others(self, transfer: Callable[..., Any], parts: int, sizes: Any) -> None:
-        starts = list(itertools.accumulate(sizes[: self.size], initial=0))
-        transfers = [
-            transfer([_bytes_at(parts + starts[rank], sizes[rank])], rank, 0)
-            for rank in range(1, self.size)
-            if sizes[rank]
-        ]
-        for started in transfers:
-            started.wait()
-
-    def distinct(self, message: bytes) -> Iterator[bytes]:
-        gloo = self.connections[0]
-        summary = hashlib.sha256(message).digest() + len(message).to_bytes(8, "little")
-        mine = torch.frombuffer(bytearray(summary), dtype=torch.uint8)
-        summaries = [torch.empty_like(mine) for _ in range(self.size)]
-        gloo.allgather([summaries], [mine]).wait()
-        senders = {each.numpy().tobytes(): rank for rank, each in enumerate(summaries)}
-        if len(senders) == 1:
-            yield message
-            return
-        for theirs, sender in senders.items():
-            size = int.from_bytes(theirs[-8:], "little")
-            buffer = bytearray(message if sender == self.rank else size)
-            options = dist.BroadcastOptions()
-            options.rootRank = sender
-            gloo.broadcast([torch.frombuffer(buffer, dtype=torch.uint8)], options).wait()
-            yield bytes(buffer)
+        self.connections[number - 1].scatter(self._parts(parts, sizes), _bytes_at(part, size))
 
 
 def _guarded(kind: Any, method: Callable[..., None]) -> Any:
@@ -135,7 +178,7 @@ class _GlooGroup(Group):
         self.handle = Handle(_new, _free, self._spec)
 
     def distinct(self, message: bytes) -> list[bytes]:
-        return self._reach(lambda: list(self._transport.distinct(message)))
+        return self._reach(lambda: self._transport.connections[0].distinct(message))
 
     def separate(self) -> Group:
         self._separated += 1

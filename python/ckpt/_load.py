@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _abi, _frameworks, _restore
+from . import _abi, _exit, _frameworks, _restore
 from ._build import Builder, Getter
 from ._calls import Progress, Watcher
 from ._checkpoint import Checkpoint
@@ -123,7 +123,7 @@ def load(
     if framework is not None:
         _frameworks.named(framework)
     watcher = Watcher(progress, "loading")
-    with Reader(path) as reader, Checkpoint() as checkpoint:
+    with _exit.delayed(), Reader(path) as reader, Checkpoint() as checkpoint:
         stored = Stored(reader)
         mapper = _Mapper(stored, checkpoint, framework) if mmap else None
         builder = mapper or Builder(stored, checkpoint, False, framework)

@@ -3,12 +3,13 @@
 import functools
 import operator
 import os
+import threading
 import weakref
 from collections.abc import Callable, Mapping
 from ctypes import POINTER, c_bool, c_char_p, c_int64, c_size_t, c_uint32, c_void_p, pointer
 from typing import Any, Literal
 
-from . import _abi, _calls, _group, _restore, _save, _steps
+from . import _abi, _calls, _exit, _group, _restore, _save, _steps
 from ._calls import Progress, Watcher
 from ._checkpoint import Checkpoint
 from ._gather import gather
@@ -64,6 +65,7 @@ class _Native(Handle):
         self.watcher = Watcher(progress, "saving", ranks.rank == 0, cancel=self.cancel)
         self.borrowed: list[Checkpoint] = []  # what a live save may be reading
         self._process = os.getpid()
+        self.lock = threading.RLock()  # the exit may come while a daemon thread makes a call
         # The callback needs the GIL, for which a background save should not wait without cause.
         self._callback = (
             self.watcher.callback() if progress or not background else _abi.ProgressFn()
@@ -73,18 +75,36 @@ class _Native(Handle):
         self.ranks.run(
             lambda: Handle.__init__(self, _new, lambda _: None, folder, options), Watcher()
         )
+        _exit.add(self.wait)
 
     def cancel(self) -> None:
         if self._as_parameter_:
             _cancel(self)
 
     def run(self, function: Callable[..., int], *arguments: Any) -> None:
-        self.ranks.run(lambda: check(function(self, *arguments)), self.watcher)
+        with self.lock:
+            self.ranks.run(lambda: check(function(self, *arguments)), self.watcher)
+
+    def wait(self) -> None:
+        with self.lock:
+            if self._as_parameter_:
+                self.run(_wait)
+                self.borrowed.clear()
 
     def finish(self) -> None:
-        manager, self._as_parameter_ = self._as_parameter_, None
-        if manager and os.getpid() == self._process:
-            self.ranks.run(lambda: check(_close(manager)), self.watcher)
+        if os.getpid() != self._process:
+            return
+        with self.lock:
+            manager, self._as_parameter_ = self._as_parameter_, None
+            try:
+                self.ranks.run(lambda: check(_close(manager)), self.watcher)
+            finally:
+                _exit.remove(self.wait)
+
+    def abandon(self) -> None:
+        """The collector may run on a thread of the save itself, which cannot wait for it."""
+        if threading.current_thread() is threading.main_thread() or _done(self):
+            self.finish()
 
 
 class Manager:
@@ -164,7 +184,7 @@ class Manager:
         ranks = _group.resolve(self._group, holds_dtensors, saving)
         if ranks not in self._natives:
             native = _Native(self._folder, self._options, ranks, self._progress)
-            weakref.finalize(self, native.finish)
+            weakref.finalize(self, native.abandon).atexit = False
             self._natives[ranks] = native
             if self._request_waiting:
                 _request_save(native)
@@ -195,6 +215,7 @@ class Manager:
         assert report is not None
         return report
 
+    @_exit.delayed()
     def _resume(
         self, step: int, tree: Any, strict: bool, cast: bool, remap: Remap
     ) -> tuple[Report | None, list[str]]:
@@ -220,6 +241,7 @@ class Manager:
         for native in list(self._natives.values()):
             _request_save(native)
 
+    @_exit.delayed()
     def save(
         self,
         step: int,
@@ -245,6 +267,8 @@ class Manager:
         finally:
             if self._background != "live":
                 native.borrowed.clear()
+        if _exit.begun:
+            self.wait()
 
     def wait_taken(self) -> None:
         """Returns once a live save has read all that it needs, so that the arrays may change."""
@@ -260,8 +284,7 @@ class Manager:
     def wait(self) -> None:
         """Returns once the last save is committed and synced, or raises what went wrong."""
         for native in self._natives.values():
-            native.run(_wait)
-            native.borrowed.clear()
+            native.wait()
 
     def stats(self) -> _save.Stats:
         """The figures of the last save that has committed and was waited for."""

@@ -7,7 +7,7 @@ from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_voi
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import _abi, _group
+from . import _abi, _exit, _group
 from ._calls import Progress, Watcher
 from ._checkpoint import Checkpoint
 from ._errors import RestoreWarning
@@ -162,7 +162,7 @@ def restore(
     """
     survey = Survey(tree)
     ranks = _group.resolve(group, survey.holds_dtensors, saving=False)
-    with Checkpoint(ranks.handle) as checkpoint:
+    with _exit.delayed(), Checkpoint(ranks.handle) as checkpoint:
         with ranks.together():
             options = options_for(strict, cast, remap)
             watcher = Watcher(progress, "restoring", draws=ranks.rank == 0)

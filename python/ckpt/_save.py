@@ -5,7 +5,7 @@ from ctypes import POINTER, c_char_p, c_void_p, pointer
 from dataclasses import dataclass, fields
 from typing import Any
 
-from . import _abi, _group
+from . import _abi, _exit, _group
 from ._calls import Progress, Watcher
 from ._gather import gather
 from ._native import Path, check, lib, path_text
@@ -55,6 +55,7 @@ def options_for(compress: Compression, overwrite: bool) -> _abi.SaveOptions:
     )
 
 
+@_exit.delayed()
 def save(
     path: Path,
     tree: Any,

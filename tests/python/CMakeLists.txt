@@ -4,7 +4,7 @@ if(TARGET ckpt-run)
   set(model_tests test_model.py)
 endif()
 ckpt_pytest(python.numpy python
-  test_trees.py test_errors.py test_interchange.py test_manager.py test_placements.py
+  test_trees.py test_errors.py test_interchange.py test_manager.py test_placements.py test_exit.py
   ${model_tests})
 if(NOT CKPT_TEST_PYTHON)
   return()

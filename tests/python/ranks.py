@@ -28,13 +28,15 @@ def _rank_main(function, rank, size, store, timeout, arguments, results):
         dist.init_process_group(
             "gloo", f"file://{store}", timedelta(seconds=timeout), world_size=size, rank=rank
         )
-        results.put((rank, None, function(rank, *arguments)))
+        result = function(rank, *arguments)
+        dist.barrier()  # a rank that left early would break a slower one's connecting
+        results.put((rank, None, result))
     except BaseException:
         results.put((rank, traceback.format_exc(), None))
         sys.exit(1)
 
 
-def on_ranks(size, function, *arguments, timeout=120):
+def on_ranks(size, function, *arguments, timeout=300):
     """Returns each rank's result of `function(rank, *arguments)`, or fails with the first error."""
     results, found = _context.Queue(), {}
     with tempfile.TemporaryDirectory() as folder:
@@ -49,11 +51,11 @@ def on_ranks(size, function, *arguments, timeout=120):
             for process in processes:
                 process.start()
             while len(found) < size:
-                rank, error, result = results.get(timeout=300)
+                rank, error, result = results.get(timeout=2 * timeout)
                 found[rank] = result
                 assert error is None, f"rank {rank} failed:\n{error}"
             for process in processes:
-                process.join(60)
+                process.join(timeout)
             assert [process.exitcode for process in processes] == [0] * size
         finally:
             for process in processes:

@@ -1,9 +1,13 @@
 """Comparisons that go by type and by bits, and ckpt-inspect as an outside witness."""
 
+import contextlib
 import json
 import os
+import signal
 import struct
 import subprocess
+import sys
+import threading
 from collections import deque
 from pathlib import Path
 
@@ -77,3 +81,24 @@ def flip_a_bit(path, marker):
             file.write_bytes(data)
             return
     raise AssertionError("the bytes are in no data file")
+
+
+@contextlib.contextmanager
+def ctrl_c(handler=signal.default_int_handler):
+    """Gives a callback that presses Ctrl-C once, and returns when the caller has taken it in."""
+    handled = threading.Event()
+
+    def press(*_):
+        if not handled.is_set():
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            assert handled.wait(300)
+
+    # This keeps the GIL with the main thread from the handler until it is waiting again.
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(60)
+    previous = signal.signal(signal.SIGINT, lambda *given: (handled.set(), handler(*given)))
+    try:
+        yield press
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        sys.setswitchinterval(interval)

@@ -3,14 +3,11 @@
 import enum
 import errno
 import os
-import signal
-import threading
-import time
 
 import ckpt
 import numpy as np
 import pytest
-from support import assert_same, flip_a_bit, random_bits
+from support import assert_same, ctrl_c, flip_a_bit, random_bits
 
 CYCLE: list = []
 CYCLE.append(CYCLE)
@@ -130,42 +127,18 @@ def test_progress_is_reported_and_drawn_on_request(path, large, capfd):
     assert "100% of 25.2 MB" in capfd.readouterr().err
 
 
-def interrupt(handled):
-    """A progress callback that presses Ctrl-C once, and waits until the handler has run."""
-
-    def progress(done, total):
-        if not handled.is_set():
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-            assert handled.wait(60)
-            time.sleep(0.1)
-
-    return progress
-
-
-@pytest.fixture
-def on_sigint():
-    previous = signal.getsignal(signal.SIGINT)
-    handled = threading.Event()
-
-    def install(action):
-        signal.signal(signal.SIGINT, lambda *arguments: (handled.set(), action(*arguments)))
-        return interrupt(handled)
-
-    yield install
-    signal.signal(signal.SIGINT, previous)
-
-
-def test_ctrl_c_cancels_a_save_and_keeps_the_old_checkpoint(path, large, on_sigint):
+def test_ctrl_c_cancels_a_save_and_keeps_the_old_checkpoint(path, large):
     ckpt.save(path, {"old": 1})
     files = sorted(path.iterdir())
-    with pytest.raises(KeyboardInterrupt):
-        ckpt.save(path, large, overwrite=True, progress=on_sigint(signal.default_int_handler))
+    with ctrl_c() as press, pytest.raises(KeyboardInterrupt):
+        ckpt.save(path, large, overwrite=True, progress=press)
     assert sorted(path.iterdir()) == files
     assert ckpt.load(path) == {"old": 1}
 
 
-def test_a_handler_that_does_not_raise_lets_the_save_finish(path, large, on_sigint):
-    ckpt.save(path, large, progress=on_sigint(lambda *arguments: None))
+def test_a_handler_that_does_not_raise_lets_the_save_finish(path, large):
+    with ctrl_c(lambda *_: None) as press:
+        ckpt.save(path, large, progress=press)
     assert_same(ckpt.load(path), large)
 
 

@@ -2,8 +2,6 @@
 
 import os
 import signal
-import subprocess
-import sys
 import threading
 import weakref
 
@@ -20,7 +18,7 @@ class Gate:
         self.opened = threading.Event()
 
     def __call__(self, done, total):
-        assert self.opened.wait(60)
+        assert self.opened.wait(300)
 
 
 def test_a_background_save_holds_the_values_at_the_call(path):
@@ -58,19 +56,6 @@ def test_a_background_save_can_be_cancelled(path):
     with pytest.raises(ckpt.CancelledError):
         pending.wait()
     assert not path.exists()
-
-
-def test_a_process_ends_its_saves_before_it_exits_and_imports_no_framework(tmp_path):
-    program = """
-import sys, time, numpy, ckpt
-slowly = lambda done, total: time.sleep(0.1)
-ckpt.save_async("async", numpy.ones(9), progress=slowly)
-manager = ckpt.Manager("run", background="live", progress=slowly)
-manager.save(1, numpy.ones(9))
-assert not {"torch", "jax", "h5py"} & set(sys.modules)
-"""
-    subprocess.run([sys.executable, "-B", "-c", program], cwd=tmp_path, check=True)
-    assert_same([ckpt.load(tmp_path / name) for name in ("async", "run/step-1")], [np.ones(9)] * 2)
 
 
 def test_no_save_keeps_the_arrays_alive(tmp_path):

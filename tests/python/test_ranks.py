@@ -1,14 +1,12 @@
 """Several ranks under gloo: copies that differ, per-rank state, and failures on one rank."""
 
 import errno
-import os
 import random
 import resource
 import signal
-import threading
-import time
 import warnings
 from datetime import timedelta
+from unittest import mock
 
 import ckpt
 import numpy as np
@@ -17,7 +15,7 @@ import torch
 import torch.distributed as dist
 from ckpt import WORLD
 from ranks import on_ranks
-from support import assert_same, listing, random_bits
+from support import assert_same, ctrl_c, listing, random_bits
 from torch import nn
 
 
@@ -148,27 +146,18 @@ def fail_on_one_rank(rank, folder):
         assert caught.value.errno == errno.EFBIG
     resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
-    def press_ctrl_c(done, total):
-        if rank and not done:
-            os.kill(os.getpid(), signal.SIGINT)
-            time.sleep(0.3)
+    stopped = (ckpt.CancelledError, KeyboardInterrupt)[rank]
+    with ctrl_c() as press, pytest.raises(stopped):
+        ckpt.save(path, tree, group=WORLD, progress=press if rank else False)
 
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    with pytest.raises((ckpt.CancelledError, KeyboardInterrupt)[rank]):
-        ckpt.save(path, tree, group=WORLD, progress=press_ctrl_c)
+    def agree_after_ctrl_c(*arguments, agree=ckpt._group._agree):
+        if rank:
+            press()
+        return agree(*arguments)
 
-    class Late(Loader):
-        """Keeps rank 1 waiting, so that Ctrl-C finds it between the steps of a save."""
-
-        def state_dict(self):
-            if rank:
-                threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
-            else:
-                time.sleep(0.8)
-            return {}
-
-    with pytest.raises((ckpt.CancelledError, KeyboardInterrupt)[rank]):
-        ckpt.save(path, Late(), group=WORLD)
+    between_steps = mock.patch("ckpt._group._agree", agree_after_ctrl_c)
+    with ctrl_c() as press, between_steps, pytest.raises(stopped):
+        ckpt.save(path, tree, group=WORLD)
     assert not (path / "manifest.json").exists()
     dist.barrier()
 
@@ -185,11 +174,39 @@ def test_a_failure_on_one_rank_reaches_all_and_the_group_goes_on(tmp_path):
     on_ranks(2, fail_on_one_rank, tmp_path)
 
 
+def talk_without_gloos_workers(rank, folder):
+    class PointToPoint:
+        def __init__(self, *arguments, real=dist.ProcessGroupGloo):
+            gloo = real(*arguments)
+            self.send, self.recv = gloo.send, gloo.recv
+
+    dist.ProcessGroupGloo = PointToPoint
+    tree = {"own": ckpt.PerReplica({f"key{rank % 3}": rank}), "w": np.ones(3)}
+    with ckpt.Manager(folder, group=WORLD, background=True) as manager:
+        manager.save(1, tree)
+        tree["own"].value.clear()
+        return manager.restore_latest(tree).tree["own"].value
+
+
+def test_no_message_goes_through_a_thread_that_could_abort_the_exit(tmp_path):
+    """Gloo's collectives take the GIL after they have returned. Its send and recv do not."""
+    found = on_ranks(5, talk_without_gloos_workers, tmp_path)
+    assert found == [{f"key{rank % 3}": rank} for rank in range(5)]
+
+
 def stay_away(rank, folder):
-    group = dist.new_group(timeout=timedelta(seconds=3))
-    dist.barrier()
+    group, connections = dist.new_group(timeout=timedelta(seconds=345)), []
+
+    def connect(store, rank, size, timeout, real=dist.ProcessGroupGloo):
+        assert timeout == timedelta(seconds=345)
+        connections.append(real(store, rank, size, timeout))
+        return connections[-1]
+
+    dist.ProcessGroupGloo = connect
     ckpt.save(folder / "checkpoint", 1, group=group)
     if rank == 0:
+        # Only now is the timeout short, so that a slow disk cannot fail the save above.
+        connections[0]._set_default_timeout(timedelta(seconds=0.5))
         with pytest.raises(ckpt.OutcomeUnknownError, match=r"(?i)timed out"):
             ckpt.save(folder / "checkpoint", 2, overwrite=True, group=group)
     dist.barrier()

@@ -1,0 +1,69 @@
+"""However a process ends, its saves end first."""
+
+import subprocess
+import sys
+
+import ckpt
+import numpy as np
+import pytest
+from support import assert_same
+
+PRELUDE = """
+import atexit, gc, multiprocessing, sys, threading, time, numpy
+late = []
+atexit.register(lambda: [call() for call in late])  # so it runs after the package's handler
+import ckpt
+started = threading.Event()
+def slowly(done, total):
+    started.set()
+    time.sleep(0.1)
+def start():
+    global manager
+    ckpt.save_async("async", numpy.ones(9), progress=slowly)
+    manager = ckpt.Manager("run", background="live", progress=slowly)
+    manager.save(1, numpy.ones(9))
+"""
+ENDINGS = {
+    "at its last line": "start(); assert not {'torch', 'jax', 'h5py'} & set(sys.modules)",
+    "in an exit handler": "late.append(start)",
+    "as a forked worker": "multiprocessing.get_context('fork').Process(target=start).start()",
+    "beside a daemon thread": """
+ckpt.save("run/step-1", numpy.ones(9))
+save = lambda: ckpt.save("async", numpy.ones(9), progress=slowly)
+threading.Thread(target=save, daemon=True).start()
+started.wait()
+""",
+    "after the save's own thread has collected the manager": """
+gc.disable()
+dropped, collected = threading.Event(), threading.Event()
+def slowly(done, total):
+    dropped.wait()
+    gc.collect()
+    collected.set()
+manager = ckpt.Manager("run", background=True, progress=slowly)
+manager.save(1, numpy.ones(9))
+manager.cycle = manager
+del manager
+dropped.set()
+collected.wait()
+ckpt.save("async", numpy.ones(9))
+""",
+}
+
+
+def run(program, folder):
+    command = [sys.executable, "-c", PRELUDE + program]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_saves_are_whole_when_a_process_ends(tmp_path, ending):
+    ended = run(ENDINGS[ending], tmp_path)
+    assert (ended.returncode, ended.stderr) == (0, "")
+    assert_same([ckpt.load(tmp_path / name) for name in ("async", "run/step-1")], [np.ones(9)] * 2)
+
+
+def test_failures_that_nobody_waited_for_are_printed(tmp_path):
+    ended = run("ckpt.save('async', 1); start()", tmp_path)
+    assert "FileExistsError" in ended.stderr
+    assert_same(ckpt.load(tmp_path / "run/step-1"), np.ones(9))
