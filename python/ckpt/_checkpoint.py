@@ -1,7 +1,7 @@
 """A C checkpoint object, and the Python memory that its variables borrow."""
 
 from collections.abc import Callable, Hashable, Sequence
-from ctypes import POINTER, c_char_p, c_int, c_size_t, c_void_p, pointer
+from ctypes import POINTER, addressof, c_char_p, c_int, c_size_t, c_void_p, pointer
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from . import _abi
 from ._errors import Status
 from ._marks import Kind
-from ._memory import Form, Memory, Piece, Spread, View, array_at, identity
+from ._memory import Batch, Form, Memory, Piece, Spread, View, array_at, identity
 from ._native import Handle, Out, check, fail, failure, int64s, lib, text
 
 _new = lib.quick("ckpt_checkpoint_new", Out)
@@ -46,6 +46,7 @@ class _Template(NamedTuple):
     """For all arrays of one form and kind."""
 
     spec: Any
+    address: int  # of the spec: ctypes passes a number faster than a pointer
     component: _abi.Component
     names: dict[int, bytes]  # by address
 
@@ -79,25 +80,36 @@ class Checkpoint(Handle):
 
     def track(self, name: str, memory: Memory, kind: Kind) -> None:
         """Tracks borrowed memory. Memory that is already tracked gets a second name."""
-        encoded = text(name)
         if type(memory) is View and memory.address and memory.mover is None:
-            # Models repeat a few forms, so most leaves cost one assignment and one call.
-            form, address, owner, _ = memory
-            spec, component, names = self._templates.get((form, kind)) or self._template(form, kind)
-            self._borrowed.append(owner)
-            component.data = address
-            first = encoded if 0 in form.shape else names.setdefault(address, encoded)
-        else:
-            spec = self._spec_for(memory, kind)
-            self._borrowed.append(memory)
-            tie = identity(memory)
-            first = encoded if tie is None else self._tied.setdefault((tie, kind), encoded)
+            self.track_batch([name], Batch([memory.form], [memory.address], [memory.owner]), kind)
+            return
+        encoded, spec, tie = text(name), self._spec_for(memory, kind), identity(memory)
+        self._borrowed.append(memory)
+        first = encoded if tie is None else self._tied.setdefault((tie, kind), encoded)
         if first is encoded:
-            status = _create(self._as_parameter_, encoded, spec, None)
+            status = _create(self, encoded, spec, None)
         else:
             status = _track(self, encoded, _find(self, first))
         if status:
             raise _refusal(status, name)
+
+    def track_batch(self, names: Sequence[str], batch: Batch, kind: Kind) -> None:
+        """Models repeat a few forms, so most arrays cost one assignment and one call."""
+        self._borrowed.append(batch.owners)
+        handle, last = self._as_parameter_ and self._as_parameter_.value, None
+        for name, form, address in zip(names, batch.forms, batch.addresses, strict=True):
+            if form is not last:
+                template = self._templates.get((form, kind)) or self._template(form, kind)
+                _, spec, component, tied = template
+                last, empty = form, 0 in form.shape
+            encoded = text(name) if "\0" in name else name.encode()
+            component.data = address
+            if empty or (first := tied.setdefault(address, encoded)) is encoded:
+                status = _create(handle, encoded, spec, None)
+            else:
+                status = _track(handle, encoded, _find(handle, first))
+            if status:
+                raise _refusal(status, name)
 
     def track_resizable(self, name: str, value: NDArray[Any], dtype: int, kind: Kind) -> None:
         """Tracks a copy of a small array whose shape may differ between ranks."""
@@ -128,7 +140,8 @@ class Checkpoint(Handle):
 
     def _template(self, form: Form, kind: Kind) -> _Template:
         spec = self._spec_for(View(form, 0, None), kind)
-        self._templates[form, kind] = template = _Template(spec, spec.contents.components[0], {})
+        template = _Template(spec, addressof(spec.contents), spec.contents.components[0], {})
+        self._templates[form, kind] = template
         return template
 
     def _spec_for(self, memory: Memory, kind: Kind) -> Any:

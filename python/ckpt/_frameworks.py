@@ -2,13 +2,13 @@
 
 import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._memory import Memory, Shape, View
+from ._memory import Batch, Memory, Shape, View
 
 # An array's memory; the named parts of a sparse one; or None on a rank that holds none of it.
 Contents = Memory | dict[str, Any] | None
@@ -22,6 +22,9 @@ class Framework(Protocol):
 
     def target(self, array: Any, marked: bool) -> tuple[Contents, Callable[[], Any] | None]:
         """The contents to restore into, and what then makes a new array if this is immutable."""
+
+    def batch(self, arrays: list[Any], target: bool) -> tuple[str, Batch] | None:
+        """For `batch_of`."""
 
     def empty(self, dtype: int, shape: Shape, tag: str) -> tuple[View, Callable[[], Any]]:
         """New host memory, and what gives it as an array once it is filled."""
@@ -62,3 +65,16 @@ def of(value: object) -> Framework | None:
         return None
     by_type[type(value)] = framework = named(name)
     return framework
+
+
+def batch_of(items: Mapping[Any, Any], target: bool) -> tuple[str, Batch] | None:
+    """The tag and the memory of a container's items, if all are ordinary arrays of one framework.
+
+    This is only a short cut. On None, `source` or `target` takes each, and says what is wrong.
+    """
+    first = next(iter(items.values()), None)
+    framework = by_type.get(type(first)) or of(first)
+    try:
+        return framework.batch(list(items.values()), target) if framework else None
+    except (TypeError, ValueError):
+        return None

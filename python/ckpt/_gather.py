@@ -2,17 +2,18 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any, NamedTuple
 
 from . import _abi, _frameworks, _numpy, _structure, _values
 from ._checkpoint import Checkpoint
 from ._group import Group
 from ._marks import MEAN, MIRRORED, PER_REPLICA, PLAIN, SHARDED, SUM, Kind, Mark
-from ._memory import CODES, Memory, marked
+from ._memory import CODES, Batch, Memory, marked
 from ._states import Survey, is_optimizer
 from ._structure import Outline
-from ._tree import Branch, Keys, branch_of, located, name_of, not_a_leaf
+from ._tree import Branch, Keys, branch_of, located, name_of, names_under, not_a_leaf
 from ._values import Whole
 
 
@@ -22,12 +23,20 @@ class _Leaf(NamedTuple):
     kind: Kind
 
 
+class _Siblings(NamedTuple):
+    """All the leaves of one container."""
+
+    path: Keys
+    keys: list[Any]
+    batch: Batch
+
+
 class _Walk:
     """One pass over the tree. `uneven` has the plain values whose types differ between ranks."""
 
     def __init__(self, survey: Survey, kind: Kind, uneven: frozenset[str] = frozenset()) -> None:
         self._survey, self._kind, self._uneven = survey, kind, uneven
-        self.leaves: list[_Leaf] = []
+        self.leaves: list[_Leaf | _Siblings] = []
         self.plain: dict[str, Outline] = {}
         self.outline = self._visit(survey.tree, (), None)
 
@@ -56,7 +65,11 @@ class _Walk:
         branch = value if kind is Branch else branch_of(value, path)
         if branch is None:
             raise not_a_leaf(value, path)
-        items = [self._visit(child, (*path, key), mark) for key, child in branch.items.items()]
+        if mark is None and (found := _frameworks.batch_of(branch.items, target=False)):
+            self.leaves.append(_Siblings(path, list(branch.items), found[1]))
+            items: list[Outline] = [found[0]] * len(branch.items)
+        else:
+            items = [self._visit(child, (*path, key), mark) for key, child in branch.items.items()]
         return _structure.outline(branch.type, branch.items, items, branch.label)
 
     def _array(
@@ -111,17 +124,47 @@ def _is_valid(name: str) -> bool:
     return bool(name) and "\0" not in name and name.encode(errors="replace").decode() == name
 
 
-def _renames(leaves: list[_Leaf], names: list[str]) -> dict[Keys, str]:
+def _names(leaves: list[_Leaf | _Siblings]) -> list[str]:
+    names: list[str] = []
+    for leaf in leaves:
+        names += [name_of(leaf.path)] if isinstance(leaf, _Leaf) else names_under(*leaf[:2])
+    return names
+
+
+def _paths(leaves: list[_Leaf | _Siblings]) -> Iterator[Keys]:
+    for leaf in leaves:
+        yield from [leaf.path] if isinstance(leaf, _Leaf) else ((*leaf.path, k) for k in leaf.keys)
+
+
+def _renames(leaves: list[_Leaf | _Siblings], names: list[str]) -> dict[Keys, str]:
     """Spells out the paths whose names clash or are invalid: {25: x, "25": y} has `[25]`, `25`."""
     if len(set(names)) == len(names) and all(names) and _is_valid("/".join(names)):
         return {}
     counts, renamed = Counter(names), {}
-    for (path, _, _), name in zip(leaves, names, strict=True):
+    for path, name in zip(_paths(leaves), names, strict=True):
         literal = all(type(key) is str and "/" not in key for key in path)
         if not _is_valid(name) or (counts[name] > 1 and not literal):
             renamed[path] = ascii(list(path))
             while renamed[path] in counts:
                 renamed[path] += "'"
+    return renamed
+
+
+def _track(checkpoint: Checkpoint, leaves: list[_Leaf | _Siblings], kind: Kind) -> dict[Keys, str]:
+    """Returns the paths that it had to rename."""
+    names = _names(leaves)
+    if renamed := _renames(leaves, names):
+        names = [renamed.get(path, name) for path, name in zip(_paths(leaves), names, strict=True)]
+    rest = iter(names)
+    for leaf in leaves:
+        if isinstance(leaf, _Siblings):
+            checkpoint.track_batch(list(islice(rest, len(leaf.keys))), leaf.batch, kind)
+            continue
+        name, contents = next(rest), leaf.contents
+        if isinstance(contents, Memory):
+            checkpoint.track(name, contents, leaf.kind)
+        elif contents is not None:
+            checkpoint.track_resizable(name, contents, CODES[contents.dtype], leaf.kind)
     return renamed
 
 
@@ -142,15 +185,8 @@ def gather(survey: Survey, group: Group, metadata: Mapping[str, str] | None) -> 
     uneven = _uneven_values(walk, group)
     with group.together():
         walk = _Walk(survey, kind, uneven) if uneven else walk
-        names = [name_of(leaf.path) for leaf in walk.leaves]
-        renamed = _renames(walk.leaves, names)
         checkpoint = Checkpoint(group.handle, read_only=True)
-        for (path, contents, kind), name in zip(walk.leaves, names, strict=True):
-            name = renamed.get(path, name) if renamed else name
-            if isinstance(contents, Memory):
-                checkpoint.track(name, contents, kind)
-            elif contents is not None:
-                checkpoint.track_resizable(name, contents, CODES[contents.dtype], kind)
+        renamed = _track(checkpoint, walk.leaves, kind)
         rank = group.rank if group.size > 1 else None
         for key, text in _structure.notes(walk.outline, renamed, rank).items():
             checkpoint.set_note(_abi.ANNOTATIONS, key, text)

@@ -161,6 +161,10 @@ def target(array: Any, marked: bool) -> tuple[Memory, Callable[[], Any]]:
     return _memory(array, shards, views), finish
 
 
+def batch(arrays: list[Any], target: bool) -> None:
+    return None
+
+
 def empty(dtype: int, shape: Shape, tag: str) -> tuple[View, Callable[[], Any]]:
     host = _aligned(dtype, shape)
     return _numpy.view(host), functools.cache(lambda: adopt(host, tag))

@@ -76,6 +76,14 @@ class Spread(NamedTuple):
 Memory = View | Spread
 
 
+class Batch(NamedTuple):
+    """The Views of many arrays in host memory, as columns: an object for each would cost more."""
+
+    forms: Sequence[Form]
+    addresses: Sequence[int]
+    owners: Sequence[object]
+
+
 def identity(memory: Memory) -> Hashable | None:
     """What is equal for tied arrays. None if there is no telling."""
     if isinstance(memory, Spread):

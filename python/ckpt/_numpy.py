@@ -3,6 +3,9 @@
 import functools
 import sys
 from collections.abc import Callable
+from ctypes import c_size_t
+from itertools import starmap
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,7 @@ from numpy.typing import NDArray
 from ._memory import (
     CODES,
     DTYPES,
+    Batch,
     Box,
     Form,
     Shape,
@@ -41,6 +45,12 @@ def _form(dtype: np.dtype[Any], shape: Shape, strides: Shape) -> Form:
     return Form(code, shape, strides)
 
 
+def _addresses(arrays: list[NDArray[Any]]) -> list[int]:
+    """As PyArray_DATA of NumPy's C ABI does. `array.ctypes.data` takes ten times as long."""
+    field, header = c_size_t.from_address, object.__basicsize__
+    return [field(id(array) + header).value for array in arrays]
+
+
 def view(array: NDArray[Any]) -> View:
     if type(array) is not np.ndarray:
         if "numpy.ma" in sys.modules and isinstance(array, np.ma.MaskedArray):
@@ -66,6 +76,20 @@ def target(array: Any, marked: bool) -> tuple[View, Callable[[], Any] | None]:
     found = view(array)
     require_distinct_elements(found.form)
     return found, None
+
+
+def batch(arrays: list[Any], target: bool) -> tuple[str, Batch] | None:
+    if set(map(type, arrays)) != {np.ndarray} or sys.implementation.name != "cpython":
+        return None
+    if not all(map(attrgetter("dtype.isnative"), arrays)):
+        return None
+    forms = list(starmap(_form, map(attrgetter("dtype", "shape", "strides"), arrays)))
+    if target:
+        if not all(map(attrgetter("flags.writeable"), arrays)):
+            return None
+        for form in set(forms):
+            require_distinct_elements(form)
+    return "numpy", Batch(forms, _addresses(arrays), arrays)
 
 
 def empty(dtype: int, shape: Shape, tag: str) -> tuple[View, Callable[[], Any]]:

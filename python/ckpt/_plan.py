@@ -20,7 +20,17 @@ from ._marks import MIRRORED, PER_REPLICA, PLAIN, SHARDED, Kind, Mark
 from ._memory import CODES, DTYPES, marked
 from ._states import State, Survey, is_optimizer
 from ._structure import Node, Stored
-from ._tree import SEQUENCE_TYPES, Branch, Keys, branch_of, located, name_of, not_a_leaf, segment
+from ._tree import (
+    SEQUENCE_TYPES,
+    Branch,
+    Keys,
+    branch_of,
+    located,
+    name_of,
+    names_under,
+    not_a_leaf,
+    segment,
+)
 
 
 class Result(NamedTuple):
@@ -277,6 +287,10 @@ class Plan:
 
     def _branch(self, container: Any, branch: Branch, path: Keys, place: Place) -> Step | None:
         items = branch.items
+        ordinary = place.mark is None and not self.stored.renamed
+        if ordinary and (found := _frameworks.batch_of(items, target=True)):
+            self._checkpoint.track_batch(names_under(path, items), found[1], self._kind)
+            return None
         steps = {k: s for k, item in items.items() if (s := self.visit(item, (*path, k), place))}
 
         def step() -> Result:

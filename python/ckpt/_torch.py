@@ -3,6 +3,7 @@
 import functools
 import sys
 from collections.abc import Callable
+from operator import attrgetter, gt
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ._frameworks import Contents
 from ._memory import (
     CODES,
     DTYPES,
+    Batch,
     Box,
     Form,
     Shape,
@@ -72,6 +74,12 @@ def _form(dtype: Any, shape: Shape, strides: Shape) -> Form:
     return Form(code_of(dtype), tuple(shape), tuple(step * dtype.itemsize for step in strides))
 
 
+def _freed_address(tensor: Any) -> int:
+    """Freed memory leaves a null pointer plus the offset of a view, which is at most this."""
+    offset: int = tensor.storage_offset()
+    return offset * 16
+
+
 def view(tensor: Any) -> View:
     if type(tensor) not in _ORDINARY:
         tensor = _unwrap(tensor)
@@ -80,8 +88,7 @@ def view(tensor: Any) -> View:
     form = _form(tensor.dtype, tensor.shape, tensor.stride())
     if tensor.is_cpu and not tensor.is_conj() and not tensor.is_neg():
         address = tensor.data_ptr()
-        # Freed memory leaves a null pointer, plus the offset of a view.
-        low = address <= tensor.storage_offset() * 16
+        low = address <= _freed_address(tensor)
         if low and 0 not in form.shape and not tensor.untyped_storage().nbytes():
             raise ValueError("the tensor's memory has been freed")
         return View(form, address, tensor)
@@ -127,6 +134,26 @@ def target(array: Any, marked: bool) -> tuple[Contents, None]:
     # Autograd and caches of derived weights must learn that the values change.
     torch.autograd.graph.increment_version(array)
     return contents, None
+
+
+def batch(arrays: list[Any], target: bool) -> tuple[str, Batch] | None:
+    if not set(map(type, arrays)).issubset(_ORDINARY):
+        return None
+    sorts = set(map(attrgetter("layout", "is_cpu", "is_nested"), arrays))
+    if sorts != {(torch.strided, True, False)}:
+        return None
+    if any(map(torch.Tensor.is_conj, arrays)) or any(map(torch.Tensor.is_neg, arrays)):
+        return None
+    addresses = list(map(torch.Tensor.data_ptr, arrays))
+    if not all(map(gt, addresses, map(_freed_address, arrays))):
+        return None
+    forms = [_form(tensor.dtype, tensor.shape, tensor.stride()) for tensor in arrays]
+    if target:
+        for form in set(forms):
+            require_distinct_elements(form)
+        for tensor in arrays:
+            torch.autograd.graph.increment_version(tensor)
+    return "torch", Batch(forms, addresses, arrays)
 
 
 def empty(dtype: int, shape: Shape, tag: str) -> tuple[View, Callable[[], Any]]:

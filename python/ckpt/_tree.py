@@ -4,7 +4,7 @@ import copy
 import functools
 import sys
 from collections import Counter, OrderedDict, deque
-from collections.abc import Callable, Mapping, MutableMapping
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,11 @@ def name_of(path: Keys) -> str:
         return "/".join(path) if path else "value"
     except TypeError:
         return "/".join(map(segment, path))
+
+
+def names_under(path: Keys, keys: Iterable[Any]) -> list[str]:
+    prefix = f"{name_of(path)}/" if path else ""
+    return [prefix + (key if type(key) is str else str(key)) for key in keys]
 
 
 def located(error: Exception, path: Keys) -> Exception:

@@ -243,3 +243,23 @@ def test_only_loads_what_matches(path):
     )
     with pytest.raises(ValueError, match="nothing matches 'optimizer'"):
         ckpt.load(path, only=["step", "optimizer"])
+
+
+def test_a_container_of_arrays_alone_is_treated_as_a_mixed_one(tmp_path):
+    """The first takes a short cut."""
+    base = random_bits("bfloat16", (4, 6))
+    arrays = {"a": base, "tied": base[:], 25: base.T, "25": base[::-2, 1:], "empty": base[:0]}
+    for name, tree in {"alone": arrays, "mixed": arrays | {"step": 1}}.items():
+        ckpt.save(tmp_path / name, {"in": tree})
+        assert_same(ckpt.load(tmp_path / name), {"in": tree})
+    assert listing(tmp_path / "alone").keys() == listing(tmp_path / "mixed").keys() - {"in/step"}
+
+    ckpt.save(tmp_path / "list", [base, base.T.copy()])
+    target = [np.zeros_like(base), np.zeros_like(base).T]
+    assert ckpt.restore(tmp_path / "list", target).matched == ["0", "1"]
+    assert_same(target, [base, base.T])
+    target[1].flags.writeable = False
+    with pytest.raises(ValueError, match="1: the array is read-only"):
+        ckpt.restore(tmp_path / "list", target)
+    with pytest.raises(TypeError, match="1: the dtype <U1"):
+        ckpt.save(tmp_path / "refused", [base, np.array(["x"])])
