@@ -58,22 +58,23 @@ def _splits(tensor: Any, coordinate: list[int], axis: int) -> list[Split]:
 
 
 def _pieces(tensor: Any, local: Any, coordinate: list[int]) -> list[Piece]:
-    axes = []
-    for axis, size in enumerate(tensor.shape):
-        runs = held_runs(size, _splits(tensor, coordinate, axis), local.shape[axis])
-        if runs is None and local.numel() > 0:
-            raise _refusal(
-                tensor,
-                f"it does not give this rank a shard of shape {tuple(local.shape)} out of "
-                f"{tuple(tensor.shape)}; use ckpt.Shard for shards of your own",
-            )
-        starts = itertools.accumulate(map(len, runs or []), initial=0)
-        axes.append(
-            [
-                (run.start, slice(at, at + len(run)))
-                for run, at in zip(runs or [], starts, strict=False)
-            ]
+    splits = [_splits(tensor, coordinate, axis) for axis in range(tensor.ndim)]
+    as_order = getattr(tensor._spec, "use_strided_shard_as_shard_order", True)
+    held = held_runs(tensor.shape, splits, as_order)
+    expected = tuple(sum(map(len, runs)) for runs in held)
+    if expected != tuple(local.shape) and (local.numel() or 0 not in expected):
+        raise _refusal(
+            tensor,
+            f"of {tuple(tensor.shape)} it gives this rank the shape {expected}, but the shard has "
+            f"{tuple(local.shape)}; use ckpt.Shard for shards of your own",
         )
+    axes = [
+        [
+            (run.start, slice(end - len(run), end))
+            for run, end in zip(runs, itertools.accumulate(map(len, runs)), strict=True)
+        ]
+        for runs in held
+    ]
     pieces = [
         Piece(view(local[tuple(part for _, part in box)]), tuple(start for start, _ in box))
         for box in itertools.product(*axes)

@@ -1,5 +1,6 @@
 """The exceptions that the library's status codes become."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 
 
@@ -26,6 +27,9 @@ class Status(IntEnum):
 
 class DamagedError(OSError):
     """A bad checksum, an invalid header, or a missing or short file."""
+
+    overwritten: Sequence[str] = ()
+    """The leaves that a restore may have changed before it failed."""
 
 
 class FormatError(ValueError):
@@ -71,6 +75,11 @@ _CLASSES: dict[int, type[BaseException]] = {
     Status.ARGUMENT: ValueError,
     Status.LIMIT: ValueError,
 }
+
+
+def some(names: list[str]) -> str:
+    more = f" and {len(names) - 8} more" if len(names) > 8 else ""
+    return ", ".join(names[:8]) + more
 
 
 def exception_for(status: int, message: str, errno: int = 0) -> BaseException:

@@ -12,7 +12,7 @@ from . import _abi, _exit, _frameworks, _restore
 from ._build import Builder, Getter
 from ._calls import Progress, Watcher
 from ._checkpoint import Checkpoint
-from ._errors import MismatchError
+from ._errors import MismatchError, some
 from ._marks import PLAIN
 from ._memory import DTYPES, Form, View
 from ._native import Path
@@ -138,7 +138,7 @@ def load(
         if mapper and mapper.unmapped:
             messages.append(
                 f"{reader.path}: these were read, as they are compressed, split or unaligned and "
-                f"cannot be mapped: {_restore.some(mapper.unmapped)}"
+                f"cannot be mapped: {some(mapper.unmapped)}"
             )
         _restore.warn(messages)
         return get()

@@ -22,7 +22,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _abi
-from ._errors import RestoreWarning
+from ._errors import RestoreWarning, some
 from ._memory import CODES, DTYPES, array_at
 from ._native import Handle, Library, Out, Path, check, int64s, lib, path_text, text
 
@@ -246,9 +246,8 @@ def _warn_of(report: c_void_p, finding: int, what: str) -> None:
     names, size = POINTER(c_char_p)(), c_size_t()
     check(_findings(report, finding, names, size))
     if size.value:
-        listed = ", ".join(name.decode() for name in names[: min(size.value, 5)])
-        more = f" and {size.value - 5} more" if size.value > 5 else ""
-        warnings.warn(f"{what}: {listed}{more}", RestoreWarning, stacklevel=3)
+        listed = some([name.decode() for name in names[: size.value]])
+        warnings.warn(f"{what}: {listed}", RestoreWarning, stacklevel=3)
 
 
 def load_model(path: Path, *, devices: int = 1, memory_limit: int | None = None) -> Model:

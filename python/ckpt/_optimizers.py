@@ -168,7 +168,7 @@ class _Planner:
     def _take(self, key: Any, settings: dict[str, Any]) -> Step:
         if key not in self._group_steps:
             path = (*self._path, "param_groups", key)
-            self._group_steps[key] = self._plan.fields(settings, path, self._place)
+            self._group_steps[key] = self._plan.settings(settings, path, self._place)
         return self._group_steps[key]
 
     def settings(self, position: int, settings: dict[str, Any], members: list[_Parameter]) -> Step:

@@ -48,15 +48,15 @@ def _as_order(splits: Sequence[Split]) -> list[Split] | None:
     return order
 
 
-def held_runs(size: int, splits: Sequence[Split], local_size: int) -> list[range] | None:
-    """The runs of global indices that make up the local axis. None if its size fits no reading.
+def held_runs(
+    shape: Sequence[int], splits: Sequence[Sequence[Split]], as_order: bool
+) -> list[list[range]]:
+    """For each axis, the runs of global indices that make up the local one.
 
-    PyTorch has two readings of a strided shard, which differ only for some uneven sizes. FSDP
-    divides what tensor parallelism left it; distribute_tensor applies the splits from the left.
+    PyTorch has two readings of a strided shard, which differ for some uneven sizes. This chooses as
+    its full_tensor() does: with `as_order`, and if every axis allows it, the factors tell the order
+    of the splits, as when FSDP divides what tensor parallelism left it.
     """
-    for reading in (_as_order(splits), splits):
-        if reading is not None:
-            runs = _apply(size, reading)
-            if sum(map(len, runs)) == local_size:
-                return runs
-    return None
+    orders = [order for each in splits if (order := _as_order(each)) is not None]
+    reading = orders if as_order and len(orders) == len(splits) else splits
+    return [_apply(size, each) for size, each in zip(shape, reading, strict=True)]

@@ -14,11 +14,11 @@ import numpy as np
 from . import _abi, _frameworks, _values
 from ._build import Builder, Getter, Maker, Unfilled
 from ._checkpoint import Checkpoint
-from ._errors import MismatchError
+from ._errors import MismatchError, some
 from ._group import Group
 from ._marks import MIRRORED, PER_REPLICA, PLAIN, SHARDED, Kind, Mark
 from ._memory import CODES, DTYPES, marked
-from ._states import State, Survey, is_optimizer
+from ._states import State, Survey, is_optimizer, is_scheduler
 from ._structure import Node, Stored
 from ._tree import (
     SEQUENCE_TYPES,
@@ -67,11 +67,16 @@ class Plan:
         self._remapped = options.remap != _abi.REMAP_DEFAULT
         self._builder = Builder(stored, checkpoint, routed=group.size > 1 or self._remapped)
         self._kind = MIRRORED if group.size > 1 else PLAIN
+        self._newer: list[str] = []
         self._step = self.visit(survey.tree, (), Place())
 
     def finish(self) -> Any:
         """Call after the restore. Returns the tree, or a new one if it could not be changed."""
         return self._step().value if self._step else self.survey.tree
+
+    def warnings(self) -> list[str]:
+        text = "nothing is stored for these settings, which keep their values"
+        return [f"{text}: {some(self._newer)}"] if self._newer else []
 
     def visit(self, value: Any, path: Keys, place: Place) -> Step | None:
         """None if the value needs nothing but the restore itself."""
@@ -237,9 +242,8 @@ class Plan:
                 return _optimizers.plan(self, value, state, path, place)
         inside = Place(place.mark, in_state=not state.fixed)
         if inside.in_state and type(state.tree) is dict:
-            inner = self._replaced(state.tree, path, inside) or self.fields(
-                state.tree, path, inside
-            )
+            fields = self.settings if is_scheduler(value) else self.fields
+            inner = self._replaced(state.tree, path, inside) or fields(state.tree, path, inside)
         else:
             inner = self.visit(state.tree, path, inside) or (lambda: Result(state.tree))
 
@@ -256,6 +260,21 @@ class Plan:
         branch = branch_of(fields, path)
         assert branch is not None
         return self._stored_branch(branch, path, place, skip)
+
+    def settings(self, fields: dict[Any, Any], path: Keys, place: Place) -> Step:
+        """As `fields`, but a plain one that a stored state lacks is kept, with a warning.
+
+        New versions of PyTorch add to its optimizers and schedulers, and old steps must still fit.
+        """
+        stored = {segment(key).partition("/")[0] for key in self.stored.keys(path)}
+        newer = {
+            key: value
+            for key, value in fields.items()
+            if stored and segment(key).partition("/")[0] not in stored and _values.is_plain(value)
+        }
+        self._newer += names_under(path, newer)
+        inner = self.fields({k: v for k, v in fields.items() if k not in newer}, path, place)
+        return lambda: Result(newer | inner().value)
 
     def _stored_branch(
         self, branch: Branch, path: Keys, place: Place, skip: Iterable[Any] = ()

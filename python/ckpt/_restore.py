@@ -10,7 +10,7 @@ from typing import Any
 from . import _abi, _exit, _group
 from ._calls import Progress, Watcher
 from ._checkpoint import Checkpoint
-from ._errors import RestoreWarning
+from ._errors import RestoreWarning, some
 from ._native import Handle, Out, Path, check, failure, lib
 from ._plan import Plan
 from ._reader import Reader
@@ -70,11 +70,6 @@ def options_for(strict: bool, cast: bool, remap: Remap) -> _abi.RestoreOptions:
     return options
 
 
-def some(names: list[str]) -> str:
-    more = f" and {len(names) - 8} more" if len(names) > 8 else ""
-    return ", ".join(names[:8]) + more
-
-
 class Findings(Handle):
     """The library's report."""
 
@@ -84,7 +79,7 @@ class Findings(Handle):
         def attempt(out: c_void_p) -> int:
             if status := restore(out):
                 error = failure(status)
-                error.__dict__["overwritten"] = self.names(_abi.OVERWRITTEN) if out else []
+                vars(error)["overwritten"] = self.names(_abi.OVERWRITTEN) if out else []
                 raise error
             return 0
 
@@ -171,6 +166,6 @@ def restore(
         with reader, ranks.together(last=True):
             findings = fill(checkpoint, reader, options, watcher, ranks)
             report = findings.report(plan.finish())
-            messages = reader.warnings() + findings.warnings()
+            messages = reader.warnings() + plan.warnings() + findings.warnings()
     warn(messages)
     return report

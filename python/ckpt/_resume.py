@@ -64,4 +64,4 @@ class Resumption:
                 return None, []
             report = findings.report(plan.finish(), resumed.step)
         skipped = [resumed.warning.decode(errors="backslashreplace")] if resumed.warning else []
-        return report, [*skipped, *self._messages, *findings.warnings()]
+        return report, [*skipped, *self._messages, *plan.warnings(), *findings.warnings()]

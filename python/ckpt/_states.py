@@ -34,6 +34,10 @@ def is_optimizer(value: object) -> bool:
     return _torch_instance(value, "torch.optim", "Optimizer")
 
 
+def is_scheduler(value: object) -> bool:
+    return _torch_instance(value, "torch.optim.lr_scheduler", "LRScheduler")
+
+
 def _random_state(value: Any) -> State | None:
     if value is random or isinstance(value, random.Random):
         return State(value.getstate(), value.setstate)

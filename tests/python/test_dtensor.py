@@ -1,7 +1,9 @@
 """DTensors under gloo, checked against tensors that were never distributed."""
 
 import contextlib
+import dataclasses
 import io
+import itertools
 import re
 import runpy
 import shutil
@@ -74,6 +76,70 @@ def test_placements_of_every_sort_hold_one_value_or_are_refused(tmp_path):
         {"sum": torch.full((4,), 10.0), "mean": torch.full((4,), 2.5)},
     )
     assert not (tmp_path / "refused").exists()
+
+
+def strided_shards(rank, folder):
+    """Each tensor is cut as FSDP or as distribute_tensor does. Returns the cases refused."""
+    from torch.distributed.device_mesh import init_device_mesh
+    from torch.distributed.tensor import DTensor, Replicate, Shard, distribute_tensor
+    from torch.distributed.tensor.placement_types import _StridedShard
+
+    grid = init_device_mesh("cpu", (3, 2))
+    nested = [_StridedShard(0, split_factor=2), Shard(0)]
+
+    def as_fsdp(value):
+        local = distribute_tensor(value, grid, [Replicate(), Shard(0)], src_data_rank=None)
+        local = local.to_local()
+        local = [*local.chunk(3), local[:0], local[:0]][grid.get_coordinate()[0]]
+        return DTensor.from_local(local.clone(), grid, nested, shape=value.shape, stride=(5, 1))
+
+    def distributed(*placements):
+        return lambda value: distribute_tensor(value, grid, placements, src_data_rank=None)
+
+    def literal(value):
+        """As a view of a DTensor is."""
+        tensor = distributed(*nested)(value)
+        spec = dataclasses.replace(tensor._spec, use_strided_shard_as_shard_order=False)
+        return DTensor(tensor.to_local(), spec, requires_grad=False)
+
+    makers = {
+        "fsdp": as_fsdp,
+        "nested": distributed(*nested),
+        "literal": literal,
+        "alone": distributed(_StridedShard(0, split_factor=4), Shard(1)),
+    }
+    tree, refused = {}, []
+    for (name, make), rows in itertools.product(makers.items(), (2, 7, 9, 11, 12, 14)):
+        tensor = make(whole(rows))
+        if name == "nested":
+            try:
+                ckpt.restore(folder / "whole", {str(rows): make(whole(rows))}, strict=False)
+            except ValueError as error:
+                assert "_StridedShard" in str(error)
+                with pytest.raises(ValueError, match=r"odd: the placement .*_StridedShard"):
+                    ckpt.save(folder / "refused", {"odd": tensor})
+                refused.append(rows)
+                continue
+        tree.setdefault(name, {})[str(rows)] = tensor
+
+    ckpt.save(folder / "strided", tree)
+    for name, tensors in ckpt.load(folder / "strided").items():
+        assert_same(tensors, {rows: tensor.full_tensor() for rows, tensor in tree[name].items()})
+        for tensor in tree[name].values():
+            tensor.to_local().zero_()
+        ckpt.restore(folder / "whole", tree[name], strict=False)
+        for rows, tensor in tree[name].items():
+            assert_same(tensor.full_tensor(), whole(int(rows)))
+    return refused
+
+
+def test_an_uneven_strided_shard_is_what_full_tensor_gives_or_is_refused(tmp_path):
+    """distribute_tensor cuts some sizes into shards that full_tensor itself cannot put together."""
+    ckpt.save(tmp_path / "whole", {str(rows): whole(rows) for rows in range(1, 15)})
+    refused, *others = on_ranks(6, strided_shards, tmp_path)
+    assert others == [refused] * 5
+    assert 7 in refused
+    assert 12 not in refused
 
 
 def job(seed, mesh_shape=None):

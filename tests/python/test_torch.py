@@ -235,6 +235,23 @@ def test_slots_and_groups_follow_their_parameters_in_any_order(path):
         ckpt.restore(path, joined)
 
 
+def test_settings_that_a_later_pytorch_adds_keep_their_values(path):
+    def job(seed):
+        tree = adam_job(Net(seed))
+        return tree | {"scheduler": lr_scheduler.StepLR(tree["optimizer"], seed)}
+
+    first, later = job(1), job(2)
+    train(first, 1)
+    ckpt.save(path, first)
+    later["optimizer"].param_groups[0]["newer"] = later["scheduler"].newer = 7
+    with pytest.warns(ckpt.RestoreWarning, match="param_groups/.*/newer, scheduler/newer$"):
+        ckpt.restore(path, later)
+    assert later["optimizer"].param_groups[0]["newer"] == later["scheduler"].newer == 7
+    assert later["scheduler"].step_size == 1
+    with pytest.raises(ckpt.MismatchError, match="other/"):
+        ckpt.restore(path, first | {"other": later["scheduler"]})
+
+
 def test_a_loaded_state_suits_load_state_dict(path):
     first, second = adam_job(Net(1)), adam_job(Net(2))
     train(first, 1)
