@@ -49,3 +49,8 @@ __all__ = [
     "save",
     "save_async",
 ]
+
+# So that tracebacks and pickles do not name the private modules, which may change.
+for _name in __all__:
+    if isinstance(_public := globals()[_name], type):
+        _public.__module__ = __name__

@@ -48,11 +48,11 @@ class _Walk:
             return self._visit(value.value, path, value)
         if kind is not Whole and (framework := _frameworks.of(value)):
             return self._array(framework, value, path, mark)
-        if mark and mark.kind == SHARDED:
+        if mark and mark._kind == SHARDED:
             raise TypeError(f"{name_of(path)}: a Shard must hold an array, not a {kind.__name__}")
         if kind is Whole or (kind is not dict and _values.is_plain(value)):
             return self._plain_whole(value, path, mark)
-        if kind is dict and mark and mark.kind == PER_REPLICA and _values.is_plain(value):
+        if kind is dict and mark and mark._kind == PER_REPLICA and _values.is_plain(value):
             if name_of(path) in self._uneven:
                 return self._plain_whole(value, path, mark)
             self.plain[name_of(path)] = ascii(sorted(map(ascii, value)))
@@ -77,17 +77,17 @@ class _Walk:
     ) -> Outline:
         try:
             tag, contents = framework.source(array, mark is not None)
-            if mark and (mark.kind in (SUM, MEAN, SHARDED) or not isinstance(contents, dict)):
+            if mark and (mark._kind in (SUM, MEAN, SHARDED) or not isinstance(contents, dict)):
                 contents = marked(contents, mark)
         except (TypeError, ValueError) as error:
             raise located(error, path) from None
         if isinstance(contents, dict):
             return self._visit(Branch("sparse", contents, dict), path, mark)
-        self.leaves.append(_Leaf(path, contents, mark.kind if mark else self._kind))
+        self.leaves.append(_Leaf(path, contents, mark._kind if mark else self._kind))
         return tag
 
     def _plain_whole(self, value: Any, path: Keys, mark: Mark | None) -> Outline:
-        name, kind = name_of(path), mark.kind if mark else self._kind
+        name, kind = name_of(path), mark._kind if mark else self._kind
         uneven = name in self._uneven
         if uneven and kind not in (SUM, MEAN) and not isinstance(value, Whole):
             value = Whole(value)

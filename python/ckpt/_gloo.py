@@ -50,7 +50,7 @@ class _Connection:
     """Collectives of bytes. `parts` has one for each rank, and is used on rank 0 alone."""
 
     def __init__(self, store: Any, rank: int, size: int, timeout: timedelta) -> None:
-        self._rank, self._size = rank, size
+        self._rank, self._size, self._timeout = rank, size, timeout
         self._gloo = dist.ProcessGroupGloo(store, rank, size, timeout)
 
     def _exchange(self, sent: Sequence[_Message] = (), received: Sequence[_Message] = ()) -> None:
@@ -61,7 +61,7 @@ class _Connection:
             if memory
         ]
         for transfer in transfers:
-            transfer.wait()
+            transfer.wait(self._timeout)
 
     def all_gather(self, part: bytes | memoryview) -> bytes:
         """Bruck's algorithm: each round doubles a rank's run of the following ranks' parts."""

@@ -23,7 +23,7 @@ MEAN = Kind(_abi.SYNC_ON_READ, _abi.AGGREGATE_MEAN)
 class Mark:
     """`value` is what was marked. A restore replaces it if it cannot be changed in place."""
 
-    kind: ClassVar[Kind]
+    _kind: ClassVar[Kind]
 
     def __init__(self, x: Any) -> None:
         self.value = x
@@ -35,25 +35,25 @@ class Mark:
 class PerReplica(Mark):
     """State of which each rank has its own, such as a random stream or a data loader."""
 
-    kind = PER_REPLICA
+    _kind = PER_REPLICA
 
 
 class Sum(Mark):
     """This rank's term of a sum. On another number of ranks, the total is what is restored."""
 
-    kind = SUM
+    _kind = SUM
 
 
 class Mean(Mark):
     """This rank's term of a mean. On another number of ranks, the mean is what is restored."""
 
-    kind = MEAN
+    _kind = MEAN
 
 
 class Shard(Mark):
     """The array `x` is the box at `offset` of a larger array, whose shape is `shape`."""
 
-    kind = SHARDED
+    _kind = SHARDED
 
     def __init__(self, x: Any, shape: Iterable[int], offset: Iterable[int]) -> None:
         super().__init__(x)

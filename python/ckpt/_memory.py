@@ -15,11 +15,12 @@ from ._native import lib
 Shape = tuple[int, ...]
 Box = tuple[slice, ...]
 
+_dtype_name = lib.quick("ckpt_dtype_name", ctypes.c_int, result=ctypes.c_char_p)
+
 
 def _list_dtypes() -> dict[int, np.dtype[Any]]:
-    name_of = lib.quick("ckpt_dtype_name", ctypes.c_int, result=ctypes.c_char_p)
     dtypes: dict[int, np.dtype[Any]] = {}
-    while name := name_of(code := len(dtypes) + 1):
+    while name := _dtype_name(code := len(dtypes) + 1):
         dtypes[code] = np.dtype(getattr(ml_dtypes, name.decode(), name.decode()))
     return dtypes
 

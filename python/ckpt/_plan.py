@@ -84,7 +84,7 @@ class Plan:
             return self._array(framework, value, path, place)
         if isinstance(value, Mark):
             return self._mark(value, path, place)
-        if place.mark and place.mark.kind == SHARDED:
+        if place.mark and place.mark._kind == SHARDED:
             raise TypeError(f"{name_of(path)}: a Shard must hold an array")
         if _values.is_plain(value) and (step := self._plain(value, path, place)):
             return step
@@ -101,7 +101,7 @@ class Plan:
         return self._branch(value, branch, path, place)
 
     def _kind_in(self, place: Place) -> Kind:
-        return place.mark.kind if place.mark else self._kind
+        return place.mark._kind if place.mark else self._kind
 
     def _node(self, path: Keys, place: Place) -> Node | None:
         """A rank that gets its own values back also gets its own structure."""
@@ -129,7 +129,7 @@ class Plan:
             return self._sparse(array, contents, path, place)
         if contents is not None:
             self._checkpoint.track(
-                self.stored.name(path), contents, mark.kind if mark else self._kind
+                self.stored.name(path), contents, mark._kind if mark else self._kind
             )
         if make is None:
             return None

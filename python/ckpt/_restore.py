@@ -30,7 +30,7 @@ _bytes_read = lib.quick("ckpt_restore_bytes_read", c_void_p, result=c_uint64)
 _REMAPS = {None: _abi.REMAP_DEFAULT, "first": _abi.REMAP_FIRST, "cycle": _abi.REMAP_CYCLE}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Report:
     """What a restore did. In a group, the names are those of all the ranks."""
 
@@ -92,7 +92,7 @@ class Findings(Handle):
 
     def report(self, tree: Any, step: int | None = None) -> Report:
         return Report(
-            tree,
+            tree=tree,
             matched=self.names(_abi.MATCHED),
             unmatched=self.names(_abi.UNMATCHED),
             unconsumed=self.names(_abi.UNCONSUMED),

@@ -18,7 +18,7 @@ _save = lib.slow("ckpt_checkpoint_save", c_void_p, c_char_p, POINTER(_abi.SaveOp
 _COMPRESSIONS = {"fast": _abi.COMPRESS_FAST, "none": _abi.COMPRESS_NONE}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Stats:
     """What a save did. In a group, the bytes are this rank's."""
 
@@ -36,7 +36,7 @@ class Stats:
 
 
 def stats_of(stats: _abi.SaveStats) -> Stats:
-    return Stats(*(getattr(stats, field.name) for field in fields(Stats)))
+    return Stats(**{field.name: getattr(stats, field.name) for field in fields(Stats)})
 
 
 def options_for(compress: Compression, overwrite: bool) -> _abi.SaveOptions:

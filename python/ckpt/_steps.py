@@ -15,7 +15,7 @@ _latest = lib.quick("ckpt_steps_latest", c_void_p, result=c_int64)
 _best = lib.quick("ckpt_steps_best", c_void_p, c_char_p, c_int, result=c_int64)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Step:
     number: int
     path: str
@@ -39,13 +39,14 @@ class Listing(Handle):
     def _step(self, index: int) -> Step:
         info = _abi.StepInfo()
         check(_at(self, index, info))
+        metrics = info.metrics[: info.metric_count]
         return Step(
-            info.number,
-            os.fsdecode(info.path),
-            info.time_ms / 1000,
-            {metric.name.decode(): metric.value for metric in info.metrics[: info.metric_count]},
-            bool(info.flags & _abi.STEP_ABANDONED),
-            info.problem and info.problem.decode(errors="backslashreplace"),
+            number=info.number,
+            path=os.fsdecode(info.path),
+            time=info.time_ms / 1000,
+            metrics={metric.name.decode(): metric.value for metric in metrics},
+            abandoned=bool(info.flags & _abi.STEP_ABANDONED),
+            problem=info.problem and info.problem.decode(errors="backslashreplace"),
         )
 
     def steps(self) -> list[Step]:

@@ -72,6 +72,16 @@ def listing(path):
     return {variable["name"]: variable for variable in variables}
 
 
+def write_onnx(path, graph, **weights):
+    import onnx
+
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> main {graph}')
+    for name, value in weights.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))
+    onnx.save(model, path)
+    return path
+
+
 def flip_a_bit(path, marker):
     """Damages the place where an uncompressed checkpoint holds the bytes of `marker`."""
     for file in path.glob("*.h5"):

@@ -9,16 +9,8 @@ from pathlib import Path
 
 import ckpt
 import numpy as np
-import onnx
 import pytest
-
-
-def write_onnx(path, graph, **weights):
-    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> main {graph}')
-    for name, value in weights.items():
-        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))
-    onnx.save(model, path)
-    return path
+from support import write_onnx
 
 
 def ckpt_save(*arguments):

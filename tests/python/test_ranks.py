@@ -6,6 +6,7 @@ import resource
 import signal
 import warnings
 from datetime import timedelta
+from types import SimpleNamespace
 from unittest import mock
 
 import ckpt
@@ -195,18 +196,24 @@ def test_no_message_goes_through_a_thread_that_could_abort_the_exit(tmp_path):
 
 
 def stay_away(rank, folder):
-    group, connections = dist.new_group(timeout=timedelta(seconds=345)), []
+    group, real = dist.new_group(timeout=timedelta(seconds=345)), dist.ProcessGroupGloo
+    patience = []
 
-    def connect(store, rank, size, timeout, real=dist.ProcessGroupGloo):
-        assert timeout == timedelta(seconds=345)
-        connections.append(real(store, rank, size, timeout))
-        return connections[-1]
+    class Connection:
+        def __init__(self, store, rank, size, timeout):
+            assert timeout == timedelta(seconds=345)
+            self.gloo = real(store, rank, size, timeout)
+            self.send = self.gloo.send
 
-    dist.ProcessGroupGloo = connect
+        def recv(self, *arguments):
+            work = self.gloo.recv(*arguments)
+            return SimpleNamespace(wait=lambda timeout: work.wait(min([timeout, *patience])))
+
+    dist.ProcessGroupGloo = Connection
     ckpt.save(folder / "checkpoint", 1, group=group)
     if rank == 0:
         # Only now is the timeout short, so that a slow disk cannot fail the save above.
-        connections[0]._set_default_timeout(timedelta(seconds=0.5))
+        patience.append(timedelta(seconds=0.5))
         with pytest.raises(ckpt.OutcomeUnknownError, match=r"(?i)timed out"):
             ckpt.save(folder / "checkpoint", 2, overwrite=True, group=group)
     dist.barrier()
