@@ -179,6 +179,20 @@ int ckpt__catalog_copy_extras(ckpt__catalog *to, const ckpt__catalog *from)
     return ckpt__dictionary_merge(&to->annotations, &from->annotations);
 }
 
+/* A warning may quote a name that is left out for not being UTF-8. */
+static void replace_stray_bytes(char *text)
+{
+    for (size_t size = 1; *text;) {
+        if (ckpt__utf8_valid(text, size)) {
+            text += size;
+            size = 1;
+        } else if (++size > 4) {
+            *text = '?';
+            size = 1;
+        }
+    }
+}
+
 int ckpt__catalog_warn(ckpt__catalog *catalog, const char *format, ...)
 {
     char text[CKPT__MESSAGE_BYTES];
@@ -187,6 +201,7 @@ int ckpt__catalog_warn(ckpt__catalog *catalog, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     text[ckpt__utf8_prefix(text, sizeof text - 5)] = '\0';
+    replace_stray_bytes(text);
     const char *copy;
     CKPT_TRY(ckpt__arena_text(&catalog->arena, text, &copy));
     return CKPT_PUSH(&catalog->warnings, copy);

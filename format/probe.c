@@ -143,11 +143,6 @@ int ckpt__probe_refuse(const ckpt__probe *probe)
 
 int ckpt__catalog_leave_out(ckpt__catalog *catalog, const char *name)
 {
-    char shown[512];
-    size_t length = ckpt__utf8_prefix(name, sizeof shown - 1);
-    bool valid = ckpt__utf8_valid(name, length);
-    for (size_t i = 0; i < length; i++)
-        shown[i] = (char)(valid || (unsigned char)name[i] < 0x80 ? name[i] : '?');
-    shown[length] = '\0';
-    return ckpt__catalog_warn(catalog, "'%s' is left out: %s", shown, ckpt_last_error());
+    return ckpt__catalog_warn(catalog, "'%.*s' is left out: %s", (int)ckpt__utf8_prefix(name, 511),
+                              name, ckpt_last_error());
 }
