@@ -21,6 +21,6 @@ TEST(a_rank_that_never_arrives_times_the_others_out)
 
 TEST(without_threads_all_but_background_saves_works)
 {
-    CHECK_CASES(1, "thread_levels : -n 1 " RANKS " --funneled thread_levels");
+    CHECK_CASES(2, "--funneled thread_levels");
     CHECK_INT(test_count_files("*/manifest.json"), 1);
 }

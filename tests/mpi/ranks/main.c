@@ -1,4 +1,5 @@
-/* usage: mpi-ranks [--funneled] CASE... */
+/* usage: mpi-ranks [--funneled] CASE...
+ * With --funneled, rank 1 asks only for MPI_THREAD_FUNNELED. */
 #include "cases.h"
 
 #include <stdio.h>
@@ -72,13 +73,23 @@ static bool is_refused(const char *words)
     return fails_with(ckpt_mpi_group_new(MPI_COMM_WORLD, 0, &group), CKPT_ERR_STATE, words);
 }
 
+/* Before MPI starts, only the launcher's variables tell. Giving that rank a command of its own
+ * would be simpler, but crashes the launcher of Open MPI 5.0.7. */
+static bool is_rank_1(void)
+{
+    const char *rank = getenv("OMPI_COMM_WORLD_RANK");
+    rank = rank ? rank : getenv("PMI_RANK");
+    return rank && strcmp(rank, "1") == 0;
+}
+
 /* Every job also shows what happens before MPI starts, and after it ends. */
 int main(int argc, char **argv)
 {
     int level, first = argc > 1 && strcmp(argv[1], "--funneled") == 0 ? 2 : 1;
     bool refused_before = is_refused("MPI is not initialized");
     ckpt_group *world;
-    MPI_Init_thread(NULL, NULL, first == 2 ? MPI_THREAD_FUNNELED : MPI_THREAD_MULTIPLE, &level);
+    bool funneled = first == 2 && is_rank_1();
+    MPI_Init_thread(NULL, NULL, funneled ? MPI_THREAD_FUNNELED : MPI_THREAD_MULTIPLE, &level);
     require(ckpt_mpi_group_new(MPI_COMM_WORLD, 120, &world), "making the group");
     for (int i = first; i < argc; i++) {
         require(run_case(argv[i], world), argv[i]);
