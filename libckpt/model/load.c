@@ -74,9 +74,12 @@ static int load_attachment(struct loading *loading, const ckpt__attachment *atta
     if (attachment->kind == CKPT__ASSET)
         return ckpt_checkpoint_attach(ckpt_model_checkpoint(loading->model), CKPT_ASSET,
                                       attachment->name, bytes->items, bytes->count);
-    CKPT_TRY(ckpt__blame(ckpt_function_parse(bytes->items, bytes->count, &function),
-                         "function '%s'", attachment->name));
-    int status = ckpt_model_add_function(loading->model, attachment->name, function);
+    int status = ckpt_function_parse(bytes->items, bytes->count, &function);
+    /* A cycle or an unbound name is the file's fault here, and not the caller's. */
+    if (status == CKPT_ERR_ARGUMENT || status == CKPT_ERR_NOT_FOUND)
+        status = CKPT_ERR_DAMAGED;
+    CKPT_TRY(ckpt__blame(status, "function '%s'", attachment->name));
+    status = ckpt_model_add_function(loading->model, attachment->name, function);
     ckpt_function_free(function);
     return status;
 }

@@ -150,15 +150,6 @@ static void build(struct files *files, ckpt__cursor input)
     }
 }
 
-/* The checkpoint that it names need not be there. */
-static void check_state_file(ckpt__cursor text)
-{
-    ckpt_reader *reader = NULL;
-    int status = ckpt_reader_open(fuzz_write("checkpoint", text.at, text.left), 0, &reader);
-    EXPECT(status == CKPT_ERR_NOT_FOUND || fuzz_accepted(status, __FILE__, __LINE__) == !!reader);
-    ckpt_reader_free(reader);
-}
-
 void fuzz(const unsigned char *bytes, size_t size)
 {
     ckpt__cursor input = ckpt__cursor_over(bytes, size), state = ckpt__tf_field_of(input, 3).bytes;
@@ -168,7 +159,7 @@ void fuzz(const unsigned char *bytes, size_t size)
     const char *path = fuzz_write("x.index", files.index.items, files.index.count);
     fuzz_read(path, size % 4 == 0 ? CKPT_OPEN_RAW_NAMES : 0);
     if (state.left > 0)
-        check_state_file(state);
+        fuzz_read(fuzz_write("checkpoint", state.at, state.left), 0);
     ckpt__buffer_clear(&files.index);
     ckpt__buffer_clear(&files.data);
     ckpt__buffer_clear(&files.handles);

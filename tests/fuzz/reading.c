@@ -129,11 +129,19 @@ static void check_attachment(struct reading *reading, size_t index)
             !ACCEPTS(ckpt_reader_read_attachment(reading->reader, index, bytes, attachment.size));
 }
 
+/* Any input may turn into TensorFlow's state file, whose checkpoint need not be there. */
+static int open_reader(const char *path, uint32_t flags, ckpt_reader **out)
+{
+    int status = ckpt_reader_open(path, flags, out);
+    bool dangling = status == CKPT_ERR_NOT_FOUND && strstr(ckpt_last_error(), "whose index");
+    return dangling ? CKPT_ERR_DAMAGED : status;
+}
+
 enum fuzz_outcome fuzz_read(const char *path, uint32_t flags)
 {
     struct reading reading = {.variable = CKPT_STORED_VARIABLE()};
     ckpt_reader_info info = CKPT_READER_INFO();
-    if (!ACCEPTS(ckpt_reader_open(path, flags, &reading.reader)))
+    if (!ACCEPTS(open_reader(path, flags, &reading.reader)))
         return FUZZ_REFUSED;
     MUST(ckpt_reader_describe(reading.reader, &info));
     EXPECT(info.stored_bytes <= INT64_MAX);
