@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #ifndef O_DIRECT
@@ -191,8 +192,13 @@ void ckpt__file_allow_direct(ckpt__file *file)
 void ckpt__file_reserve(ckpt__file *file, uint64_t end, uint64_t ahead)
 {
     uint64_t start = file->reserved;
-    if (start < end && atomic_compare_exchange_strong(&file->reserved, &start, end + ahead))
-        ckpt__sys_fallocate(file->fd, (off_t)start, (off_t)(end + ahead - start));
+    struct rlimit largest;
+    if (start >= end || getrlimit(RLIMIT_FSIZE, &largest) != 0)
+        return;
+    /* Asking for more than `ulimit -f` allows raises SIGXFSZ, even if the file never needs it. */
+    end = CKPT_MIN(end + ahead, largest.rlim_cur);
+    if (start < end && atomic_compare_exchange_strong(&file->reserved, &start, end))
+        ckpt__sys_fallocate(file->fd, (off_t)start, (off_t)(end - start));
 }
 
 int ckpt__file_trim(ckpt__file *file, uint64_t size)
