@@ -11,7 +11,7 @@ enum {
     SMALLEST_COMPRESSED = 16 << 10,
     SMALLEST_PAGE_ALIGNED = 64 << 10,
     SMALLEST_DIRECT = 256 << 10,
-    MOST_RESERVED_AHEAD = 256 << 20,
+    FIRST_RESERVED = 32 << 20,
     FEWEST_SYNCED_EARLY = 512, /* datasets */
     PAGE_ALIGNMENT = 4096,
     ALIGNMENT = 64
@@ -155,12 +155,14 @@ static int write_out(struct writer *writer, ckpt__worker *worker, const void *by
     return status;
 }
 
-/* Guesses that the rest will shrink as this batch did. */
+/* Guesses that the rest will shrink as this batch did. A wrong guess takes space from other
+ * writers until the file is trimmed, so it is kept in proportion to what has been written. */
 static void reserve_ahead(struct writer *writer, uint64_t end, uint64_t stored, uint64_t plain)
 {
     uint64_t left = atomic_fetch_sub(&writer->bytes_left, plain) - plain;
     double guess = (double)left * (double)stored / (double)plain;
-    ckpt__file_reserve(&writer->file, end, (uint64_t)CKPT_MIN(guess, MOST_RESERVED_AHEAD));
+    uint64_t most = CKPT_MAX(end / 8, FIRST_RESERVED);
+    ckpt__file_reserve(&writer->file, end, (uint64_t)CKPT_MIN(guess, (double)most));
 }
 
 static int append_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
