@@ -15,7 +15,7 @@ from ._marks import PER_REPLICA, Kind
 from ._memory import DTYPES, View, array_at
 from ._reader import Entry
 from ._structure import Node, Stored, Tree
-from ._tree import SEQUENCE_TYPES, Keys
+from ._tree import SEQUENCE_TYPES, Keys, names_under
 
 Getter = Callable[[], Any]  # gives the value, once the restore has run
 Maker = Callable[[Keys, Entry], Any]  # gives an empty tensor, placed as the caller needs it
@@ -59,6 +59,7 @@ class Builder:
     ) -> None:
         self._stored, self._checkpoint = stored, checkpoint
         self._routed, self._framework = routed, framework
+        self._batches = not routed
         self._made: dict[tuple[int, int, Kind], tuple[View, Getter]] = {}
 
     def build(self, tree: Tree, path: Keys, kind: Kind, make: Maker | None = None) -> Getter:
@@ -68,11 +69,33 @@ class Builder:
             if make and tree not in _values.TAGS and not self._shape_unknown(entry, kind):
                 return self._into(name, make(path, entry), kind)
             return self.leaf(name, tree, entry, kind)
+        if not make and (items := self._batch(tree, path, kind)):
+            return lambda: self._container(tree, items)
         make = None if tree.type == "sparse" else make
         getters = {
             key: self.build(child, (*path, key), kind, make) for key, child in tree.children.items()
         }
         return lambda: self._container(tree, {key: get() for key, get in getters.items()})
+
+    def _batch(self, node: Node, path: Keys, kind: Kind) -> dict[Any, Any] | None:
+        """A short cut for a container of untied arrays that can exist before they are filled."""
+        tags, stored = set(node.children.values()), self._stored
+        if not self._batches or kind == PER_REPLICA or len(tags) != 1:
+            return None
+        tag = tags.pop()
+        if tag not in ("", "numpy", "torch") or self._framework == "jax":
+            return None
+        names = names_under(path, node.children)
+        if stored.renamed or not stored.reader.tied.isdisjoint(names):
+            return None
+        framework = _frameworks.named(self._framework or tag or "numpy")
+        entries = map(stored.reader.entries.__getitem__, names)
+        arrays = [framework.empty(entry.dtype, entry.shape, tag)[1]() for entry in entries]
+        found = framework.batch(arrays, False)
+        if found is None:
+            return None
+        self._checkpoint.track_batch(names, found[1], kind)
+        return dict(zip(node.children, arrays, strict=True))
 
     def _container(self, node: Node, items: dict[Any, Any]) -> Any:
         if node.type in SEQUENCE_TYPES:

@@ -26,7 +26,7 @@ class _Mapper(Builder):
 
     def __init__(self, stored: Stored, checkpoint: Checkpoint, framework: str | None) -> None:
         super().__init__(stored, checkpoint, False, framework)
-        self._reader = stored.reader
+        self._reader, self._batches = stored.reader, False
         self._files: dict[tuple[bytes, int], mapping.mmap] = {}
         self.unmapped: list[str] = []
 

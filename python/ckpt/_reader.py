@@ -1,6 +1,7 @@
 """A stored checkpoint in any format, as the C reader lists it."""
 
 import os
+from collections import Counter
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -86,6 +87,12 @@ class Reader(Handle):
                 for alias in found.aliases[: found.alias_count]:
                     entries[alias.decode()] = entry
         return entries
+
+    @cached_property
+    def tied(self) -> set[str]:
+        """The names of the variables that have several."""
+        counts = Counter(entry.variable for entry in self.entries.values())
+        return {name for name, entry in self.entries.items() if counts[entry.variable] > 1}
 
     def find(self, name: str) -> Entry | None:
         """Looks up a variable's name or a component's."""

@@ -15,7 +15,7 @@ from typing import Any
 from . import _abi, _values
 from ._errors import FormatError
 from ._reader import Reader
-from ._tree import SEQUENCE_TYPES, Keys, name_of, segment
+from ._tree import SEQUENCE_TYPES, Keys, name_of, names_under, segment
 
 Outline = str | dict[str, Any]
 
@@ -167,9 +167,10 @@ class Stored:
         if not isinstance(tree, Node):
             return {} if tree is None else {self.name(path): tree}
         found = {}
-        for key, child in tree.children.items():
+        names = names_under(path, tree.children)
+        for name, (key, child) in zip(names, tree.children.items(), strict=True):
             if type(child) is str:
-                found[self.name((*path, key))] = child
+                found[self.name((*path, key)) if self.renamed else name] = child
             else:
                 found.update(self.leaves(child, (*path, key)))
         return found
