@@ -230,6 +230,7 @@ static int read_manifest(struct native *native, const char *folder, ckpt__buffer
     CKPT_TRY(ckpt__file_load(path, CKPT_MAX_HEADER_BYTES, text));
     int status =
         ckpt__manifest_parse((const char *)text->items, text->count, catalog, &native->manifest);
+    status = explain(&native->source, status);
     CKPT_TRY(ckpt__blame(status, status == CKPT_ERR_DAMAGED ? "%s is damaged" : "%s", path));
     return CKPT_ALLOC(native->tables, catalog->files.count);
 }

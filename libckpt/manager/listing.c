@@ -132,6 +132,14 @@ static int note_problem(ckpt__arena *arena, ckpt__listed *step, int status)
     return ckpt__arena_text(arena, ckpt_last_error(), &step->info.problem);
 }
 
+/* Files also go missing when a step is deleted or replaced under the reader. */
+static bool was_overtaken(int status, const char *manifest, const ckpt__listed *step)
+{
+    bool had_manifest = S_ISREG(step->manifest.st_mode);
+    return (status == CKPT_ERR_DAMAGED || (status == CKPT_ERR_NOT_FOUND && had_manifest)) &&
+           ckpt__path_has_changed(manifest, &step->manifest);
+}
+
 static int add_step(struct lister *lister, const char *name, int64_t number)
 {
     ckpt_steps *steps = lister->steps;
@@ -141,11 +149,10 @@ static int add_step(struct lister *lister, const char *name, int64_t number)
     CKPT_TRY(ckpt__arena_format(&lister->names.arena, &manifest, "%s/" CKPT__MANIFEST_NAME, path));
     ckpt__listed step;
     int status;
-    /* Files also go missing when a step is deleted or replaced under the reader. */
     do {
         step = (ckpt__listed){.info = {.number = number, .path = path}};
         status = read_step(lister, manifest, &step);
-    } while (status == CKPT_ERR_DAMAGED && ckpt__path_has_changed(manifest, &step.manifest));
+    } while (was_overtaken(status, manifest, &step));
     if (status == CKPT_ERR_MEMORY)
         return status;
     if (status == CKPT_ERR_NOT_FOUND)

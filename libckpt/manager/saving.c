@@ -72,12 +72,28 @@ static const char *choose_previous(const ckpt_manager *manager)
     return previous && !previous->info.problem && !previous->foreign ? previous->info.path : "";
 }
 
-/* Whoever made the folder, as a job's script often does, may not have synced its name. */
+/* Syncs the names of the folders on a path that exist. The commit syncs those that it makes. */
+static int sync_existing(const char *path)
+{
+    char *parent;
+    int status = ckpt__folder_sync_above(path, SIZE_MAX);
+    if (status != CKPT_ERR_NOT_FOUND)
+        return status;
+    CKPT_TRY(ckpt__path_parent(path, &parent));
+    if (strcmp(parent, path) != 0)
+        status = sync_existing(parent);
+    free(parent);
+    return status;
+}
+
+/* Whoever made the folder or those above it, as a job's script often does, may not have synced
+ * their names. */
 static int anchor_folder(ckpt_manager *manager)
 {
-    int status = manager->anchored ? CKPT_OK : ckpt__folder_sync_above(manager->folder, SIZE_MAX);
-    manager->anchored = status == CKPT_OK;
-    return status == CKPT_ERR_NOT_FOUND ? CKPT_OK : status;
+    if (!manager->anchored)
+        CKPT_TRY(sync_existing(manager->folder));
+    manager->anchored = true;
+    return CKPT_OK;
 }
 
 /* On rank 0. */

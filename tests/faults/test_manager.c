@@ -9,14 +9,21 @@ CUT_POWER(the_first_step, &first)
 
 static int save_where_a_script_made_the_folder(struct trial *trial)
 {
-    mkdir(trial_path(trial), 0777);
-    disk_created(trial_path(trial));
+    mkdir(DISK "/run", 0777);
+    disk_created(DISK "/run");
     return act_save_step(trial);
 }
 
 static const struct scenario scripted = {STEPS, .after = 1, .gradual = true,
                                          .act = save_where_a_script_made_the_folder};
 CUT_POWER(the_first_step_in_a_folder_that_is_not_yet_synced, &scripted)
+
+static const struct scenario nested = {.path = "run/steps",
+                                       .observe = observe_steps,
+                                       .after = 1,
+                                       .gradual = true,
+                                       .act = save_where_a_script_made_the_folder};
+CUT_POWER(the_first_step_below_a_folder_that_is_not_yet_synced, &nested)
 
 static const struct scenario pruning = {PRUNING};
 TEST(a_save_that_prunes_meets_each_failed_system_call)
