@@ -48,7 +48,9 @@ TEST(a_checkpoint_has_up_to_a_million_variables)
     CHECK_OK(save_capped(work, state));
     CHECK_OK(run_capped(work, restore_numbers, state));
     ckpt_checkpoint_free(state);
-    edit_manifest("{\"name\":\"layers.", "{\"name\":\"more\",\"kind\":\"plain\",\"dtype\":\"int32\",\"shape\":[],\"placement\":0},{\"name\":\"layers.");
+    edit_manifest("{\"name\":\"layers.",
+                  "{\"name\":\"more\",\"kind\":\"plain\",\"dtype\":\"int32\",\"shape\":[],"
+                  "\"placement\":0},{\"name\":\"layers.");
     CHECK_FAILS(open_capped(refusal, "saved"), CKPT_ERR_LIMIT, "1000000");
 }
 
