@@ -75,8 +75,16 @@ static int load_function(struct writing *writing, const ckpt__attachment *functi
     bytes->count = 0;
     CKPT_TRY(CKPT_RESERVE(bytes, function->size));
     CKPT_TRY(ckpt__attachment_read(function, bytes->items));
-    return ckpt__message_unpack_model(writing->arena, bytes->items, function->size,
-                                      &writing->model);
+    CKPT_TRY(
+        ckpt__message_unpack_model(writing->arena, bytes->items, function->size, &writing->model));
+    /* No file is written that would not open again. */
+    int64_t version = writing->model->ir_version;
+    if (!ckpt__is_onnx_version(version))
+        return ckpt__fail(CKPT_ERR_UNSUPPORTED, "its ir_version is %" PRId64 ", not 3 to 127",
+                          version);
+    if (writing->model->n_opset_import == 0)
+        return ckpt__fail(CKPT_ERR_DAMAGED, "it names no opset");
+    return CKPT_OK;
 }
 
 static int bind(struct writing *writing, struct initializer *each, bool *used)

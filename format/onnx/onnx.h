@@ -3,7 +3,7 @@
  * A function is stored as an ONNX model in which some initializers of the main graph have no data.
  * Each is marked as external, with the one key "ckpt.variable", which names its variable.
  *
- * In a build without protobuf-c, all but the first of these fail with CKPT_ERR_UNSUPPORTED. */
+ * In a build without protobuf-c, all but the first two of these fail with CKPT_ERR_UNSUPPORTED. */
 #pragma once
 
 #include "format/graph.h"
@@ -11,6 +11,9 @@
 #include "format/staging.h"
 
 bool ckpt__is_onnx(const ckpt__probe *probe);
+
+/* Whether a file with this ir_version is recognised. */
+bool ckpt__is_onnx_version(int64_t version);
 
 /* The initializers are the source's variables, and the rest is its function "main". */
 int ckpt__onnx_open(const ckpt__probe *probe, ckpt__source **out);
