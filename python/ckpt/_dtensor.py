@@ -1,6 +1,5 @@
 """DTensors: a placement on a device mesh as a kind and boxes."""
 
-import itertools
 from typing import Any
 
 import torch
@@ -9,7 +8,7 @@ from torch.distributed.tensor import empty as empty_dtensor
 
 from ._marks import MEAN, MIRRORED, SHARDED, SUM, Kind
 from ._memory import Piece, Shape, Spread
-from ._placements import Split, held_runs
+from ._placements import Split, held_boxes
 from ._torch import code_of, view
 
 _SHARDS = ("Shard", "_StridedShard")
@@ -40,46 +39,32 @@ def _kind(tensor: Any) -> Kind:
     return SHARDED if SHARDED in kinds else next(iter(kinds), MIRRORED)
 
 
-def _splits(tensor: Any, coordinate: list[int], axis: int) -> list[Split]:
-    placements = tensor.placements
-    dims = [
-        dim
-        for dim, placement in enumerate(placements)
-        if type(placement).__name__ in _SHARDS and placement.dim % tensor.ndim == axis
-    ]
+def _splits(tensor: Any, coordinate: list[int]) -> tuple[tuple[Split, ...], ...]:
+    """For each axis."""
+    placements, sizes = tensor.placements, tensor.device_mesh.shape
+    dims: list[list[int]] = [[] for _ in tensor.shape]
+    for dim, placement in enumerate(placements):
+        if type(placement).__name__ in _SHARDS:
+            dims[placement.dim].append(dim)
     for entry in getattr(tensor._spec, "shard_order", None) or ():
-        if entry.tensor_dim == axis:
-            dims = list(entry.mesh_dims)
-    sizes = tensor.device_mesh.shape
-    return [
-        Split(sizes[dim], coordinate[dim], int(getattr(placements[dim], "split_factor", 1)))
-        for dim in dims
-    ]
+        dims[entry.tensor_dim] = entry.mesh_dims
+    factors = [int(getattr(placement, "split_factor", 1)) for placement in placements]
+    return tuple(tuple(Split(sizes[d], coordinate[d], factors[d]) for d in each) for each in dims)
 
 
 def _pieces(tensor: Any, local: Any, coordinate: list[int]) -> list[Piece]:
-    splits = [_splits(tensor, coordinate, axis) for axis in range(tensor.ndim)]
+    shape = tuple(tensor.shape)
     as_order = getattr(tensor._spec, "use_strided_shard_as_shard_order", True)
-    held = held_runs(tensor.shape, splits, as_order)
-    expected = tuple(sum(map(len, runs)) for runs in held)
-    if expected != tuple(local.shape) and (local.numel() or 0 not in expected):
+    expected, boxes = held_boxes(shape, _splits(tensor, coordinate), as_order)
+    if expected != local.shape and (boxes or local.numel()):
         raise _refusal(
             tensor,
-            f"of {tuple(tensor.shape)} it gives this rank the shape {expected}, but the shard has "
+            f"of {shape} it gives this rank the shape {expected}, but the shard has "
             f"{tuple(local.shape)}; use ckpt.Shard for shards of your own",
         )
-    axes = [
-        [
-            (run.start, slice(end - len(run), end))
-            for run, end in zip(runs, itertools.accumulate(map(len, runs)), strict=True)
-        ]
-        for runs in held
-    ]
-    pieces = [
-        Piece(view(local[tuple(part for _, part in box)]), tuple(start for start, _ in box))
-        for box in itertools.product(*axes)
-    ]
-    return pieces or [Piece(view(local), (0,) * local.ndim)]
+    if len(boxes) > 1:
+        return [Piece(view(local[part]), offset) for offset, part in boxes]
+    return [Piece(view(local), boxes[0][0] if boxes else (0,) * local.ndim)]
 
 
 def contents(tensor: Any) -> Spread | None:

@@ -1,5 +1,7 @@
 """Which indices of a sharded axis a rank holds. This is arithmetic only, and needs no PyTorch."""
 
+import functools
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -60,3 +62,23 @@ def held_runs(
     orders = [order for each in splits if (order := _as_order(each)) is not None]
     reading = orders if as_order and len(orders) == len(splits) else splits
     return [_apply(size, each) for size, each in zip(shape, reading, strict=True)]
+
+
+@functools.lru_cache(maxsize=1024)
+def held_boxes(
+    shape: tuple[int, ...], splits: tuple[tuple[Split, ...], ...], as_order: bool
+) -> tuple[tuple[int, ...], list[tuple[tuple[int, ...], tuple[slice, ...]]]]:
+    """The local shape, and each box's offset in the whole and place in the local array."""
+    held = held_runs(shape, splits, as_order)
+    axes = [
+        [
+            (run.start, slice(end - len(run), end))
+            for run, end in zip(runs, itertools.accumulate(map(len, runs)), strict=True)
+        ]
+        for runs in held
+    ]
+    boxes = [
+        (tuple(start for start, _ in box), tuple(part for _, part in box))
+        for box in itertools.product(*axes)
+    ]
+    return tuple(sum(map(len, runs)) for runs in held), boxes
