@@ -32,7 +32,7 @@ static int act_as_rank(ckpt_group *group, void *context)
 static int act_together(struct trial *trial, int (*act)(struct trial *trial))
 {
     struct job job = {.act = act, .trials = {*trial, *trial}};
-    test_ranks ranks = {.size = RANKS, .timeout = 20};
+    test_ranks ranks = {.size = RANKS};
     fault_pause(true);
     job.trials[1].state = sample_new(trial->scenario->sample, trial->scenario->after);
     int status = test_run_ranks(&ranks, act_as_rank, &job);

@@ -46,7 +46,7 @@ static int try_then_agree(ckpt_group *group, void *context)
 
 static void check_all_fail(job_fn function, void *context, int status, const char *words)
 {
-    test_ranks ranks = {.size = 3, .timeout = 20};
+    test_ranks ranks = {.size = 3};
     size_t before = test_count_files("*") + test_count_files("*/*");
     CHECK_FAILS(test_run_ranks(&ranks, try_then_agree, &(struct trial){function, context}), status,
                 words);

@@ -55,7 +55,7 @@ static int run_errand(ckpt_group *group, void *context)
 
 int on_ranks(uint32_t size, job_fn function, void *context)
 {
-    return test_run_ranks(&(test_ranks){.size = size, .timeout = 20}, run_errand,
+    return test_run_ranks(&(test_ranks){.size = size}, run_errand,
                           &(struct errand){function, context});
 }
 

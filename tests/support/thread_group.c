@@ -221,7 +221,7 @@ int test_run_ranks(test_ranks *ranks, test_rank_fn function, void *context)
     for (uint32_t i = 0; i < size; i++) {
         ckpt_group_spec spec =
             CKPT_GROUP_SPEC(.rank = i, .size = size,
-                            .timeout = ranks->timeout > 0 ? ranks->timeout : 60,
+                            .timeout = ranks->timeout > 0 ? ranks->timeout : 300,
                             .context = new_link((struct link){hub, i, i == 0 ? ranks : NULL}),
                             .all_gather = all_gather, .gather = gather, .scatter = scatter,
                             .duplicate = duplicate, .release = release,

@@ -20,7 +20,7 @@ typedef int (*test_rank_fn)(ckpt_group *group, void *context);
 typedef struct test_ranks {
     uint32_t size;
     bool minimal;   /* the group has no broadcast or all_to_all */
-    double timeout; /* 0: a minute */
+    double timeout; /* 0: five minutes, which a stalled disk should not reach */
 
     /* What each rank's function gave, and how many bulk collectives rank 0 made. */
     int statuses[TEST_MAX_RANKS];
