@@ -52,7 +52,7 @@ int ckpt__open_catalog_file(const ckpt__catalog *catalog, uint32_t file, ckpt__f
 
 enum {
     CKPT__BATCH_BYTES = 6 << 20, /* a batch is one run, or runs that stay within both */
-    CKPT__BATCH_RUNS = 1024
+    CKPT__BATCH_RUNS = 500       /* so that a batch of 4 KiB tensors needs less than a huge page */
 };
 
 /* Handles neighbouring runs on one thread, normally through ckpt__stream_read(). */
