@@ -1,19 +1,24 @@
 #!/usr/bin/env bash
 # Measures libckpt beside its peers. It installs them (about 9 GB) and builds the library, all in
-# build-peers/, unless --venv and --build name what to use. --help lists the options.
+# build-peers/, unless --venv and --build name what to use. After that, --help lists the options.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 
-venv='' build='' options=()
+venv='' build='' help='' options=()
 while (($#)); do
     case $1 in
     --venv | --build) declare "${1#--}=${2:?$1 needs a folder}" && shift ;;
     --venv=* | --build=*) declare "${1#--}" ;;
+    -h | --help) help=yes && options+=("$1") ;;
     *) options+=("$1") ;;
     esac
     shift
 done
 
+if [[ $help && ! -d ${venv:-$root/build-peers/venv} ]]; then
+    sed -n '2,3s/^# //p' "$0"
+    exit
+fi
 if [[ -z $venv ]]; then
     venv=$root/build-peers/venv
     "$root/tools/install-packages.sh" build test bench
