@@ -39,5 +39,7 @@ cmake -S . -B "$work" -G Ninja -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSO
     -DCKPT_WERROR=ON -DCKPT_WITH_MPI=OFF -DCKPT_WITH_RUN=ON -DCKPT_INSTALL=OFF
 cmake --build "$work" --parallel "$(nproc)" \
     --target test-variables test-format test-libckpt test-run ckpt-save ckpt-inspect ckpt-run
+# QEMU 7 fails an assertion of its own when a forked child starts threads, as in these two suites.
 ctest --test-dir "$work" --parallel "$(nproc)" --output-on-failure --no-tests=error \
-    --tests-regex '^(variables|format|libckpt|run)\.' "$@"
+    --tests-regex '^(variables|format|libckpt|run)\.' \
+    --exclude-regex '^(libckpt\.fork|variables\.runs)$' "$@"

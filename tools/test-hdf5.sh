@@ -22,6 +22,7 @@ for choice in "$@"; do
         -DCKPT_WITH_MPI=ON -DCKPT_TEST_PYTHON="$PWD/.venv/bin/python"
     cmake --build "$build" --parallel "$(nproc)"
     ldd "$build/lib/libckpt.so" | grep "libhdf5.* => $environment/"
+    # A Python that has the system's OpenSSL cannot load this library, so the package is not tested.
     ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error \
-        --exclude-regex '^(python\.|variables\.peers|run\.(operators|models))'
+        --label-exclude python --exclude-regex '^(variables\.peers|run\.(operators|models))'
 done

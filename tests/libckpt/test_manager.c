@@ -146,7 +146,7 @@ TEST(the_rules_for_keeping_add_up)
 TEST(one_step_is_kept_for_each_span_of_hours)
 {
     ckpt__listed listed[20];
-    ckpt_steps steps = {.steps = {listed}};
+    ckpt_steps steps = {.steps = {.items = listed}};
     for (int64_t number = 0; number < 20; number++) {
         bool kept[20] = {false};
         listed[steps.steps.count++] =
