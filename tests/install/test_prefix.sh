@@ -8,8 +8,10 @@ cd "$work"
 # Naming the component leaves the build's own install_manifest.txt alone.
 quietly cmake --install "$build" --prefix "$work/first" --component Unspecified
 mv "$work/first" "$prefix"
-if grep -rlIF -e "$source/" -e "$build/" -e "$work/first" "$libraries"; then
-    fail "those files name a folder of the build"
+# tools/test-hdf5.sh keeps other projects' libraries in build/conda, and those are rightly named.
+if grep -rhI '' "$libraries" | sed 's|[^ ;"]*/build/conda/||g' |
+    grep -F -e "$source/" -e "$build/" -e "$work/first"; then
+    fail "those lines name a folder of the build"
 fi
 
 check_files() {

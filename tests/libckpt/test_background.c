@@ -287,14 +287,38 @@ TEST(the_only_kept_step_goes_after_the_next_commits_and_stays_if_that_fails)
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 size_t __sanitizer_get_current_allocated_bytes(void);
-#define allocated_bytes __sanitizer_get_current_allocated_bytes
+#define heap_bytes __sanitizer_get_current_allocated_bytes
 #else
-static size_t allocated_bytes(void)
+static size_t heap_bytes(void)
 {
     struct mallinfo2 heap = mallinfo2();
     return heap.uordblks + heap.hblkhd;
 }
 #endif
+
+/* Large buffers are mapped, so the linker sends those calls through here. */
+static _Atomic size_t mapped_bytes;
+void *__real_mmap64(void *at, size_t size, int protection, int flags, int fd, off_t offset);
+int __real_munmap(void *mapping, size_t size);
+__typeof__(__real_mmap64) __wrap_mmap64;
+__typeof__(__real_munmap) __wrap_munmap;
+
+void *__wrap_mmap64(void *at, size_t size, int protection, int flags, int fd, off_t offset)
+{
+    mapped_bytes += size;
+    return __real_mmap64(at, size, protection, flags, fd, offset);
+}
+
+int __wrap_munmap(void *mapping, size_t size)
+{
+    mapped_bytes -= size;
+    return __real_munmap(mapping, size);
+}
+
+static size_t allocated_bytes(void)
+{
+    return heap_bytes() + mapped_bytes;
+}
 
 TEST(memory_stays_flat_over_fifty_saves)
 {
