@@ -165,7 +165,10 @@ static char peek_token(struct parser *parser)
 
 static bool take_token(struct parser *parser, char token)
 {
-    return peek_token(parser) == token && parser->at++;
+    if (peek_token(parser) != token)
+        return false;
+    parser->at++;
+    return true;
 }
 
 static int check_escape(struct parser *parser)

@@ -23,6 +23,7 @@ static void fill_plane(unsigned char *plane, size_t size, const unsigned char *l
                        size_t count, size_t draws)
 {
     uint64_t state = 1;
+    EXPECT(count > 0);
     for (size_t i = 0; i < PERIOD; i++) {
         size_t pick = count - 1;
         for (size_t draw = 0; draw <= draws; draw++) {
@@ -106,6 +107,7 @@ static void check_chunk(ckpt__cursor *input)
         fill_plane(planes + i * length, length, letters, count, take_number(input, 1) % 4);
     }
     interleave(form, planes, chunk);
+    EXPECT(form.size > 0);
     size_t stray = take_number(input, 3) % form.size;
     chunk[stray] ^= (unsigned char)take_number(input, 1);
     MUST(ckpt__encode(&codec, CKPT__COMPRESS_FAST, form, chunk, frame, &size, &mask));

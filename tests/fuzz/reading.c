@@ -174,6 +174,7 @@ enum fuzz_outcome fuzz_read_sealed(ckpt__catalog *catalog, ckpt__manifest *manif
                                    const ckpt__table *table, ckpt__buffer *data)
 {
     static const char *const names[FUZZ_MOST_FILES] = {"data-0.h5", "data-1.h5", "data-2.h5"};
+    EXPECT(catalog->files.count <= FUZZ_MOST_FILES);
     ckpt__seal seal = {.table_offset = data->count};
     ckpt__buffer text = {0};
     ckpt__table_print(table, data);

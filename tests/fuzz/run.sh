@@ -16,7 +16,7 @@ shift
 targets=("$@")
 [[ $# -gt 0 ]] || mapfile -t targets < <(ls tests/fuzz/corpus)
 
-build=build-fuzz
+build='build-fuzz'
 [[ -e $build/CMakeCache.txt ]] ||
     cmake -S . -B $build -DCMAKE_C_COMPILER="${CC:-clang}" -DCMAKE_BUILD_TYPE=None \
         -DCMAKE_C_FLAGS="-O1 -gline-tables-only -fsanitize=fuzzer-no-link" \
