@@ -147,8 +147,10 @@ static int read_span(struct reading *reading, ckpt__file *file, bool cold,
     uint64_t start = first->chunk->offset / unit * unit, size = end_of(first + count - 1) - start;
     bool in_place =
         !cold && run->target && first->chunk->filter_mask && count == 1 && size == run->size;
+    /* A direct read is far faster into huge pages, which only a large buffer has. */
+    size_t room = CKPT_MAX(ckpt__round_up(size, unit), cold ? (size_t)COLD_SPAN : 0);
     if (!in_place)
-        CKPT_TRY(ckpt__scratch_reserve(&reading->state->span, ckpt__round_up(size, unit)));
+        CKPT_TRY(ckpt__scratch_reserve(&reading->state->span, room));
     unsigned char *bytes = in_place ? run->target : reading->state->span.bytes;
     CKPT_TRY(ckpt__part_blame(fetch(reading, file, cold, bytes, size, start), run->part));
     for (const struct located *at = first; at < first + count; at++)
