@@ -8,7 +8,7 @@
 #include "libckpt/store.h"
 
 enum {
-    /* Each worker holds about 16 MiB, and as many wait for the disk as compute. */
+    /* Each worker holds about 16 MiB, and four more wait for the disk. */
     MOST_THREADS_UNASKED = 3
 };
 
