@@ -12,7 +12,7 @@ TEST(memory_may_run_out_at_any_key)
     static const struct fault no_memory = {"no memory", CALL_HEAP, EFFECT_FAIL, ENOMEM};
     char text[1024] = "{\"a\":{\"b\":1";
     for (int key = 0; key < 70; key++)
-        snprintf(text + strlen(text), 16, ",\"%d\":[]%s", key, key == 69 ? "}}" : "");
+        snprintf(text + strlen(text), 24, ",\"%d\":[]%s", key, key == 69 ? "}}" : "");
     ptrdiff_t blocks = heap_blocks();
     for (size_t call = 0;; call++) {
         ckpt__json root;
