@@ -58,7 +58,7 @@ TEST(a_key_is_found_or_repeated_however_it_is_spelled_and_however_far_in)
     char text[512] = "{";
     ckpt__json root;
     for (int key = 0; key < 30; key++)
-        snprintf(text + strlen(text), 16, "\"k%d\":{\"z\":0},", key);
+        snprintf(text + strlen(text), 24, "\"k%d\":{\"z\":0},", key);
     size_t length = strlen(text);
     strncat(text, "\"\\u007a\":true}", 20);
     CHECK_OK(ckpt__json_parse(text, strlen(text), &root));
