@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -23,6 +24,10 @@ static int refusal;
 static atomic_uint asked;
 static atomic_ptrdiff_t handles;
 static atomic_bool is_direct[MAX_DESCRIPTORS];
+
+/* Held over each change of a file's size and its record. The real fallocate never shortens a file,
+ * so nothing may lengthen one between our look at its size and our ftruncate. */
+static pthread_mutex_t resizing = PTHREAD_MUTEX_INITIALIZER;
 
 void seam_refuse(unsigned features, int error)
 {
@@ -100,9 +105,11 @@ ssize_t ckpt__sys_pwrite(int fd, const void *bytes, size_t size, off_t offset)
 {
     if (!admit(FEATURE_DIRECT_WRITE, fd, bytes, &size, offset))
         return -1;
+    pthread_mutex_lock(&resizing);
     ssize_t written = pwrite(fd, bytes, size, offset);
     if (written > 0)
         disk_wrote(fd, bytes, (size_t)written, offset);
+    pthread_mutex_unlock(&resizing);
     return written;
 }
 
@@ -115,15 +122,25 @@ int ckpt__sys_fsync(int fd)
     return failed ? -1 : 0;
 }
 
-int ckpt__sys_fallocate(int fd, off_t offset, off_t size)
+static int lengthen(int fd, off_t size)
 {
     struct stat about;
-    if (FAILS() || lacks(FEATURE_FALLOCATE) || fstat(fd, &about) != 0)
+    if (fstat(fd, &about) != 0)
         return -1;
-    if (about.st_size >= offset + size)
+    if (about.st_size >= size)
         return 0;
-    disk_resized(fd, offset + size);
-    return ftruncate(fd, offset + size);
+    disk_resized(fd, size);
+    return ftruncate(fd, size);
+}
+
+int ckpt__sys_fallocate(int fd, off_t offset, off_t size)
+{
+    if (FAILS() || lacks(FEATURE_FALLOCATE))
+        return -1;
+    pthread_mutex_lock(&resizing);
+    int result = lengthen(fd, offset + size);
+    pthread_mutex_unlock(&resizing);
+    return result;
 }
 
 int ckpt__sys_ftruncate(int fd, off_t size)
