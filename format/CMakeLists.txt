@@ -10,7 +10,7 @@ if("${HDF5_C_LIBRARIES}" MATCHES "[^;]*/libhdf5[^;/]*\\.so[^;/]*")
   set(CKPT_HDF5_LINK_LIBRARIES ${CMAKE_MATCH_0})
 endif()
 
-ckpt_layer(format native hdf5 numpy safetensors tensorflow)
+ckpt_layer(format native image hdf5 numpy safetensors tensorflow)
 target_link_libraries(ckpt_format PUBLIC ckpt_base)
 ckpt_use(ckpt_format CKPT_HDF5 CKPT_ZSTD CKPT_JANSSON CKPT_XXHASH)
 

@@ -18,6 +18,8 @@ function(ckpt_suites name label layer)
   target_link_libraries(test-${name} PRIVATE test_support)
   target_include_directories(test-${name} PRIVATE
     $<TARGET_PROPERTY:${layer},INTERFACE_INCLUDE_DIRECTORIES>)
+  target_compile_definitions(test-${name} PRIVATE
+    $<$<BOOL:${CKPT_WITH_NPZ}>:CKPT_WITH_NPZ> $<$<BOOL:${CKPT_WITH_ONNX}>:CKPT_WITH_ONNX>)
   set_target_properties(test-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   foreach(source ${sources})
     if(source MATCHES "/test_([a-z0-9_]+)\\.c$")

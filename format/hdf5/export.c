@@ -14,7 +14,6 @@ struct writer {
     ckpt__catalog paths; /* an entry for each name and alias, in order */
     ckpt__dictionary attributes;
     CKPT_VECTOR(ckpt__piece) pieces;
-    CKPT_VECTOR(ckpt__hard_link) links;
 };
 
 static int choose_paths(struct writer *writer)
@@ -42,10 +41,12 @@ static int list_pieces(struct writer *writer)
 {
     const ckpt__entry *path = writer->paths.entries.items;
     for (size_t at = 0; at < writer->source->catalog.entries.count; at++) {
-        ckpt__piece piece = {{writer->source, at, 0}, path++->dataset};
+        ckpt__piece piece = {.part = {writer->source, at, 0}, .dataset = path++->dataset};
+        piece.alias_count = ckpt__part_entry(piece.part)->alias_count;
+        CKPT_TRY(CKPT_ARENA_ALLOC(&writer->paths.arena, piece.aliases, piece.alias_count));
+        for (size_t i = 0; i < piece.alias_count; i++)
+            piece.aliases[i] = path++->dataset;
         CKPT_TRY(CKPT_PUSH(&writer->pieces, piece));
-        for (size_t i = 0; i < ckpt__part_entry(piece.part)->alias_count; i++, path++)
-            CKPT_TRY(CKPT_PUSH(&writer->links, (ckpt__hard_link){path->dataset, piece.dataset}));
     }
     return CKPT_OK;
 }
@@ -77,9 +78,7 @@ static int write_file(struct writer *writer)
                             .piece_count = writer->pieces.count,
                             .compression = fast ? CKPT__COMPRESS_NONE : request->compression,
                             .without_table = true,
-                            .attributes = &writer->attributes,
-                            .links = writer->links.items,
-                            .link_count = writer->links.count};
+                            .attributes = &writer->attributes};
     CKPT_TRY(ckpt__check_compression(file.compression));
     CKPT_TRY(ckpt__stage_file(writer->staging, writer->staging->name, &file.path));
     return ckpt__data_file_write(&file, request->job);
@@ -92,6 +91,5 @@ int ckpt__hdf5_write(ckpt__source *source, ckpt__staging *staging)
     ckpt__catalog_clear(&writer.paths);
     ckpt__dictionary_clear(&writer.attributes);
     CKPT_CLEAR(&writer.pieces);
-    CKPT_CLEAR(&writer.links);
     return status;
 }

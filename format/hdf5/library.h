@@ -15,9 +15,6 @@ int ckpt__hdf5_fail(int status, const char *what);
 /* Closes an identifier of any type, unless it is invalid. */
 void ckpt__hdf5_close(hid_t id);
 
-/* The attribute that names the dtype of a dataset of 8-bit floats, which is stored as uint8. */
-#define CKPT__DTYPE_ATTRIBUTE "dtype"
-
 /* The little-endian type that stores a dtype, as h5py spells bool and complex. The caller closes
  * it. Negative on failure. */
 hid_t ckpt__hdf5_type(ckpt_dtype dtype);

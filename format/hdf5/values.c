@@ -1,6 +1,7 @@
 #include "format/hdf5/values.h"
 
 #include "base/text.h"
+#include "format/image/dataset.h"
 
 #include <inttypes.h>
 #include <stdio.h>

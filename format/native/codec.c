@@ -90,21 +90,23 @@ static int compress(ckpt__codec *codec, int compression, bool repeats, ckpt__chu
 }
 
 int ckpt__encode(ckpt__codec *codec, int compression, ckpt__chunk_form form, const void *chunk,
-                 unsigned char *out, uint32_t *stored_size, uint32_t *filter_mask)
+                 unsigned char *room, ckpt__encoded *out)
 {
     size_t size = 0;
     bool repeats = ckpt__has_repeats(chunk, form.size / form.element_size, form.element_size);
     if (compression == CKPT__COMPRESS_FAST && !repeats)
-        CKPT_TRY(ckpt__frame_write(codec, form, chunk, out, &size));
+        CKPT_TRY(ckpt__frame_write(codec, form, chunk, room, &size));
     if (size == 0)
-        CKPT_TRY(compress(codec, compression, repeats, form, chunk, out, &size));
-    bool worthwhile = size < form.padded_size - form.padded_size / 64;
-    *stored_size = (uint32_t)(worthwhile ? size : form.padded_size);
-    *filter_mask = worthwhile ? 0 : CKPT__SKIP_FILTERS;
-    if (!worthwhile) {
-        memcpy(out, chunk, form.size);
-        memset(out + form.size, 0, form.padded_size - form.size);
+        CKPT_TRY(compress(codec, compression, repeats, form, chunk, room, &size));
+    if (size < form.padded_size - form.padded_size / 64) {
+        *out = (ckpt__encoded){room, (uint32_t)size, 0};
+        return CKPT_OK;
     }
+    if (form.size < form.padded_size) {
+        chunk = memcpy(room, chunk, form.size);
+        memset(room + form.size, 0, form.padded_size - form.size);
+    }
+    *out = (ckpt__encoded){chunk, (uint32_t)form.padded_size, CKPT__SKIP_FILTERS};
     return CKPT_OK;
 }
 

@@ -26,9 +26,15 @@ typedef struct ckpt__chunk_form {
 /* The room that encoding a chunk needs. */
 size_t ckpt__encoded_bound(size_t padded_size);
 
-/* Stores the chunk as it is, with CKPT__SKIP_FILTERS, where compressing gains too little. */
+typedef struct ckpt__encoded {
+    const void *bytes;
+    uint32_t size, filter_mask;
+} ckpt__encoded;
+
+/* Stores the chunk as it is, with CKPT__SKIP_FILTERS, where compressing gains too little. The bytes
+ * are then the chunk's own, unless it needs padding; otherwise they are in `room`. */
 int ckpt__encode(ckpt__codec *codec, int compression, ckpt__chunk_form form, const void *chunk,
-                 unsigned char *out, uint32_t *stored_size, uint32_t *filter_mask);
+                 unsigned char *room, ckpt__encoded *out);
 
 /* Decodes a chunk whose filter mask is 0 into `form.size` bytes. */
 int ckpt__decode(ckpt__codec *codec, ckpt__chunk_form form, const void *stored, size_t stored_size,

@@ -3,8 +3,8 @@
 #include "format/native/data_file.h"
 
 #include "base/cache.h"
+#include "format/image/image.h"
 #include "format/native/codec.h"
-#include "format/native/image.h"
 #include "format/stream.h"
 
 enum {
@@ -12,7 +12,6 @@ enum {
     SMALLEST_PAGE_ALIGNED = 64 << 10,
     SMALLEST_DIRECT = 256 << 10,
     FIRST_RESERVED = 32 << 20,
-    FEWEST_SYNCED_EARLY = 512, /* datasets */
     PAGE_ALIGNMENT = 4096,
     ALIGNMENT = 64
 };
@@ -37,7 +36,6 @@ struct writer {
     atomic_size_t runs_read;
     _Atomic uint64_t bytes_left; /* of the runs that have no place yet */
     ckpt__table table;
-    ckpt__buffer table_bytes;
     ckpt__image image;
     struct stage stages[CKPT__MAX_WORKERS];
 };
@@ -122,11 +120,14 @@ static int stage_chunk(void *context, const ckpt__run *run, const void *bytes)
     if (writer->table.datasets.items[run->tag].filtered) {
         ckpt__chunk_form form = {run->size, padded_size(writer, run),
                                  ckpt_dtype_size(ckpt__part_entry(run->part)->dtype)};
-        ckpt__scratch *encoded = &batch->stage->encoded;
-        CKPT_TRY(ckpt__scratch_reserve(encoded, ckpt__encoded_bound(form.padded_size)));
+        ckpt__scratch *room = &batch->stage->encoded;
+        ckpt__encoded encoded;
+        CKPT_TRY(ckpt__scratch_reserve(room, ckpt__encoded_bound(form.padded_size)));
         CKPT_TRY(ckpt__encode(&batch->stage->codec, writer->request->compression, form, bytes,
-                              encoded->bytes, &chunk->stored_size, &chunk->filter_mask));
-        bytes = encoded->bytes;
+                              room->bytes, &encoded));
+        bytes = encoded.bytes;
+        chunk->stored_size = encoded.size;
+        chunk->filter_mask = encoded.filter_mask;
         chunk->stored_hash = ckpt__hash64_of(bytes, chunk->stored_size);
     }
     ckpt__copy_past_cache(out, bytes, chunk->stored_size);
@@ -218,15 +219,17 @@ static int write_chunks(struct writer *writer, ckpt__job *job)
 
 static int write_table(struct writer *writer)
 {
-    ckpt__buffer *bytes = &writer->table_bytes;
-    ckpt__table_print(&writer->table, bytes);
-    CKPT_TRY(bytes->status);
+    ckpt__buffer bytes = {0};
+    ckpt__table_print(&writer->table, &bytes);
     writer->request->seal = (ckpt__seal){.table_offset = writer->end,
-                                         .table_size = bytes->count,
-                                         .table_hash = ckpt__hash_of(bytes->items, bytes->count)};
-    writer->end += bytes->count;
-    return ckpt__file_write(&writer->file, bytes->items, bytes->count,
-                            writer->request->seal.table_offset);
+                                         .table_size = bytes.count,
+                                         .table_hash = ckpt__hash_of(bytes.items, bytes.count)};
+    int status = bytes.status;
+    if (status == CKPT_OK)
+        status = ckpt__file_write(&writer->file, bytes.items, bytes.count, writer->end);
+    writer->end += bytes.count;
+    ckpt__buffer_clear(&bytes);
+    return status;
 }
 
 /* Between the head and the tail, all that is not a chunk or the table is zero. */
@@ -236,8 +239,8 @@ static int fetch_from_image(void *context, void *out, size_t size, uint64_t offs
     memset(out, 0, size);
     if (offset < CKPT__HEAD_BYTES)
         memcpy(out, image->head + offset, CKPT_MIN(size, CKPT__HEAD_BYTES - offset));
-    else if (offset >= image->tail_offset)
-        memcpy(out, image->tail.items + (offset - image->tail_offset), size);
+    else if (offset >= image->tail.offset)
+        memcpy(out, image->tail.bytes.items + (offset - image->tail.offset), size);
     return CKPT_OK;
 }
 
@@ -247,30 +250,15 @@ static int write_metadata(struct writer *writer)
     ckpt__image *image = &writer->image;
     if (!request->without_table)
         CKPT_TRY(write_table(writer));
-    ckpt__buffer_clear(&writer->table_bytes);
-    image->tail_offset = writer->end;
+    image->tail.offset = writer->end;
     CKPT_TRY(ckpt__image_build(request, &writer->table, image));
-    request->size = image->tail_offset + image->tail.count;
+    request->size = ckpt__tail_end(&image->tail);
     if (!request->without_table)
         CKPT_TRY(ckpt__table_hash_rest(&writer->table, &request->seal, request->size,
                                        fetch_from_image, image, &request->seal.rest_hash));
     CKPT_TRY(ckpt__file_write(&writer->file, image->head, sizeof image->head, 0));
-    return ckpt__file_write(&writer->file, image->tail.items, image->tail.count,
-                            image->tail_offset);
-}
-
-static int describe_or_sync(void *context, ckpt__worker *worker, size_t task)
-{
-    struct writer *writer = context;
-    (void)worker;
-    return task == 0 ? write_metadata(writer) : ckpt__file_sync(&writer->file);
-}
-
-/* While HDF5 works on many datasets, the disk may as well sync their chunks. */
-static int describe(struct writer *writer)
-{
-    size_t tasks = writer->table.datasets.count >= FEWEST_SYNCED_EARLY ? 2 : 1;
-    return ckpt__parallel(&(ckpt__job){.threads = 2}, tasks, describe_or_sync, writer);
+    return ckpt__file_write(&writer->file, image->tail.bytes.items, image->tail.bytes.count,
+                            image->tail.offset);
 }
 
 static void clear_stages(struct writer *writer)
@@ -292,12 +280,11 @@ int ckpt__data_file_write(ckpt__data_file *file, ckpt__job *job)
     int status = write_chunks(&writer, job);
     clear_stages(&writer);
     if (status == CKPT_OK)
-        status = describe(&writer);
+        status = write_metadata(&writer);
     if (status == CKPT_OK)
         status = ckpt__file_finish(&writer.file);
     ckpt__file_close(&writer.file);
     ckpt__table_clear(&writer.table);
-    ckpt__buffer_clear(&writer.table_bytes);
-    ckpt__buffer_clear(&writer.image.tail);
+    ckpt__buffer_clear(&writer.image.tail.bytes);
     return status;
 }

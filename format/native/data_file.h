@@ -7,13 +7,10 @@
 /* A dataset to write, with the dtype, shape and bytes of `part`. */
 typedef struct ckpt__piece {
     ckpt__part part;
-    const char *dataset; /* its path in the file */
+    const char *dataset;  /* its path in the file */
+    const char **aliases; /* its other paths */
+    size_t alias_count;
 } ckpt__piece;
-
-/* A second path of a dataset. */
-typedef struct ckpt__hard_link {
-    const char *path, *dataset;
-} ckpt__hard_link;
 
 typedef struct ckpt__data_file {
     const char *path; /* must not exist; the caller removes it on failure */
@@ -28,8 +25,6 @@ typedef struct ckpt__data_file {
     /* For a file that stands alone, outside a checkpoint. */
     bool without_table;
     const ckpt__dictionary *attributes; /* of the root group, or NULL */
-    const ckpt__hard_link *links;
-    size_t link_count;
 
     /* These come back. */
     uint64_t size;

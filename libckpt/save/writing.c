@@ -74,7 +74,8 @@ static int write_bin(ckpt__writing *writing, struct sorting *sorting, bool expos
         ckpt__order *order = &writing->orders.items[i];
         if (order->file != CKPT__NONE || order->exposed != exposed || sorting->bins[i] != bin)
             continue;
-        sorting->pieces[file.piece_count++] = (ckpt__piece){order->part, order->dataset};
+        sorting->pieces[file.piece_count++] =
+            (ckpt__piece){.part = order->part, .dataset = order->dataset};
         order->file = writing->files.count;
         if (exposed && ckpt__order_bytes(order) > 0 && --sorting->exposed == 0)
             file.on_read = writing->on_taken;

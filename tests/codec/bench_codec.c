@@ -32,8 +32,12 @@ static size_t encode(struct bench *bench)
         struct chunk *chunk = &bench->chunks[i];
         const unsigned char *in = bench->input + i * CKPT__CHUNK_BYTES;
         chunk->hash = ckpt__hash_of(in, chunk->form.size);
-        must(ckpt__encode(&bench->codec, CKPT__COMPRESS_FAST, chunk->form, in, out,
-                          &chunk->stored_size, &chunk->filter_mask));
+        ckpt__encoded encoded;
+        must(ckpt__encode(&bench->codec, CKPT__COMPRESS_FAST, chunk->form, in, out, &encoded));
+        if (encoded.bytes != out)
+            memcpy(out, encoded.bytes, encoded.size);
+        chunk->stored_size = encoded.size;
+        chunk->filter_mask = encoded.filter_mask;
         chunk->stored_hash = ckpt__hash64_of(out, chunk->stored_size);
         out += chunk->stored_size;
     }

@@ -1,7 +1,4 @@
 ckpt_suites(format format ckpt_format)
-if(CKPT_WITH_NPZ)
-  target_compile_definitions(test-format PRIVATE CKPT_WITH_NPZ)
-endif()
-if(CKPT_WITH_ONNX)
-  target_compile_definitions(test-format PRIVATE CKPT_WITH_ONNX)
-endif()
+get_directory_property(CKPT_HDF5_INCLUDE_DIRS DIRECTORY ${PROJECT_SOURCE_DIR}/format
+  DEFINITION CKPT_HDF5_INCLUDE_DIRS)
+target_include_directories(test-format SYSTEM PRIVATE ${CKPT_HDF5_INCLUDE_DIRS})

@@ -41,14 +41,14 @@ TEST(each_shuffler_puts_byte_b_in_plane_b)
 static double round_trip(int compression, ckpt__chunk_form form, uint32_t expected_mask)
 {
     ckpt__codec codec = {0};
-    uint32_t size, mask;
-    CHECK_OK(ckpt__encode(&codec, compression, form, plain, stored, &size, &mask));
-    CHECK_INT(mask, expected_mask);
-    if (mask == 0)
-        CHECK_OK(ckpt__decode(&codec, form, stored, size, decoded));
-    CHECK(memcmp(mask ? stored : decoded, plain, form.size) == 0);
+    ckpt__encoded encoded;
+    CHECK_OK(ckpt__encode(&codec, compression, form, plain, stored, &encoded));
+    CHECK_INT(encoded.filter_mask, expected_mask);
+    if (expected_mask == 0)
+        CHECK_OK(ckpt__decode(&codec, form, encoded.bytes, encoded.size, decoded));
+    CHECK(memcmp(expected_mask ? encoded.bytes : decoded, plain, form.size) == 0);
     ckpt__codec_clear(&codec);
-    return (double)size / (double)form.size;
+    return (double)encoded.size / (double)form.size;
 }
 
 TEST(fast_codes_an_exponent_byte_near_its_entropy_at_any_chunk_size)

@@ -95,7 +95,6 @@ static void check_chunk(ckpt__cursor *input)
     size_t length = CKPT__SMALLEST_FRAME_PLANE + take_number(input, 1) * (choice == 0 ? 601 : 3);
     ckpt__chunk_form form = {(length - take_number(input, 1) * 9) * width, length * width, width};
     unsigned char *planes, *chunk, *frame, letters[256];
-    uint32_t size, mask;
     MUST(CKPT_ALLOC(planes, form.padded_size));
     MUST(CKPT_ALLOC(chunk, form.size));
     MUST(CKPT_ALLOC(frame, ckpt__encoded_bound(form.padded_size)));
@@ -110,11 +109,12 @@ static void check_chunk(ckpt__cursor *input)
     EXPECT(form.size > 0);
     size_t stray = take_number(input, 3) % form.size;
     chunk[stray] ^= (unsigned char)take_number(input, 1);
-    MUST(ckpt__encode(&codec, CKPT__COMPRESS_FAST, form, chunk, frame, &size, &mask));
-    if (mask != 0)
-        EXPECT(size == form.padded_size && memcmp(frame, chunk, form.size) == 0);
-    else if (check_frame(form, frame, size, chunk))
-        check_changes(form, frame, size, input);
+    ckpt__encoded encoded;
+    MUST(ckpt__encode(&codec, CKPT__COMPRESS_FAST, form, chunk, frame, &encoded));
+    if (encoded.filter_mask != 0)
+        EXPECT(encoded.size == form.padded_size && memcmp(encoded.bytes, chunk, form.size) == 0);
+    else if (check_frame(form, frame, encoded.size, chunk))
+        check_changes(form, frame, encoded.size, input);
     free(planes);
     free(chunk);
     free(frame);

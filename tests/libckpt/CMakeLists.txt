@@ -1,5 +1,2 @@
 ckpt_suites(libckpt libckpt ckpt_libckpt)
 target_link_options(test-libckpt PRIVATE LINKER:--wrap=mmap64,--wrap=munmap)
-if(CKPT_WITH_ONNX)
-  target_compile_definitions(test-libckpt PRIVATE CKPT_WITH_ONNX)
-endif()
