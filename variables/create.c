@@ -9,8 +9,8 @@
 
 enum {
     TRAINING_FLAGS = CKPT_VARIABLE_TRAINABLE | CKPT_VARIABLE_NOT_TRAINABLE,
-    KNOWN_FLAGS =
-        CKPT_VARIABLE_RESIZABLE | CKPT_VARIABLE_READ_ONLY | CKPT_VARIABLE_REUSE | TRAINING_FLAGS
+    KNOWN_FLAGS = CKPT_VARIABLE_RESIZABLE | CKPT_VARIABLE_READ_ONLY | CKPT_VARIABLE_REUSE |
+                  CKPT_VARIABLE_FROZEN | TRAINING_FLAGS
 };
 
 struct request {
@@ -46,6 +46,8 @@ static int settle_spec(ckpt_variable_spec *spec)
     CKPT_TRY(ckpt__check_reserved(spec->reserved, "ckpt_variable_spec"));
     if ((spec->flags & TRAINING_FLAGS) == TRAINING_FLAGS)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "it cannot be both trainable and not");
+    if (spec->flags & CKPT_VARIABLE_FROZEN && spec->flags & CKPT_VARIABLE_TRAINABLE)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "it cannot be both trainable and frozen");
     if (spec->flags & CKPT_VARIABLE_RESIZABLE &&
         (spec->kind == CKPT_SHARDED || spec->kind == CKPT_SYNC_ON_READ))
         return ckpt__fail(CKPT_ERR_ARGUMENT, "a %s variable cannot be resizable",

@@ -47,7 +47,7 @@ const char *ckpt_variable_name(const ckpt_variable *variable)
 
 bool ckpt_variable_is_trainable(const ckpt_variable *variable)
 {
-    if (!variable || variable->flags & CKPT_VARIABLE_NOT_TRAINABLE)
+    if (!variable || variable->flags & (CKPT_VARIABLE_NOT_TRAINABLE | CKPT_VARIABLE_FROZEN))
         return false;
     ckpt_dtype_class class = ckpt_dtype_classify(variable->dtype);
     return variable->flags & CKPT_VARIABLE_TRAINABLE ||

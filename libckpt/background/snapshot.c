@@ -172,7 +172,8 @@ static int copy_items(struct taking *taking, ckpt__scratch *memory, bool diverge
 static int take(struct taking *taking)
 {
     for (size_t i = 0; i < taking->inventory->variables.count; i++)
-        CKPT_TRY(list_variable(taking, i));
+        if (!taking->inventory->variables.items[i].frozen)
+            CKPT_TRY(list_variable(taking, i));
     CKPT_TRY(copy_items(taking, &taking->snapshot->distinct, false));
     CKPT_TRY(copy_items(taking, &taking->snapshot->diverged, true));
     for (size_t i = 0; i < taking->items.count; i++) {

@@ -13,7 +13,7 @@ typedef struct ckpt__snapshot {
 } ckpt__snapshot;
 
 /* Copies as many components as the budget holds, and points the inventory at the copies. Sets the
- * stats' `snapshot_bytes` and `excess_bytes`. */
+ * stats' `snapshot_bytes` and `excess_bytes`, neither of which counts frozen variables. */
 int ckpt__snapshot_take(ckpt__snapshot *snapshot, ckpt__inventory *inventory, ckpt__job *job,
                         ckpt_save_stats *stats);
 

@@ -120,6 +120,7 @@ static int add_variable(ckpt__inventory *inventory, const ckpt__tracked *tracked
         .replicas = ckpt_variable_kind(variable) == CKPT_PLAIN ? 1 : ckpt_devices_count(devices),
         .spans = ckpt__devices_group(devices) != NULL,
         .resizable = ckpt__variable_flags(variable) & CKPT_VARIABLE_RESIZABLE,
+        .frozen = ckpt__variable_flags(variable) & CKPT_VARIABLE_FROZEN,
         .component_count = ckpt_variable_component_count(variable),
     };
     ckpt__entry entry = {
@@ -230,6 +231,8 @@ bool ckpt__inventory_exposes(const ckpt__inventory *inventory, ckpt__part part, 
     if (entry == CKPT__NONE)
         return false;
     const ckpt__live *live = &inventory->variables.items[entry];
+    if (live->frozen)
+        return false;
     if (!live->detached)
         return true;
     if (own)

@@ -10,7 +10,7 @@ typedef struct ckpt__live {
     ckpt_variable *variable;
     ckpt__region shape; /* of its value */
     size_t replicas;
-    bool spans, resizable;
+    bool spans, resizable, frozen;
     size_t component_count;
     ckpt_component *components; /* copies, which may be pointed at a snapshot */
     bool *detached;             /* for each: it has been; NULL if none has */
@@ -42,7 +42,7 @@ int ckpt__inventory_take(ckpt_checkpoint *checkpoint, const char *path, ckpt__in
 /* Makes the inventory read a component from a copy in C order, which must outlast its reads. */
 int ckpt__inventory_detach(ckpt__inventory *inventory, ckpt__part part, void *copy);
 
-/* Whether reading a part of the stored variable `name` may touch the program's memory. */
+/* Whether reading a part of the stored variable `name` may touch memory that will change. */
 bool ckpt__inventory_exposes(const ckpt__inventory *inventory, ckpt__part part, const char *name);
 
 /* After the commit, on the checkpoint object's thread: the values that were carried forward now

@@ -10,6 +10,7 @@ from typing import Any
 from . import _abi, _calls, _exit, _group
 from ._calls import Progress, Watcher
 from ._gather import gather
+from ._holder import Holder
 from ._native import Handle, Out, Path, check, lib, path_text
 from ._save import Compression, Stats, options_for, stats_of
 from ._states import Survey
@@ -27,6 +28,7 @@ class _Saver(Handle):
     def __init__(self) -> None:
         super().__init__(_new, lambda _: None, None)
         self.lock = threading.RLock()
+        self.holder = Holder(self.lock, lambda: _done(self))
         self.last: PendingSave | None = None
 
     def settle(self) -> None:
@@ -71,6 +73,7 @@ class PendingSave:
         with self._saver.lock:
             if self._outcome is None:
                 _calls.run(self._collect, self._watcher)
+                self._saver.holder.release()
         if isinstance(self._outcome, Exception):
             raise self._outcome
         assert self._outcome is not None
@@ -101,6 +104,8 @@ def save_async(
 ) -> PendingSave:
     """As `save`, but returns once the values are copied. The tree may then change.
 
+    JAX arrays on the CPU are held and not copied, and may be donated or deleted all the same.
+
     One such save runs at a time, so this first waits for the last. If that failed and `wait` has
     not said so, this raises its error and starts nothing. The process also waits before it exits.
     """
@@ -120,9 +125,10 @@ def save_async(
             saver.last = pending
             _exit.add(saver.settle)
 
-        with gather(survey, ranks, metadata) as checkpoint:
+        with gather(survey, ranks, metadata, background=True) as checkpoint:
             try:
-                ranks.run(start, Watcher(cancel=lambda: _cancel(saver)))
+                with saver.holder.starting(checkpoint.frozen):
+                    ranks.run(start, Watcher(cancel=lambda: _cancel(saver)))
             except BaseException:
                 if saver.last is pending:  # it started, and then came Ctrl-C
                     pending._abandon()

@@ -30,7 +30,7 @@ _UNFILLED = (0,) * _abi.MAX_RANK
 def _mover_callback(views: list[View], writes: bool) -> Any:
     def move(number: int, offset: Any, extent: Any, host: int) -> int:
         try:
-            form, _, _, mover = views[number - 1]
+            form, mover = views[number - 1].form, views[number - 1].mover
             assert mover is not None
             shape = tuple(extent[axis] for axis in range(len(form.shape)))
             box = tuple(slice(offset[axis], offset[axis] + n) for axis, n in enumerate(shape))
@@ -64,6 +64,8 @@ class Checkpoint(Handle):
             check(_set_group(self, group))
         self._flags = _abi.VARIABLE_READ_ONLY if read_only else 0
         self._borrowed: list[object] = []
+        self.frozen: list[Memory] = []
+        """What a background save reads in place, and so must outlive it."""
         self._tied: dict[Hashable, bytes] = {}
         self._templates: dict[tuple[Form, Kind], _Template] = {}
         self._devices: dict[tuple[str, ...], Handle] = {}
@@ -73,18 +75,21 @@ class Checkpoint(Handle):
 
     def close(self) -> None:
         super().close()
-        self._borrowed, self._moved[:] = [], []
+        self._borrowed, self.frozen, self._moved[:] = [], [], []
 
     def set_note(self, notes: int, key: str, value: str) -> None:
         check(_set_note(self, notes, text(key), text(value)))
 
-    def track(self, name: str, memory: Memory, kind: Kind) -> None:
+    def track(self, name: str, memory: Memory, kind: Kind, frozen: bool = False) -> None:
         """Tracks borrowed memory. Memory that is already tracked gets a second name."""
-        if type(memory) is View and memory.address and memory.mover is None:
+        if type(memory) is View and memory.address and memory.mover is None and not frozen:
             self.track_batch([name], Batch([memory.form], [memory.address], [memory.owner]), kind)
             return
         encoded, spec, tie = text(name), self._spec_for(memory, kind), identity(memory)
         self._borrowed.append(memory)
+        if frozen:
+            spec.contents.flags |= _abi.VARIABLE_FROZEN
+            self.frozen.append(memory)
         first = encoded if tie is None else self._tied.setdefault((tie, kind), encoded)
         if first is encoded:
             status = _create(self, encoded, spec, None)
@@ -157,7 +162,7 @@ class Checkpoint(Handle):
         return spec
 
     def _component(self, piece: Piece) -> _abi.Component:
-        (_, shape, strides), address, _, mover = piece.view
+        (_, shape, strides), address, _, mover, _ = piece.view
         component = _abi.Component(replica=piece.replica, rank=len(shape), shape=int64s(shape))
         if piece.offset is not None:
             component.offset = int64s(piece.offset)

@@ -10,7 +10,7 @@ from . import _abi, _frameworks, _numpy, _structure, _values
 from ._checkpoint import Checkpoint
 from ._group import Group
 from ._marks import MEAN, MIRRORED, PER_REPLICA, PLAIN, SHARDED, SUM, Kind, Mark
-from ._memory import CODES, Batch, Memory, marked
+from ._memory import CODES, Batch, Memory, marked, views_of
 from ._states import Survey, is_optimizer
 from ._structure import Outline
 from ._tree import Branch, Keys, branch_of, located, name_of, names_under, not_a_leaf
@@ -150,19 +150,36 @@ def _renames(leaves: list[_Leaf | _Siblings], names: list[str]) -> dict[Keys, st
     return renamed
 
 
-def _track(checkpoint: Checkpoint, leaves: list[_Leaf | _Siblings], kind: Kind) -> dict[Keys, str]:
+def _frozen(leaves: list[_Leaf | _Siblings]) -> set[int]:
+    """The positions of the immutable leaves, less those made over a mutable one's memory."""
+    views = {
+        position: views_of(leaf.contents)
+        for position, leaf in enumerate(leaves)
+        if isinstance(leaf, _Leaf) and isinstance(leaf.contents, Memory)
+    }
+    found = [at for at, own in views.items() if own and all(view.immutable for view in own)]
+    if not found:
+        return set()
+    mutable = {view.address for own in views.values() for view in own if not view.immutable}
+    mutable.update(*(leaf.batch.addresses for leaf in leaves if isinstance(leaf, _Siblings)))
+    return {at for at in found if mutable.isdisjoint(view.address for view in views[at])}
+
+
+def _track(
+    checkpoint: Checkpoint, leaves: list[_Leaf | _Siblings], kind: Kind, background: bool
+) -> dict[Keys, str]:
     """Returns the paths that it had to rename."""
     names = _names(leaves)
     if renamed := _renames(leaves, names):
         names = [renamed.get(path, name) for path, name in zip(_paths(leaves), names, strict=True)]
-    rest = iter(names)
-    for leaf in leaves:
+    rest, frozen = iter(names), _frozen(leaves) if background else set()
+    for position, leaf in enumerate(leaves):
         if isinstance(leaf, _Siblings):
             checkpoint.track_batch(list(islice(rest, len(leaf.keys))), leaf.batch, kind)
             continue
         name, contents = next(rest), leaf.contents
         if isinstance(contents, Memory):
-            checkpoint.track(name, contents, leaf.kind)
+            checkpoint.track(name, contents, leaf.kind, position in frozen)
         elif contents is not None:
             checkpoint.track_resizable(name, contents, CODES[contents.dtype], leaf.kind)
     return renamed
@@ -177,7 +194,9 @@ def _set_metadata(checkpoint: Checkpoint, metadata: Mapping[str, str] | None) ->
         checkpoint.set_note(_abi.METADATA, key, value)
 
 
-def gather(survey: Survey, group: Group, metadata: Mapping[str, str] | None) -> Checkpoint:
+def gather(
+    survey: Survey, group: Group, metadata: Mapping[str, str] | None, background: bool = False
+) -> Checkpoint:
     """Collective. The result borrows the arrays' memory, and keeps them alive."""
     kind = MIRRORED if group.size > 1 else PLAIN
     with group.together():
@@ -186,7 +205,7 @@ def gather(survey: Survey, group: Group, metadata: Mapping[str, str] | None) -> 
     with group.together():
         walk = _Walk(survey, kind, uneven) if uneven else walk
         checkpoint = Checkpoint(group.handle, read_only=True)
-        renamed = _track(checkpoint, walk.leaves, kind)
+        renamed = _track(checkpoint, walk.leaves, kind, background)
         rank = group.rank if group.size > 1 else None
         for key, text in _structure.notes(walk.outline, renamed, rank).items():
             checkpoint.set_note(_abi.ANNOTATIONS, key, text)

@@ -79,7 +79,8 @@ def _code(array: Any) -> int:
 
 def _shard_view(data: Any) -> View:
     if _on_host(data.device):
-        return _numpy.view(np.asarray(data))
+        # While a NumPy array refers to a buffer, JAX does not free it, and copies it if donated.
+        return _numpy.view(np.asarray(data))._replace(immutable=True)
     return View(Form(_code(data), data.shape), 0, data, _Buffer(data))
 
 

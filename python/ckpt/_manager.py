@@ -14,6 +14,7 @@ from ._calls import Progress, Watcher
 from ._checkpoint import Checkpoint
 from ._gather import gather
 from ._group import Group
+from ._holder import Holder
 from ._native import Handle, Out, Path, check, lib, path_text, text
 from ._restore import Remap, Report
 from ._resume import Resumption
@@ -66,6 +67,8 @@ class _Native(Handle):
         self.borrowed: list[Checkpoint] = []  # what a live save may be reading
         self._process = os.getpid()
         self.lock = threading.RLock()  # the exit may come while a daemon thread makes a call
+        self._closing: c_void_p | None = None  # stays set if Ctrl-C keeps it from being closed
+        self.holder = Holder(self.lock, lambda: _done(self._as_parameter_ or self._closing))
         # The callback needs the GIL, for which a background save should not wait without cause.
         self._callback = (
             self.watcher.callback() if progress or not background else _abi.ProgressFn()
@@ -85,21 +88,31 @@ class _Native(Handle):
         with self.lock:
             self.ranks.run(lambda: check(function(self, *arguments)), self.watcher)
 
+    def give_back(self) -> None:
+        while self.borrowed:
+            self.borrowed.pop().close()
+
     def wait(self) -> None:
         with self.lock:
             if self._as_parameter_:
                 self.run(_wait)
-                self.borrowed.clear()
+                self.give_back()
+                self.holder.release()
+
+    def _close(self) -> None:
+        manager, self._closing = self._closing, None
+        check(_close(manager))
 
     def finish(self) -> None:
         if os.getpid() != self._process:
             return
         with self.lock:
-            manager, self._as_parameter_ = self._as_parameter_, None
+            self._closing, self._as_parameter_ = self._as_parameter_, None
             try:
-                self.ranks.run(lambda: check(_close(manager)), self.watcher)
+                self.ranks.run(self._close, self.watcher)
             finally:
                 _exit.remove(self.wait)
+                self.holder.release()
 
     def abandon(self) -> None:
         """The collector may run on a thread of the save itself, which cannot wait for it."""
@@ -260,13 +273,14 @@ class Manager:
             number = _step(step)
             values = [_abi.Metric(text(name), float(x)) for name, x in (metrics or {}).items()]
         array = (_abi.Metric * len(values))(*values)
-        native.borrowed.append(gather(survey, native.ranks, metadata))
+        native.borrowed.append(gather(survey, native.ranks, metadata, bool(self._background)))
         try:
-            native.run(_save_step, native.borrowed[-1], number, array, len(array))
+            with native.holder.starting(native.borrowed[-1].frozen):
+                native.run(_save_step, native.borrowed[-1], number, array, len(array))
             del native.borrowed[:-1]
         finally:
             if self._background != "live":
-                native.borrowed.clear()
+                native.give_back()
         if _exit.begun:
             self.wait()
 
@@ -275,7 +289,7 @@ class Manager:
         for native in self._natives.values():
             if native.borrowed:
                 _calls.run(functools.partial(_wait_taken, native))
-                native.borrowed.clear()
+                native.give_back()
 
     def done(self) -> bool:
         """Whether no save is running."""

@@ -55,6 +55,7 @@ class View(NamedTuple):
     address: int
     owner: object
     mover: Mover | None = None
+    immutable: bool = False  # the elements stay as they are for as long as `owner` lives
 
 
 class Piece(NamedTuple):
@@ -83,6 +84,10 @@ class Batch(NamedTuple):
     forms: Sequence[Form]
     addresses: Sequence[int]
     owners: Sequence[object]
+
+
+def views_of(memory: Memory) -> list[View]:
+    return [memory] if isinstance(memory, View) else [piece.view for piece in memory.pieces]
 
 
 def identity(memory: Memory) -> Hashable | None:

@@ -199,6 +199,64 @@ TEST(a_live_save_returns_before_it_reads_and_frees_the_values_before_it_commits)
     ckpt_checkpoint_free(state);
 }
 
+TEST(a_frozen_variable_is_neither_copied_nor_waited_for)
+{
+    const struct {
+        uint64_t flags, budget, copied, excess;
+    } cases[] = {{0, 0, BYTES, 0}, {0, 1000, 0, BYTES}, {CKPT_SAVER_LIVE, 0, 0, 0}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        struct remote remote = {.gate = CLOSED_GATE, .first = (float)i};
+        ckpt_component component = CKPT_COMPONENT(.read = read_remote, .context = &remote);
+        ckpt_checkpoint *state = new_state();
+        add_variable(state, "backbone", 1,
+                     (ckpt_variable_spec){.dtype = CKPT_FLOAT32,
+                                          .flags = CKPT_VARIABLE_READ_ONLY | CKPT_VARIABLE_FROZEN,
+                                          .rank = 1,
+                                          .shape = SHAPE(COUNT),
+                                          .components = &component,
+                                          .component_count = 1});
+        float *head = add_vector(state, "head", COUNT);
+        fill_vector(head, COUNT, 7);
+        ckpt_saver *saver = new_saver(cases[i].flags, cases[i].budget);
+        CHECK_OK(ckpt_saver_start(saver, state, "saved",
+                                  &CKPT_SAVE_OPTIONS(.flags = CKPT_SAVE_OVERWRITE)));
+        ckpt_saver_wait_taken(saver);
+        memset(head, 0, BYTES);
+        ckpt_checkpoint_free(state);
+        gate_await(&remote.gate);
+        CHECK(!ckpt_saver_done(saver));
+        gate_set(&remote.gate, true);
+        ckpt_save_stats stats = finish(saver);
+        CHECK(stats.snapshot_bytes == cases[i].copied && stats.excess_bytes == cases[i].excess);
+        CHECK(stored_vector_is("saved", "backbone", COUNT, (float)i));
+        CHECK(stored_vector_is("saved", "head", COUNT, 7));
+        CHECK_OK(ckpt_saver_close(saver));
+    }
+}
+
+TEST(a_frozen_variable_is_restored_but_not_trained)
+{
+    ckpt_variable_spec spec =
+        CKPT_VARIABLE_SPEC(.kind = CKPT_MIRRORED, .dtype = CKPT_FLOAT32,
+                           .flags = CKPT_VARIABLE_FROZEN, .rank = 1, .shape = SHAPE(COUNT));
+    ckpt_checkpoint *state = new_state();
+    ckpt_variable *backbone = add_variable(state, "backbone", 2, spec), *refused;
+    for (size_t i = 0; i < 2; i++)
+        fill_vector(ckpt_variable_data(backbone, i), COUNT, 3);
+    ckpt_saver *saver = new_saver(0, 0);
+    CHECK_OK(ckpt_saver_start(saver, state, "saved", NULL));
+    CHECK_INT(finish(saver).snapshot_bytes, 0);
+    memset(ckpt_variable_data(backbone, 1), 0, BYTES);
+    CHECK_OK(ckpt_checkpoint_restore(state, "saved", NULL, NULL));
+    CHECK(vector_is(ckpt_variable_data(backbone, 1), COUNT, 3));
+    CHECK(!ckpt_variable_is_trainable(backbone));
+    spec.flags |= CKPT_VARIABLE_TRAINABLE;
+    CHECK_INT(ckpt_variable_new(&spec, &refused), CKPT_ERR_ARGUMENT);
+    CHECK(strstr(ckpt_last_error(), "both trainable and frozen"));
+    CHECK_OK(ckpt_saver_close(saver));
+    ckpt_checkpoint_free(state);
+}
+
 TEST(a_failure_frees_the_values_and_is_reported_once_by_the_next_wait_save_or_close)
 {
     struct remote remote = {.gate = CLOSED_GATE, .broken = true};

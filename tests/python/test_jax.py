@@ -1,6 +1,7 @@
 """JAX arrays, on four local devices."""
 
 import dataclasses
+import threading
 from collections import namedtuple
 
 import ckpt
@@ -26,6 +27,7 @@ def either_path(request, monkeypatch):
     """Runs a test again with the CPU devices treated as accelerators."""
     if request.param == "accelerator":
         monkeypatch.setattr("ckpt._jax._on_host", lambda device: False)
+    return request.param
 
 
 def test_every_dtype_keeps_its_bits_even_if_jax_would_narrow_it(path, tmp_path):
@@ -118,3 +120,97 @@ def test_a_donated_array_is_refused_by_name(path):
     array.delete()
     with pytest.raises(ValueError, match="w: the array has been deleted"):
         ckpt.save(path, {"w": array})
+
+
+STEP = jax.jit(lambda tree: jax.tree.map(lambda x: x + 1, tree), donate_argnums=0)
+
+
+def donates(array):
+    """JAX leaves an array alone, and copies it, while anything else refers to its buffer."""
+    STEP(array).block_until_ready()
+    return array.is_deleted()
+
+
+@pytest.fixture(params=["save_async", True, "live"])
+def stalled(request, path):
+    """Starts a background save of JAX arrays, which stalls until `finish` gives its tree."""
+    going = threading.Event()
+
+    def progress(done, total):
+        if done or request.param != "live":  # `wait_taken` waits for a live save's plan
+            assert going.wait(300)
+
+    background = request.param != "save_async" and request.param
+    with ckpt.Manager(path, background=background, progress=progress) as manager:
+
+        def start(tree):
+            if background:
+                manager.save(1, tree)
+                manager.wait_taken()
+            saving = manager if background else ckpt.save_async(path, tree, progress=progress)
+
+            def finish():
+                going.set()
+                saving.wait()
+                return ckpt.load(manager.steps()[0].path if background else path)
+
+            return finish
+
+        start.resume = going.set
+        yield start
+        going.set()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("fate", ["donated", "deleted", "dropped"])
+def test_a_background_save_keeps_the_values_whatever_becomes_of_the_arrays(stalled, fate, dtype):
+    def make(value):
+        places = {"one": None, "rows": sharding((2, 2), "x"), "copies": sharding((4,))}
+        return {k: jnp.full((2048, 1024), value, dtype, device=at) + 0 for k, at in places.items()}
+
+    tree = make(3)
+    finish = stalled(tree)
+    if fate == "donated":
+        assert_same(STEP(STEP(tree)), make(5))
+    elif fate == "deleted":
+        jax.tree.map(lambda array: array.delete(), tree)
+    tree = jax.block_until_ready(make(9))
+    tree = jax.block_until_ready(make(9))  # in the memory that was freed, if any was
+    assert_same(finish(), make(3))
+
+
+def test_arrays_are_held_until_the_save_ends_whether_or_not_it_is_waited_for(stalled):
+    array = jnp.arange(1000.0) + 1
+    finish = stalled({"w": array})
+    assert not donates(array)
+    stalled.resume()
+    for thread in threading.enumerate():
+        if thread.name == "ckpt":
+            thread.join()
+    assert donates(array)
+    assert_same(finish(), {"w": jnp.arange(1000.0) + 1})
+
+
+def test_waiting_lets_the_arrays_go(stalled):
+    array = jnp.arange(1000.0) + 1
+    stalled({"w": array})()
+    assert donates(array)
+
+
+def test_only_what_may_change_takes_room_in_the_snapshot(path, either_path):
+    lent, mutable = aligned_ones(3000), np.ones(500, np.float32)
+    tree = {"held": jnp.ones(7000), "over": jax.device_put(lent), "lent": lent, "own": mutable}
+    assert tree["over"].unsafe_buffer_pointer() == lent.ctypes.data
+    with ckpt.Manager(path, background=True, snapshot_bytes=1) as manager:
+        manager.save(1, tree)
+        lent[...] = mutable[...] = 0
+        manager.wait()
+        # On the host, "over" and "lent" are one variable.
+        assert manager.stats().excess_bytes == 4 * (3500 if either_path == "host" else 13500)
+        loaded = ckpt.load(manager.steps()[0].path, framework="numpy")
+    assert_same(loaded, {name: np.ones(array.shape, np.float32) for name, array in tree.items()})
+
+
+def aligned_ones(count):
+    block = np.ones(count + 16, np.float32)
+    return block[-block.ctypes.data % 64 // 4 :][:count]

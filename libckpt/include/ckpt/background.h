@@ -37,7 +37,8 @@ CKPT_API int ckpt_saver_close(ckpt_saver *saver);
  * By default the values are taken when this returns: they were copied to the snapshot, and those
  * past its budget were written. With CKPT_SAVER_LIVE, no variable may be changed or resized, nor
  * borrowed memory freed, until ckpt_saver_wait_taken() has returned. Either way the checkpoint
- * object may be changed or freed at once.
+ * object may be changed or freed at once. Variables with CKPT_VARIABLE_FROZEN are neither copied
+ * nor waited for: they are read in place until the save is done.
  *
  * The progress callback, and the callbacks that read variables, run on other threads. The options'
  * `stats` is filled by the call that waits for the save, and must last until then. The save talks
@@ -46,8 +47,8 @@ CKPT_API int ckpt_saver_close(ckpt_saver *saver);
 CKPT_API int ckpt_saver_start(ckpt_saver *saver, ckpt_checkpoint *checkpoint, const char *path,
                               const ckpt_save_options *options);
 
-/* Returns once the save has read the last byte that it needs of this rank's variables, or has
- * failed. It does not report a failure. Any thread may call it. */
+/* Returns once the save has read the last byte that it needs of this rank's variables that are
+ * not frozen, or has failed. It does not report a failure. Any thread may call it. */
 CKPT_API void ckpt_saver_wait_taken(ckpt_saver *saver);
 
 /* Whether this rank's part of the save has ended, or none was started. Any thread may call it. */

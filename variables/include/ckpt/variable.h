@@ -51,7 +51,11 @@ enum {
     CKPT_VARIABLE_NOT_TRAINABLE = 1 << 3,
     /* Get or create: if the current scope has a variable at this path, the result is that one,
      * which must have the kind, aggregation, dtype and shape that are asked for. */
-    CKPT_VARIABLE_REUSE = 1 << 4
+    CKPT_VARIABLE_REUSE = 1 << 4,
+    /* A promise that its values do not change, and that its borrowed memory lasts, until any
+     * background save of it is done. Such a save reads it in place, and never makes the program
+     * wait for that. It can be restored, and is not trainable. */
+    CKPT_VARIABLE_FROZEN = 1 << 5
 };
 
 /* TensorFlow's way to choose a kind, for a spec that leaves `kind` out. */
