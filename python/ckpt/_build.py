@@ -12,7 +12,7 @@ from . import _abi, _frameworks, _numpy, _values
 from ._checkpoint import Checkpoint
 from ._errors import FormatError
 from ._marks import PER_REPLICA, Kind
-from ._memory import DTYPES, View, array_at
+from ._memory import DTYPES, Form, View, array_at
 from ._reader import Entry
 from ._structure import Node, Stored, Tree
 from ._tree import SEQUENCE_TYPES, Keys, names_under
@@ -28,6 +28,7 @@ _CONTAINERS: dict[str, Callable[[Any], Any]] = {
     "tuple": tuple,
     "deque": deque,
 }
+_form = functools.lru_cache(maxsize=4096)(Form)  # equal forms are then one object
 _make_class: Callable[..., Any] = namedtuple
 
 
@@ -83,19 +84,18 @@ class Builder:
         if not self._batches or kind == PER_REPLICA or len(tags) != 1:
             return None
         tag = tags.pop()
-        if tag not in ("", "numpy", "torch") or self._framework == "jax":
+        if tag not in ("", "numpy", "torch"):
             return None
         names = names_under(path, node.children)
         if stored.renamed or not stored.reader.tied.isdisjoint(names):
             return None
         framework = _frameworks.named(self._framework or tag or "numpy")
         entries = map(stored.reader.entries.__getitem__, names)
-        arrays = [framework.empty(entry.dtype, entry.shape, tag)[1]() for entry in entries]
-        found = framework.batch(arrays, False)
-        if found is None:
+        batch = framework.empty_batch([_form(entry.dtype, entry.shape) for entry in entries])
+        if batch is None:
             return None
-        self._checkpoint.track_batch(names, found[1], kind)
-        return dict(zip(node.children, arrays, strict=True))
+        self._checkpoint.track_batch(names, batch, kind)
+        return dict(zip(node.children, batch.owners, strict=True))
 
     def _container(self, node: Node, items: dict[Any, Any]) -> Any:
         if node.type in SEQUENCE_TYPES:

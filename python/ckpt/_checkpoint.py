@@ -1,7 +1,7 @@
 """A C checkpoint object, and the Python memory that its variables borrow."""
 
 from collections.abc import Callable, Hashable, Sequence
-from ctypes import POINTER, addressof, c_char_p, c_int, c_size_t, c_void_p, pointer
+from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_void_p, pointer
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ _free = lib.quick("ckpt_checkpoint_free", c_void_p, result=None)
 _set_group = lib.quick("ckpt_checkpoint_set_group", c_void_p, c_void_p)
 _set_note = lib.quick("ckpt_checkpoint_set_note", c_void_p, c_int, c_char_p, c_char_p)
 _create = lib.quick("ckpt_checkpoint_create", c_void_p, c_char_p, c_void_p, c_void_p)
+_create_unchecked = lib.unchecked(_create)
 _track = lib.quick("ckpt_checkpoint_track", c_void_p, c_char_p, c_void_p)
 _find = lib.quick("ckpt_checkpoint_find", c_void_p, c_char_p, result=c_void_p)
 _component = lib.quick("ckpt_variable_component", c_void_p, c_size_t, POINTER(_abi.Component))
@@ -45,10 +46,9 @@ def _mover_callback(views: list[View], writes: bool) -> Any:
 class _Template(NamedTuple):
     """For all arrays of one form and kind."""
 
-    spec: Any
-    address: int  # of the spec: ctypes passes a number faster than a pointer
+    spec: Any  # by reference, which ctypes passes fastest
     component: _abi.Component
-    names: dict[int, bytes]  # by address
+    names: dict[int, str]  # by address
 
 
 def _refusal(status: int, name: str) -> BaseException:
@@ -101,20 +101,24 @@ class Checkpoint(Handle):
     def track_batch(self, names: Sequence[str], batch: Batch, kind: Kind) -> None:
         """Models repeat a few forms, so most arrays cost one assignment and one call."""
         self._borrowed.append(batch.owners)
-        handle, last = self._as_parameter_ and self._as_parameter_.value, None
+        handle, last, create = self._as_parameter_, None, _create_unchecked
         for name, form, address in zip(names, batch.forms, batch.addresses, strict=True):
             if form is not last:
                 template = self._templates.get((form, kind)) or self._template(form, kind)
-                _, spec, component, tied = template
+                spec, component, tied = template
                 last, empty = form, 0 in form.shape
             encoded = text(name) if "\0" in name else name.encode()
-            component.data = address
-            if empty or (first := tied.setdefault(address, encoded)) is encoded:
-                status = _create(handle, encoded, spec, None)
+            if empty or address not in tied:
+                component.data, tied[address] = address, name
+                status = create(handle, encoded, spec, None)
             else:
-                status = _track(handle, encoded, _find(handle, first))
+                status = _track(handle, encoded, _find(handle, tied[address].encode()))
             if status:
                 raise _refusal(status, name)
+
+    def forget_ties(self) -> None:
+        """Once all is tracked, this frees what finds tied arrays, before the library's peak."""
+        self._tied, self._templates = {}, {}
 
     def track_resizable(self, name: str, value: NDArray[Any], dtype: int, kind: Kind) -> None:
         """Tracks a copy of a small array whose shape may differ between ranks."""
@@ -145,7 +149,7 @@ class Checkpoint(Handle):
 
     def _template(self, form: Form, kind: Kind) -> _Template:
         spec = self._spec_for(View(form, 0, None), kind)
-        template = _Template(spec, addressof(spec.contents), spec.contents.components[0], {})
+        template = _Template(byref(spec.contents), spec.contents.components[0], {})
         self._templates[form, kind] = template
         return template
 

@@ -8,7 +8,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ._memory import Batch, Memory, Shape, View
+from ._memory import Batch, Form, Memory, Shape, View
+from ._values import TYPES
 
 # An array's memory; the named parts of a sparse one; or None on a rank that holds none of it.
 Contents = Memory | dict[str, Any] | None
@@ -26,6 +27,9 @@ class Framework(Protocol):
     def batch(self, arrays: list[Any], target: bool) -> tuple[str, Batch] | None:
         """For `batch_of`."""
 
+    def empty_batch(self, forms: list[Form]) -> Batch | None:
+        """New arrays in C order, as the owners. None if they cannot exist until they are filled."""
+
     def empty(self, dtype: int, shape: Shape, tag: str) -> tuple[View, Callable[[], Any]]:
         """New host memory, and what gives it as an array once it is filled."""
 
@@ -34,6 +38,7 @@ class Framework(Protocol):
 
 
 _ALIASES = {"np": "numpy", "pt": "torch"}
+_BUILT_IN = frozenset({dict, list, tuple, *TYPES})
 _by_name: dict[str, Framework] = {}
 by_type: dict[type, Framework] = {}
 
@@ -54,6 +59,8 @@ def named(name: str) -> Framework:
 
 
 def of(value: object) -> Framework | None:
+    if type(value) in _BUILT_IN:
+        return None
     torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
     if isinstance(value, np.ndarray | np.generic):
         name = "numpy"

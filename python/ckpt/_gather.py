@@ -206,6 +206,7 @@ def gather(
         walk = _Walk(survey, kind, uneven) if uneven else walk
         checkpoint = Checkpoint(group.handle, read_only=True)
         renamed = _track(checkpoint, walk.leaves, kind, background)
+        checkpoint.forget_ties()
         rank = group.rank if group.size > 1 else None
         for key, text in _structure.notes(walk.outline, renamed, rank).items():
             checkpoint.set_note(_abi.ANNOTATIONS, key, text)

@@ -166,6 +166,10 @@ def batch(arrays: list[Any], target: bool) -> None:
     return None
 
 
+def empty_batch(forms: list[Form]) -> None:
+    return None
+
+
 def empty(dtype: int, shape: Shape, tag: str) -> tuple[View, Callable[[], Any]]:
     host = _aligned(dtype, shape)
     return _numpy.view(host), functools.cache(lambda: adopt(host, tag))

@@ -132,6 +132,7 @@ def load(
             if only is None
             else _select(stored, builder, only)
         )
+        checkpoint.forget_ties()
         options = _restore.options_for(strict=False, cast=False, remap=None)
         with _restore.fill(checkpoint, reader, options, watcher) as findings:
             messages = reader.warnings() + findings.warnings()

@@ -47,6 +47,15 @@ class Library:
         function.argtypes, function.restype = arguments, result
         return function
 
+    def unchecked(self, function: Any) -> Callable[..., Any]:
+        """A quick function for a hot loop, where converting arguments would cost more than it does.
+
+        Each argument must be bytes, None or an instance of its declared type; never a number.
+        """
+        bare = self._quick[function.__name__]
+        bare.restype = function.restype
+        return bare
+
     def slow(self, name: str, *arguments: Any, result: Any = c_int) -> Callable[..., Any]:
         """A function that runs without the GIL."""
         function = self._slow[name]

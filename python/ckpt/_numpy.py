@@ -3,9 +3,7 @@
 import functools
 import sys
 from collections.abc import Callable
-from ctypes import c_size_t
-from itertools import starmap
-from operator import attrgetter
+from ctypes import POINTER, c_size_t, cast
 from typing import Any
 
 import numpy as np
@@ -24,6 +22,11 @@ from ._memory import (
 )
 
 SCALAR = "numpy scalar"
+
+# `_DATA[id(array) // 8]` is PyArray_DATA of NumPy's C ABI: the word after the object's header.
+# `array.ctypes.data` takes twenty times as long.
+_DATA = cast(object.__basicsize__, POINTER(c_size_t))
+_IDS_ARE_ADDRESSES = sys.implementation.name == "cpython"
 
 
 class _ByteSwapper:
@@ -45,10 +48,12 @@ def _form(dtype: np.dtype[Any], shape: Shape, strides: Shape) -> Form:
     return Form(code, shape, strides)
 
 
-def _addresses(arrays: list[NDArray[Any]]) -> list[int]:
-    """As PyArray_DATA of NumPy's C ABI does. `array.ctypes.data` takes ten times as long."""
-    field, header = c_size_t.from_address, object.__basicsize__
-    return [field(id(array) + header).value for array in arrays]
+@functools.lru_cache(maxsize=4096)
+def _ordinary_form(dtype: np.dtype[Any], shape: Shape, strides: Shape, target: bool) -> Form | None:
+    form = _form(dtype, shape, strides)
+    if target:
+        require_distinct_elements(form)
+    return form if dtype.isnative else None
 
 
 def view(array: NDArray[Any]) -> View:
@@ -79,17 +84,24 @@ def target(array: Any, marked: bool) -> tuple[View, Callable[[], Any] | None]:
 
 
 def batch(arrays: list[Any], target: bool) -> tuple[str, Batch] | None:
-    if set(map(type, arrays)) != {np.ndarray} or sys.implementation.name != "cpython":
+    if not _IDS_ARE_ADDRESSES:
         return None
-    if not all(map(attrgetter("dtype.isnative"), arrays)):
-        return None
-    forms = list(starmap(_form, map(attrgetter("dtype", "shape", "strides"), arrays)))
-    if target:
-        if not all(map(attrgetter("flags.writeable"), arrays)):
+    forms, addresses, ndarray = [], [], np.ndarray
+    for array in arrays:
+        if type(array) is not ndarray or (target and not array.flags.writeable):
             return None
-        for form in set(forms):
-            require_distinct_elements(form)
-    return "numpy", Batch(forms, _addresses(arrays), arrays)
+        if (form := _ordinary_form(array.dtype, array.shape, array.strides, target)) is None:
+            return None
+        forms.append(form)
+        addresses.append(_DATA[id(array) // 8])
+    return "numpy", Batch(forms, addresses, arrays)
+
+
+def empty_batch(forms: list[Form]) -> Batch:
+    arrays = [np.empty(shape, DTYPES[dtype]) for dtype, shape, _ in forms]
+    if _IDS_ARE_ADDRESSES:
+        return Batch(forms, [_DATA[id(array) // 8] for array in arrays], arrays)
+    return Batch(forms, [array.ctypes.data for array in arrays], arrays)
 
 
 def empty(dtype: int, shape: Shape, tag: str) -> tuple[View, Callable[[], Any]]:

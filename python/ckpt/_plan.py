@@ -69,6 +69,7 @@ class Plan:
         self._kind = MIRRORED if group.size > 1 else PLAIN
         self._newer: list[str] = []
         self._step = self.visit(survey.tree, (), Place())
+        checkpoint.forget_ties()
 
     def finish(self) -> Any:
         """Call after the restore. Returns the tree, or a new one if it could not be changed."""

@@ -1,7 +1,6 @@
 """A stored checkpoint in any format, as the C reader lists it."""
 
 import os
-from collections import Counter
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -77,22 +76,26 @@ class Reader(Handle):
     @cached_property
     def entries(self) -> dict[str, Entry]:
         """All variables, under each of their names."""
-        info, found = _abi.ReaderInfo(), self._scratch
-        check(_describe(self, info))
-        entries = {}
-        for variable in range(info.variable_count):
-            entry = self._entry(variable)
-            entries[found.name.decode()] = entry
-            if found.alias_count:
-                for alias in found.aliases[: found.alias_count]:
-                    entries[alias.decode()] = entry
-        return entries
+        return self._listing[0]
 
     @cached_property
     def tied(self) -> set[str]:
         """The names of the variables that have several."""
-        counts = Counter(entry.variable for entry in self.entries.values())
-        return {name for name, entry in self.entries.items() if counts[entry.variable] > 1}
+        return self._listing[1]
+
+    @cached_property
+    def _listing(self) -> tuple[dict[str, Entry], set[str]]:
+        info, found = _abi.ReaderInfo(), self._scratch
+        check(_describe(self, info))
+        entries, tied = {}, set()
+        for variable in range(info.variable_count):
+            entry = self._entry(variable)
+            entries[name := found.name.decode()] = entry
+            if found.alias_count:
+                aliases = [alias.decode() for alias in found.aliases[: found.alias_count]]
+                entries.update(dict.fromkeys(aliases, entry))
+                tied.update([name, *aliases])
+        return entries, tied
 
     def find(self, name: str) -> Entry | None:
         """Looks up a variable's name or a component's."""

@@ -88,7 +88,7 @@ class Findings(Handle):
     def names(self, finding: int) -> list[str]:
         names, count = POINTER(c_char_p)(), c_size_t()
         check(_names(self, finding, names, count))
-        return [name.decode() for name in names[: count.value]]
+        return list(map(bytes.decode, names[: count.value]))
 
     def report(self, tree: Any, step: int | None = None) -> Report:
         return Report(

@@ -3,7 +3,6 @@
 import functools
 import sys
 from collections.abc import Callable
-from operator import attrgetter, gt
 from typing import Any
 
 import numpy as np
@@ -26,6 +25,8 @@ from ._memory import (
 _CODES = {getattr(torch, d.name): code for code, d in DTYPES.items() if hasattr(torch, d.name)}
 _DTYPES = {code: dtype for dtype, code in _CODES.items()}
 _ORDINARY = (torch.Tensor, torch.nn.Parameter)
+# Freed memory leaves a null pointer plus the offset of a view, in elements of at most this size.
+_WIDEST = 16
 _SPARSE_INDICES = {
     "sparse_coo": ("indices",),
     "sparse_csr": ("crow_indices", "col_indices"),
@@ -74,10 +75,11 @@ def _form(dtype: Any, shape: Shape, strides: Shape) -> Form:
     return Form(code_of(dtype), tuple(shape), tuple(step * dtype.itemsize for step in strides))
 
 
-def _freed_address(tensor: Any) -> int:
-    """Freed memory leaves a null pointer plus the offset of a view, which is at most this."""
-    offset: int = tensor.storage_offset()
-    return offset * 16
+@functools.lru_cache(maxsize=4096)
+def _target_form(dtype: Any, shape: Shape, strides: Shape) -> Form:
+    form = _form(dtype, shape, strides)
+    require_distinct_elements(form)
+    return form
 
 
 def view(tensor: Any) -> View:
@@ -88,7 +90,7 @@ def view(tensor: Any) -> View:
     form = _form(tensor.dtype, tensor.shape, tensor.stride())
     if tensor.is_cpu and not tensor.is_conj() and not tensor.is_neg():
         address = tensor.data_ptr()
-        low = address <= _freed_address(tensor)
+        low = address <= tensor.storage_offset() * _WIDEST
         if low and 0 not in form.shape and not tensor.untyped_storage().nbytes():
             raise ValueError("the tensor's memory has been freed")
         return View(form, address, tensor)
@@ -136,24 +138,42 @@ def target(array: Any, marked: bool) -> tuple[Contents, None]:
     return contents, None
 
 
-def batch(arrays: list[Any], target: bool) -> tuple[str, Batch] | None:
-    if not set(map(type, arrays)).issubset(_ORDINARY):
-        return None
-    sorts = set(map(attrgetter("layout", "is_cpu", "is_nested"), arrays))
-    if sorts != {(torch.strided, True, False)}:
-        return None
-    if any(map(torch.Tensor.is_conj, arrays)) or any(map(torch.Tensor.is_neg, arrays)):
-        return None
-    addresses = list(map(torch.Tensor.data_ptr, arrays))
-    if not all(map(gt, addresses, map(_freed_address, arrays))):
-        return None
-    forms = [_form(tensor.dtype, tensor.shape, tensor.stride()) for tensor in arrays]
-    if target:
-        for form in set(forms):
-            require_distinct_elements(form)
-        for tensor in arrays:
+def _increment_versions(tensors: list[Any]) -> None:
+    try:
+        torch.autograd.graph.increment_version(tensors)
+    except (RuntimeError, TypeError):  # an older PyTorch takes one at a time
+        for tensor in tensors:
             torch.autograd.graph.increment_version(tensor)
+
+
+def batch(arrays: list[Any], target: bool) -> tuple[str, Batch] | None:
+    forms, addresses = [], []
+    form_of, strided = _target_form if target else _form, torch.strided
+    for tensor in arrays:
+        if type(tensor) not in _ORDINARY or tensor.layout is not strided or tensor.is_nested:
+            return None
+        dtype = tensor.dtype
+        if not tensor.is_cpu or tensor.is_neg() or (dtype.is_complex and tensor.is_conj()):
+            return None
+        if (address := tensor.data_ptr()) <= tensor.storage_offset() * _WIDEST:
+            return None
+        forms.append(form_of(dtype, tensor.shape, tensor.stride()))
+        addresses.append(address)
+    if target:
+        _increment_versions(arrays)
     return "torch", Batch(forms, addresses, arrays)
+
+
+def empty_batch(forms: list[Form]) -> Batch:
+    """`empty_like` takes half the time of `empty`, which has more arguments to parse."""
+    tensors, first = [], dict[Form, Any]()
+    for form in forms:
+        if (like := first.get(form)) is None:
+            first[form] = tensor = torch.empty(form.shape, dtype=dtype_of(form.dtype), device="cpu")
+        else:
+            tensor = torch.empty_like(like)
+        tensors.append(tensor)
+    return Batch(forms, list(map(torch.Tensor.data_ptr, tensors)), tensors)
 
 
 def empty(dtype: int, shape: Shape, tag: str) -> tuple[View, Callable[[], Any]]:

@@ -14,6 +14,7 @@ from ._values import MAX_DEPTH, is_plain
 Keys = tuple[Any, ...]  # the way from the root to a leaf
 
 _DICT_TYPES: dict[type, str] = {OrderedDict: "OrderedDict", Counter: "Counter"}
+_USUAL_KEYS = frozenset({str, int})
 SEQUENCE_TYPES = ("list", "tuple", "deque")
 
 
@@ -68,7 +69,7 @@ def _rebuild_mapping(original: Any, items: dict[Any, Any]) -> Any:
 
 
 def _plain_keys(mapping: Mapping[Any, Any], path: Keys) -> Mapping[Any, Any]:
-    if {str, int}.issuperset(map(type, mapping)):
+    if _USUAL_KEYS.issuperset(map(type, mapping)):
         return mapping
     items = {k.item() if isinstance(k, np.generic) else k: v for k, v in mapping.items()}
     for key in items:
@@ -117,6 +118,8 @@ def branch_of(value: Any, path: Keys) -> Branch | None:
         raise ValueError(
             f"{name_of(path[:8])}/...: the tree holds itself, or is over {MAX_DEPTH} levels deep"
         )
+    if type(value) is dict:
+        return Branch("dict", _plain_keys(value, path), dict, True)
     if isinstance(value, Mapping):
         rebuild = functools.partial(_rebuild_mapping, value)
         kind = _DICT_TYPES.get(type(value), "dict")

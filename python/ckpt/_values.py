@@ -32,11 +32,12 @@ def is_plain(value: Any, depth: int = 0) -> bool:
     kind = type(value)
     if kind in TYPES or depth > MAX_DEPTH:
         return kind in TYPES
-    if kind is dict:
-        return is_plain(list(value), depth) and is_plain(list(value.values()), depth)
-    if kind is list or kind is tuple:
-        return TYPES.issuperset(map(type, value)) or all(is_plain(v, depth + 1) for v in value)
-    return False
+    if kind is not dict and kind is not list and kind is not tuple:
+        return False
+    for item in value.values() if kind is dict else value:
+        if type(item) not in TYPES and not is_plain(item, depth + 1):
+            return False
+    return kind is not dict or is_plain(list(value), depth)
 
 
 def to_json(value: Any) -> Any:

@@ -102,6 +102,8 @@ def test_the_functions_have_the_headers_parameters():
         names = {name for name in names if not re.match("ckpt_(evaluator|outputs)_", name)}
     values = [value for holder in holders for value in vars(holder).values()]
     functions = [value for value in values if isinstance(value, ctypes._CFuncPtr)]
+    # An unchecked function is the twin of a declared one.
+    functions = [function for function in functions if function.argtypes is not None]
     assert {function.__name__ for function in functions} == names
     assert not refuted(
         claim
