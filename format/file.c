@@ -29,7 +29,7 @@ static int open_retrying(const char *path, int flags)
 static int open_file(ckpt__file *file, const char *path, int flags, const char *verb)
 {
     char *copy;
-    CKPT_TRY(ckpt__format(&copy, "%s", path));
+    CKPT_TRY(ckpt__copy_text(&copy, path));
     int fd = open_retrying(path, flags), error = errno;
     if (fd >= 0) {
         *file = (ckpt__file){.path = copy, .fd = fd, .direct_fd = -1, .writable = flags & O_CREAT};

@@ -91,12 +91,25 @@ static int compare_keys(const void *left, const void *right)
     }
 }
 
+/* The next quote or backslash. */
+static const char *end_of_plain_text(const char *at)
+{
+    while (*at != '"' && *at != '\\')
+        at++;
+    return at;
+}
+
+/* The byte after the string, from a place in it that is not inside an escape. */
+static const char *rest_of_string(const char *at)
+{
+    while (*(at = end_of_plain_text(at)) != '"')
+        at += 2;
+    return at + 1;
+}
+
 const char *ckpt__json_string_end(const char *quote)
 {
-    const char *at = quote + 1;
-    while (*at != '"')
-        at += *at == '\\' ? 2 : 1;
-    return at + 1;
+    return rest_of_string(quote + 1);
 }
 
 bool ckpt__json_equals(ckpt__json value, const char *text)
@@ -116,14 +129,20 @@ int ckpt__json_text(ckpt__json value, ckpt__arena *arena, const char **out)
     *out = NULL;
     if (!ckpt__json_is(value, CKPT__JSON_STRING))
         return CKPT_OK;
-    CKPT_TRY(CKPT_ARENA_ALLOC(arena, to, (size_t)(ckpt__json_string_end(quote) - quote) - 1));
-    *out = (const char *)to;
-    for (struct spelling spelling = spell(quote); (*to = take_byte(&spelling));)
+    struct spelling rest = {.at = end_of_plain_text(quote + 1)};
+    size_t plain = (size_t)(rest.at - quote) - 1;
+    CKPT_TRY(CKPT_ARENA_ALLOC(arena, to, (size_t)(rest_of_string(rest.at) - quote) - 1));
+    *out = memcpy(to, quote + 1, plain);
+    for (to += plain; (*to = take_byte(&rest));)
         to++;
     return CKPT_OK;
 }
 
 /* Checking a text. */
+
+enum {
+    MOST_KEYS_UNSORTED = 12
+};
 
 struct parser {
     const char *start, *at, *end;
@@ -220,6 +239,20 @@ static int check_number(struct parser *parser)
     return valid ? CKPT_OK : invalid(parser, "a number lacks digits");
 }
 
+/* A quick look at two bytes of each key, which settles most small objects. */
+static bool start_differently(const char *const *keys, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (i == MOST_KEYS_UNSORTED || keys[i][1] == '"' || keys[i][1] == '\\' ||
+            keys[i][2] == '\\')
+            return false;
+        for (size_t k = 0; k < i; k++)
+            if (keys[k][1] == keys[i][1] && keys[k][2] == keys[i][2])
+                return false;
+    }
+    return true;
+}
+
 /* Forgets the keys from `first` on, which are one object's. */
 static int check_distinct(struct parser *parser, size_t first)
 {
@@ -228,6 +261,8 @@ static int check_distinct(struct parser *parser, size_t first)
         return CKPT_OK;
     const char **keys = parser->keys.items + first;
     parser->keys.count = first;
+    if (start_differently(keys, count))
+        return CKPT_OK;
     ckpt__sort((void *)keys, count, sizeof *keys, compare_keys);
     for (size_t i = 1; i < count; i++) {
         if (compare_keys(&keys[i - 1], &keys[i]) != 0)
@@ -321,7 +356,7 @@ static const char *skip_item(const char *at)
 {
     for (size_t depth = 0;;) {
         if (*at == '"') {
-            at = ckpt__json_string_end(at);
+            at = rest_of_string(at + 1);
             continue;
         }
         if (*at == '{' || *at == '[')
@@ -372,22 +407,41 @@ size_t ckpt__json_count(ckpt__json array)
 void ckpt__json_list_keys(ckpt__json object, ckpt__json_keys *out)
 {
     out->count = 0;
-    for (ckpt__json key = ckpt__json_first_key(object); key && out->count < CKPT_COUNT(out->items);
-         key = ckpt__json_next(key))
-        out->items[out->count++] = key;
+    out->end = NULL;
+    for (ckpt__json key = ckpt__json_first_key(object);
+         key && out->count < CKPT_COUNT(out->items);) {
+        const char *text = (const char *)key + 1, *at = end_of_plain_text(text);
+        size_t size = *at == '"' ? (size_t)(at - text) : SIZE_MAX;
+        ckpt__json value = item_after(skip_space(rest_of_string(at)));
+        out->items[out->count++] = (struct ckpt__json_member){key, value, size};
+        at = skip_item((const char *)value);
+        key = *at == ',' ? item_after(at) : NULL;
+        out->end = key ? NULL : at;
+    }
 }
 
 ckpt__json ckpt__json_get(const ckpt__json_keys *object, const char *key)
 {
-    for (size_t i = 0; i < object->count; i++)
-        if (ckpt__json_equals(object->items[i], key))
-            return ckpt__json_value_of(object->items[i]);
+    size_t size = strlen(key);
+    for (const struct ckpt__json_member *member = object->items;
+         member < object->items + object->count; member++)
+        if (member->size == size ? memcmp((const char *)member->key + 1, key, size) == 0
+                                 : member->size == SIZE_MAX && ckpt__json_equals(member->key, key))
+            return member->value;
     if (object->count < CKPT_COUNT(object->items))
         return NULL;
-    ckpt__json at = object->items[object->count - 1];
+    ckpt__json at = object->items[object->count - 1].key;
     while (at && !ckpt__json_equals(at, key))
         at = ckpt__json_next(at);
     return ckpt__json_value_of(at);
+}
+
+ckpt__json ckpt__json_next_after(ckpt__json object, const ckpt__json_keys *keys)
+{
+    if (!keys->end)
+        return ckpt__json_next(object);
+    const char *at = skip_space(keys->end + 1);
+    return *at == ',' ? item_after(at) : NULL;
 }
 
 bool ckpt__json_integer(ckpt__json value, int64_t *out)

@@ -42,11 +42,18 @@ size_t ckpt__json_count(ckpt__json array);
 /* The first keys of an object, so that looking up several does not walk past their values again. */
 typedef struct ckpt__json_keys {
     size_t count;
-    ckpt__json items[16];
+    struct ckpt__json_member {
+        ckpt__json key, value;
+        size_t size; /* of the key's text; SIZE_MAX if it has escapes */
+    } items[16];
+    const char *end; /* the object's closing brace; NULL if it has more keys, or is none */
 } ckpt__json_keys;
 
 void ckpt__json_list_keys(ckpt__json object, ckpt__json_keys *out);
 ckpt__json ckpt__json_get(const ckpt__json_keys *object, const char *key);
+
+/* As ckpt__json_next() of the object, without walking past its values again. */
+ckpt__json ckpt__json_next_after(ckpt__json object, const ckpt__json_keys *keys);
 
 /* False unless it is written as an integer, and fits. */
 bool ckpt__json_integer(ckpt__json value, int64_t *out);

@@ -83,7 +83,7 @@ static int add(struct arrival *arrival, ckpt_variable *variable, char **copy)
     CKPT_TRY(arrival->offered ? require_free_name(checkpoint, arrival->name)
                               : offer(arrival, variable, NULL));
     CKPT_TRY(CKPT_RESERVE(&checkpoint->tracked, 1));
-    CKPT_TRY(ckpt__format(copy, "%s", arrival->name));
+    CKPT_TRY(ckpt__copy_text(copy, arrival->name));
     CKPT_TRY(ckpt__index_put(&checkpoint->names, *copy, checkpoint->tracked.count));
     int status = ckpt__pending_record(checkpoint, *copy, variable, arrival->filled_by);
     if (status != CKPT_OK) {

@@ -68,7 +68,7 @@ static int lay_out(ckpt_variable *variable, const ckpt_variable_spec *spec, cons
     for (size_t i = 0; i < spec->rank; i++)
         variable->shape[i] = spec->shape[i];
     ckpt__recursive_mutex_init(&variable->turn);
-    CKPT_TRY(ckpt__format(&variable->name, "%s", name));
+    CKPT_TRY(ckpt__copy_text(&variable->name, name));
     return ckpt__blame(ckpt__variable_add_parts(variable, spec), "%s", name);
 }
 

@@ -97,7 +97,7 @@ int ckpt__device_of_rank(const char *device, uint32_t rank, uint32_t size, char 
 {
     ckpt__device parsed;
     if (ckpt__device_parse(device, &parsed) != CKPT_OK)
-        return ckpt__format(out, "%s", device);
+        return ckpt__copy_text(out, device);
     ckpt__device_set_rank(&parsed, rank, size);
-    return ckpt__format(out, "%s", ckpt__device_text(&parsed).text);
+    return ckpt__copy_text(out, ckpt__device_text(&parsed).text);
 }

@@ -186,7 +186,7 @@ static int name_part(const ckpt_variable *variable, const ckpt__member *part, ch
     if (variable->kind == CKPT_SHARDED)
         return ckpt__format(out, "%s/part_%zu", variable->name, (size_t)(part - variable->parts));
     if (replica == 0)
-        return ckpt__format(out, "%s", variable->name);
+        return ckpt__copy_text(out, variable->name);
     return ckpt__format(out, "%s/replica_%zu", variable->name, replica);
 }
 

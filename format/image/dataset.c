@@ -144,13 +144,13 @@ static ckpt__header begin_filtered(ckpt__tail *tail, const ckpt__image_dataset *
 }
 
 int ckpt__image_dataset_write(ckpt__tail *tail, const ckpt__image_dataset *dataset,
-                              ckpt__members *attributes, uint64_t *address)
+                              ckpt__image_members *attributes, uint64_t *address)
 {
     ckpt_dtype dtype = dataset->dtype;
     if (ckpt_dtype_classify(dtype) == CKPT_CLASS_FLOAT && ckpt_dtype_size(dtype) == 1) {
-        CKPT_TRY(ckpt__members_add_attribute(attributes, tail, CKPT__DTYPE_ATTRIBUTE,
-                                             ckpt_dtype_name(dtype)));
-        CKPT_TRY(ckpt__members_store(attributes, tail));
+        CKPT_TRY(ckpt__image_members_add_attribute(attributes, tail, CKPT__DTYPE_ATTRIBUTE,
+                                                   ckpt_dtype_name(dtype)));
+        CKPT_TRY(ckpt__image_members_store(attributes, tail));
     }
     ckpt__header header =
         dataset->stored->filtered ? begin_filtered(tail, dataset) : begin_contiguous(tail, dataset);

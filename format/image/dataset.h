@@ -19,4 +19,4 @@ typedef struct ckpt__image_dataset {
 
 /* `attributes` must be empty, and is left so. */
 int ckpt__image_dataset_write(ckpt__tail *tail, const ckpt__image_dataset *dataset,
-                              ckpt__members *attributes, uint64_t *address);
+                              ckpt__image_members *attributes, uint64_t *address);

@@ -59,15 +59,16 @@ int ckpt__image_groups_link(ckpt__image_groups *groups, const char *path, uint64
 }
 
 static int write_group(ckpt__image_groups *groups, size_t group, ckpt__tail *tail,
-                       ckpt__members *attributes, uint64_t *address)
+                       ckpt__image_members *attributes, uint64_t *address)
 {
     for (size_t at = groups->groups.items[group].last_link; at != CKPT__NONE;) {
         const struct ckpt__image_link *link = &groups->links.items[at];
-        CKPT_TRY(ckpt__members_add_link(&groups->members, link->name, link->size, link->address));
+        CKPT_TRY(
+            ckpt__image_members_add_link(&groups->members, link->name, link->size, link->address));
         at = link->earlier;
     }
-    CKPT_TRY(ckpt__members_store(&groups->members, tail));
-    CKPT_TRY(ckpt__members_store(attributes, tail));
+    CKPT_TRY(ckpt__image_members_store(&groups->members, tail));
+    CKPT_TRY(ckpt__image_members_store(attributes, tail));
     ckpt__header header = ckpt__header_begin(tail);
     ckpt__header_links(&header, &groups->members);
     ckpt__header_attributes(&header, attributes);
@@ -76,9 +77,9 @@ static int write_group(ckpt__image_groups *groups, size_t group, ckpt__tail *tai
 }
 
 int ckpt__image_groups_write(ckpt__image_groups *groups, ckpt__tail *tail,
-                             ckpt__members *attributes, uint64_t *root)
+                             ckpt__image_members *attributes, uint64_t *root)
 {
-    ckpt__members none = {0};
+    ckpt__image_members none = {0};
     CKPT_TRY(add_root(groups));
     for (size_t group = groups->groups.count - 1; group > 0; group--)
         CKPT_TRY(write_group(groups, group, tail, &none,
@@ -91,5 +92,5 @@ void ckpt__image_groups_clear(ckpt__image_groups *groups)
     CKPT_CLEAR(&groups->links);
     CKPT_CLEAR(&groups->groups);
     ckpt__index_clear(&groups->paths);
-    ckpt__members_clear(&groups->members);
+    ckpt__image_members_clear(&groups->members);
 }

@@ -7,7 +7,7 @@ struct builder {
     const ckpt__data_file *file;
     ckpt__tail *tail;
     ckpt__image_groups groups;
-    ckpt__members attributes;
+    ckpt__image_members attributes;
 };
 
 /* As it lies in the file. */
@@ -65,8 +65,8 @@ static int build(struct builder *builder, const ckpt__table *table, uint64_t *ro
         CKPT_TRY(add_table(builder));
     for (size_t i = 0; file->attributes && i < file->attributes->pairs.count; i++) {
         const ckpt__pair *pair = &file->attributes->pairs.items[i];
-        CKPT_TRY(ckpt__members_add_attribute(&builder->attributes, builder->tail, pair->key,
-                                             pair->value));
+        CKPT_TRY(ckpt__image_members_add_attribute(&builder->attributes, builder->tail, pair->key,
+                                                   pair->value));
     }
     return ckpt__image_groups_write(&builder->groups, builder->tail, &builder->attributes, root);
 }
@@ -91,6 +91,6 @@ int ckpt__image_build(const ckpt__data_file *file, const ckpt__table *table, ckp
     int status = build(&builder, table, &root);
     write_superblock(image, root);
     ckpt__image_groups_clear(&builder.groups);
-    ckpt__members_clear(&builder.attributes);
+    ckpt__image_members_clear(&builder.attributes);
     return ckpt__blame(status, "%s", file->path);
 }

@@ -288,24 +288,36 @@ static int parse_alias(struct parser *parser, ckpt__json element)
     return ckpt__catalog_add_alias(parser->catalog, parser->catalog->entries.count - 1, alias);
 }
 
-static int parse_variable(struct parser *parser, ckpt__json element)
+static int parse_variable(struct parser *parser, const ckpt__json_keys *object)
 {
     ckpt__entry entry = {0};
     char dataset[CKPT_MAX_NAME_BYTES + 2];
-    ckpt__json_keys object;
-    ckpt__json_list_keys(element, &object);
-    CKPT_TRY(get_text(parser, &object, "name", &entry.name));
+    CKPT_TRY(get_text(parser, object, "name", &entry.name));
     CKPT_TRY(ckpt__check_name(entry.name));
     entry.dataset = ckpt__usual_dataset(entry.name, dataset);
-    CKPT_TRY(get_text(parser, &object, "dataset", &entry.dataset));
+    CKPT_TRY(get_text(parser, object, "dataset", &entry.dataset));
     if (*entry.dataset != '/' || strlen(entry.dataset) > CKPT__LONGEST_DATASET)
         return malformed("dataset");
-    CKPT_TRY(parse_types(parser, &object, &entry));
-    CKPT_TRY(parse_components(parser, &object, &entry));
+    CKPT_TRY(parse_types(parser, object, &entry));
+    CKPT_TRY(parse_components(parser, object, &entry));
     CKPT_TRY(ckpt__catalog_add(parser->catalog, &entry));
     CKPT_TRY(count_tensor_bytes(parser, &entry));
-    if (ckpt__json_get(&object, "aliases"))
-        return parse_each(parser, &object, "aliases", parse_alias);
+    if (ckpt__json_get(object, "aliases"))
+        return parse_each(parser, object, "aliases", parse_alias);
+    return CKPT_OK;
+}
+
+/* As parse_each(), but it walks this long array only once. */
+static int parse_variables(struct parser *parser, ckpt__json array)
+{
+    ckpt__json_keys object;
+    if (!ckpt__json_is(array, CKPT__JSON_ARRAY))
+        return malformed("variables");
+    for (ckpt__json at = ckpt__json_first(array); at; at = ckpt__json_next_after(at, &object)) {
+        size_t position = parser->catalog->entries.count;
+        ckpt__json_list_keys(at, &object);
+        CKPT_TRY(ckpt__blame(parse_variable(parser, &object), "variables[%zu]", position));
+    }
     return CKPT_OK;
 }
 
@@ -321,7 +333,7 @@ static int parse_members(struct parser *parser, const ckpt__json_keys *root)
     CKPT_TRY(parse_each(parser, root, "attachments", parse_attachment));
     CKPT_TRY(parse_each(parser, root, "layouts", parse_layout));
     CKPT_TRY(parse_each(parser, root, "placements", parse_placement));
-    return parse_each(parser, root, "variables", parse_variable);
+    return parse_variables(parser, ckpt__json_get(root, "variables"));
 }
 
 /* Copies a checked text, with only the escapes that the writer would have used. */

@@ -68,7 +68,7 @@ static int load(struct loading *loading, const struct native *native, uint32_t f
     int status = check_and_parse(loading, seal);
     if (status != CKPT_ERR_DAMAGED)
         return status;
-    return ckpt__format(&loading->loaded->damage, "%s", ckpt_last_error());
+    return ckpt__copy_text(&loading->loaded->damage, ckpt_last_error());
 }
 
 /* Threads that race here each load the table, and all use the first one's. */

@@ -2,6 +2,10 @@
 
 #include "format/native/codec.h"
 
+enum {
+    SHORTEST_DATASET_RECORD = 33
+};
+
 static const char magic[8] = {'C', 'K', 'P', 'T', 'T', 'B', 'L', '1'};
 
 _Static_assert(sizeof(ckpt__chunk) == 40, "a chunk's record is 40 bytes in the file");
@@ -74,7 +78,9 @@ int ckpt__table_parse(const void *bytes, size_t size, uint64_t file_size, ckpt__
     if (cursor.overrun || memcmp(start, magic, sizeof magic) != 0)
         return invalid("it has no header");
     CKPT_TRY(parse_chunks(&cursor, chunk_count, file_size, out));
-    size_t next_chunk = 0;
+    size_t next_chunk = 0, most = CKPT_MIN(dataset_count, cursor.left / SHORTEST_DATASET_RECORD);
+    CKPT_TRY(CKPT_RESERVE(&out->datasets, most));
+    CKPT_TRY(ckpt__index_reserve(&out->paths, most));
     for (uint64_t i = 0; i < dataset_count; i++)
         CKPT_TRY(parse_dataset(&cursor, &next_chunk, out));
     if (cursor.left != 0 || next_chunk != chunk_count)

@@ -60,7 +60,7 @@ static int set_up(const char *folder, const ckpt_manager_options *options, ckpt_
     manager->history.rewound_to = manager->schedule.first_asked = CKPT_NO_STEP;
     manager->schedule.mark = (ckpt__mark){CKPT_NO_STEP, ckpt__seconds()};
     if (options->best_metric)
-        CKPT_TRY(ckpt__format(&manager->best_metric, "%s", options->best_metric));
+        CKPT_TRY(ckpt__copy_text(&manager->best_metric, options->best_metric));
     manager->options.best_metric = manager->best_metric;
     CKPT_TRY(ckpt__import_save_options(&manager->save_options, options->save));
     CKPT_TRY(ckpt__path_absolute(folder, &manager->folder));

@@ -18,14 +18,14 @@ static int list_lacking(ckpt__graph *graph, ckpt__index *seen, ckpt__buffer *lis
         CKPT_TRY(ckpt__arena_format(&graph->arena, &name, "%s%s%s", node->domain,
                                     *node->domain ? "." : "", node->type));
         if (ckpt__index_find(seen, name) == CKPT__NONE)
-            ckpt__put_format(list, "%s%s", seen->count ? ", " : "", name);
+            ckpt__put_format(list, "%s%s", seen->keys.count ? ", " : "", name);
         CKPT_TRY(ckpt__index_put(seen, name, i));
     }
     CKPT_TRY(list->status);
-    if (seen->count == 0)
+    if (seen->keys.count == 0)
         return CKPT_OK;
     return ckpt__fail(CKPT_ERR_UNSUPPORTED, "the evaluator lacks the operator%s %s. " EXPORT_ADVICE,
-                      seen->count > 1 ? "s" : "", list->items);
+                      seen->keys.count > 1 ? "s" : "", list->items);
 }
 
 static int check_operators(ckpt__graph *graph)

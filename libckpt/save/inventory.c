@@ -186,7 +186,7 @@ static int take(ckpt__inventory *inventory, ckpt_checkpoint *checkpoint, const c
     CKPT_TRY(ckpt__catalog_copy_extras(&inventory->source.catalog, &checkpoint->extras));
     CKPT_TRY(CKPT_ALLOC(inventory->haven, 1));
     inventory->haven->references = 1;
-    return ckpt__format(&inventory->haven->path, "%s", path);
+    return ckpt__copy_text(&inventory->haven->path, path);
 }
 
 int ckpt__inventory_take(ckpt_checkpoint *checkpoint, const char *path, ckpt__inventory **out)

@@ -206,7 +206,7 @@ int foreign_export(ckpt__source *source, ckpt__export request)
 void foreign_check_copy(ckpt__source *source, const char *path)
 {
     ckpt__source *copy = foreign_open(path);
-    CHECK_INT(copy->catalog.names.count, source->catalog.names.count);
+    CHECK_INT(copy->catalog.names.keys.count, source->catalog.names.keys.count);
     for (size_t at = 0; at < source->catalog.entries.count; at++) {
         const ckpt__entry *entry = &source->catalog.entries.items[at];
         for (size_t i = 0; i <= entry->alias_count; i++) {

@@ -63,7 +63,7 @@ TEST(names_lose_their_suffix_and_escapes_unless_they_are_raw)
     ckpt__source_release(source);
     CHECK_OK(ckpt__source_open(SAMPLES "tf/object/ckpt-1", true, &source));
     CHECK_INT(foreign_entry(source, "table/a.Sb" CKPT__VARIABLE_SUFFIX)->dtype, CKPT_FLOAT32);
-    CHECK_INT(source->catalog.names.count, source->catalog.entries.count);
+    CHECK_INT(source->catalog.names.keys.count, source->catalog.entries.count);
     ckpt__source_release(source);
 }
 

@@ -4,10 +4,16 @@
 
 #include <string.h>
 
-struct ckpt__index_slot {
-    const void *key;
+struct ckpt__index_key {
+    const void *bytes;
     size_t value;
     uint32_t size, hash;
+};
+
+/* Only these are read at random, so they are small enough to stay in the processor's cache. */
+struct ckpt__index_slot {
+    uint32_t hash;
+    uint32_t number; /* of its key, from 1; 0 if it is empty */
 };
 
 static uint64_t mix(uint64_t hash)
@@ -32,31 +38,53 @@ static uint32_t hash_key(const unsigned char *key, size_t size)
     return (uint32_t)mix(hash ^ word);
 }
 
+static struct ckpt__index_key *key_of(const ckpt__index *index, const struct ckpt__index_slot *slot)
+{
+    return &index->keys.items[slot->number - 1];
+}
+
 /* The slot that holds the key, or the empty one where it belongs. */
-static struct ckpt__index_slot *probe(const ckpt__index *index, const void *key, size_t size,
+static struct ckpt__index_slot *probe(const ckpt__index *index, const void *bytes, size_t size,
                                       uint32_t hash)
 {
     for (size_t at = hash;; at++) {
         struct ckpt__index_slot *slot = &index->slots[at & (index->capacity - 1)];
-        if (!slot->key ||
-            (slot->hash == hash && slot->size == size && memcmp(slot->key, key, size) == 0))
+        if (slot->number == 0 || (slot->hash == hash && key_of(index, slot)->size == size &&
+                                  memcmp(key_of(index, slot)->bytes, bytes, size) == 0))
             return slot;
     }
 }
 
+/* NULL if the key is absent. */
+static struct ckpt__index_slot *find_slot(const ckpt__index *index, const void *bytes, size_t size,
+                                          uint32_t hash)
+{
+    struct ckpt__index_slot *slot = index->keys.count ? probe(index, bytes, size, hash) : NULL;
+    return slot && slot->number ? slot : NULL;
+}
+
+static void place(ckpt__index *index, struct ckpt__index_slot slot)
+{
+    size_t at = slot.hash & (index->capacity - 1);
+    while (index->slots[at].number != 0)
+        at = (at + 1) & (index->capacity - 1);
+    index->slots[at] = slot;
+}
+
 int ckpt__index_reserve(ckpt__index *index, size_t more)
 {
-    if (3 * (index->count + more) <= 2 * index->capacity)
+    if (more > UINT32_MAX - index->keys.count)
+        return ckpt__fail(CKPT_ERR_LIMIT, "more names than 32 bits can count");
+    CKPT_TRY(CKPT_RESERVE(&index->keys, more));
+    if (2 * (index->keys.count + more) <= index->capacity)
         return CKPT_OK;
-    ckpt__index larger = {.count = index->count, .capacity = 16};
-    while (2 * larger.capacity < 3 * (index->count + more))
+    ckpt__index larger = {.keys = index->keys, .capacity = 16};
+    while (larger.capacity < 2 * (index->keys.count + more))
         larger.capacity *= 2;
     CKPT_TRY(CKPT_ALLOC(larger.slots, larger.capacity));
-    for (size_t i = 0; i < index->capacity; i++) {
-        const struct ckpt__index_slot *slot = &index->slots[i];
-        if (slot->key)
-            *probe(&larger, slot->key, slot->size, slot->hash) = *slot;
-    }
+    for (size_t i = 0; i < index->capacity; i++)
+        if (index->slots[i].number != 0)
+            place(&larger, index->slots[i]);
     free(index->slots);
     *index = larger;
     return CKPT_OK;
@@ -64,10 +92,10 @@ int ckpt__index_reserve(ckpt__index *index, size_t more)
 
 size_t ckpt__index_find_bytes(const ckpt__index *index, const void *key, size_t size)
 {
-    if (index->count == 0)
+    if (index->keys.count == 0)
         return CKPT__NONE;
-    const struct ckpt__index_slot *slot = probe(index, key, size, hash_key(key, size));
-    return slot->key ? slot->value : CKPT__NONE;
+    const struct ckpt__index_slot *slot = find_slot(index, key, size, hash_key(key, size));
+    return slot ? key_of(index, slot)->value : CKPT__NONE;
 }
 
 size_t ckpt__index_find(const ckpt__index *index, const char *name)
@@ -78,14 +106,15 @@ size_t ckpt__index_find(const ckpt__index *index, const char *name)
 int ckpt__index_put_bytes(ckpt__index *index, const void *key, size_t size, size_t value)
 {
     uint32_t hash = hash_key(key, size);
-    struct ckpt__index_slot *slot = index->count ? probe(index, key, size, hash) : NULL;
-    if (!slot || !slot->key) {
-        CKPT_TRY(ckpt__index_reserve(index, 1));
-        slot = probe(index, key, size, hash);
-        *slot = (struct ckpt__index_slot){.key = key, .size = (uint32_t)size, .hash = hash};
-        index->count++;
+    const struct ckpt__index_slot *slot = find_slot(index, key, size, hash);
+    if (slot) {
+        key_of(index, slot)->value = value;
+        return CKPT_OK;
     }
-    slot->value = value;
+    CKPT_TRY(ckpt__index_reserve(index, 1));
+    index->keys.items[index->keys.count++] =
+        (struct ckpt__index_key){key, value, (uint32_t)size, hash};
+    place(index, (struct ckpt__index_slot){hash, (uint32_t)index->keys.count});
     return CKPT_OK;
 }
 
@@ -98,25 +127,30 @@ void ckpt__index_remove(ckpt__index *index, const char *name)
 {
     size_t size = strlen(name);
     struct ckpt__index_slot *slot =
-        index->count ? probe(index, name, size, hash_key((const void *)name, size)) : NULL;
-    if (!slot || !slot->key)
+        find_slot(index, name, size, hash_key((const void *)name, size));
+    if (!slot)
         return;
-    slot->key = NULL;
-    index->count--;
-    /* The keys that follow may have been pushed past this slot, so each is placed again. */
+    /* The last key takes its number. */
+    struct ckpt__index_key last = index->keys.items[index->keys.count - 1];
+    probe(index, last.bytes, last.size, last.hash)->number = slot->number;
+    *key_of(index, slot) = last;
+    index->keys.count--;
+    slot->number = 0;
+    /* The slots that follow may have been pushed past this one, so each is placed again. */
     for (size_t at = (size_t)(slot - index->slots) + 1;; at++) {
         slot = &index->slots[at & (index->capacity - 1)];
         struct ckpt__index_slot moved = *slot;
-        if (!moved.key)
+        if (moved.number == 0)
             return;
-        slot->key = NULL;
-        *probe(index, moved.key, moved.size, moved.hash) = moved;
+        slot->number = 0;
+        place(index, moved);
     }
 }
 
 void ckpt__index_clear(ckpt__index *index)
 {
     free(index->slots);
+    CKPT_CLEAR(&index->keys);
     *index = (ckpt__index){0};
 }
 
@@ -139,7 +173,7 @@ int ckpt__dictionary_set(ckpt__dictionary *dictionary, const char *key, const ch
                           key);
     char *copy;
     size_t at;
-    CKPT_TRY(ckpt__format(&copy, "%s", value));
+    CKPT_TRY(ckpt__copy_text(&copy, value));
     int status = find_or_add_pair(dictionary, key, &at);
     if (status != CKPT_OK) {
         free(copy);

@@ -10,7 +10,8 @@
 /* A hash table from borrowed keys, which must outlive it and be under 4 GiB, to positions. */
 typedef struct ckpt__index {
     struct ckpt__index_slot *slots;
-    size_t count, capacity;
+    size_t capacity;
+    CKPT_VECTOR(struct ckpt__index_key) keys;
 } ckpt__index;
 
 /* The value under a key, or CKPT__NONE. */

@@ -38,8 +38,6 @@ void *ckpt__calloc(size_t count, size_t size)
 
 void *ckpt__grow(void *items, size_t *capacity, size_t count, size_t more, size_t size)
 {
-    if (items && *capacity - count >= more)
-        return items;
     size_t wanted = CKPT_MAX(CKPT_MAX(count + more, 2 * *capacity), 4);
     void *grown = NULL;
     if (!is_too_large(more, size) && !is_too_large(wanted, size))

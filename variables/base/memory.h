@@ -21,8 +21,8 @@ void *ckpt__calloc(size_t count, size_t size);
 
 /* Makes room for `more` elements past the count. Yields a status. */
 #define CKPT_RESERVE(vector, more)                                                                 \
-    (((vector)->items = ckpt__grow((vector)->items, &(vector)->capacity, (vector)->count, more,    \
-                                   sizeof *(vector)->items)) &&                                    \
+    (((vector)->items = ckpt__make_room((vector)->items, &(vector)->capacity, (vector)->count,     \
+                                        more, sizeof *(vector)->items)) &&                         \
              (vector)->capacity - (vector)->count >= (more)                                        \
          ? CKPT_OK                                                                                 \
          : CKPT_ERR_MEMORY)
@@ -37,6 +37,13 @@ void *ckpt__calloc(size_t count, size_t size);
 
 /* Returns `items` as it was, with the message set, if memory ran out. */
 void *ckpt__grow(void *items, size_t *capacity, size_t count, size_t more, size_t size);
+
+static inline void *ckpt__make_room(void *items, size_t *capacity, size_t count, size_t more,
+                                    size_t size)
+{
+    return items && *capacity - count >= more ? items
+                                              : ckpt__grow(items, capacity, count, more, size);
+}
 
 /* Sorts like qsort, but accepts NULL for no elements, and is quick if they are in order. */
 void ckpt__sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));

@@ -31,9 +31,21 @@ static size_t character_length(const char *text, size_t size)
     return code < smallest[length] || code > 0x10ffff || surrogate ? 0 : length;
 }
 
+/* From 1 to 127: subtracting 1 sets the high bit of a zero. */
+static bool are_eight_ascii(const char *text)
+{
+    const uint64_t ones = UINT64_MAX / 255;
+    uint64_t word;
+    memcpy(&word, text, sizeof word);
+    return ((word | (word - ones)) & ones << 7) == 0;
+}
+
 bool ckpt__utf8_valid(const char *text, size_t size)
 {
-    for (size_t at = 0, length; at < size; at += length)
+    size_t at = 0;
+    while (size - at >= sizeof(uint64_t) && are_eight_ascii(text + at))
+        at += sizeof(uint64_t);
+    for (size_t length; at < size; at += length)
         if ((length = character_length(text + at, size - at)) == 0)
             return false;
     return true;
@@ -74,6 +86,15 @@ bool ckpt__ends_with(const char *text, const char *end)
 int ckpt__compare_texts(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+int ckpt__copy_text(char **out, const char *text)
+{
+    size_t size = strlen(text) + 1;
+    char *copy;
+    CKPT_TRY(CKPT_ALLOC(copy, size));
+    *out = memcpy(copy, text, size);
+    return CKPT_OK;
 }
 
 int ckpt__format(char **out, const char *format, ...)

@@ -20,3 +20,4 @@ int ckpt__compare_texts(const void *a, const void *b);
 
 /* The caller frees `*out`. */
 int ckpt__format(char **out, const char *format, ...) CKPT_PRINTF(2, 3);
+int ckpt__copy_text(char **out, const char *text);
