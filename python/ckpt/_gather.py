@@ -23,12 +23,29 @@ class _Leaf(NamedTuple):
     kind: Kind
 
 
-class _Siblings(NamedTuple):
-    """All the leaves of one container."""
+class _Run:
+    """The leaves of consecutive containers that hold only ordinary arrays.
 
-    path: Keys
-    keys: list[Any]
-    batch: Batch
+    Objects for each container would set off the garbage collector, which walks the whole program.
+    """
+
+    def __init__(self) -> None:
+        self._paths: list[Keys] = []
+        self._containers: list[Mapping[Any, Any]] = []
+        self.names: list[str] = []
+        self.batch = Batch([], [], [])
+
+    def add(self, path: Keys, items: Mapping[Any, Any], batch: Batch) -> None:
+        self._paths.append(path)
+        self._containers.append(items)
+        self.names += names_under(path, items)
+        self.batch.forms.extend(batch.forms)
+        self.batch.addresses.extend(batch.addresses)
+        self.batch.owners.extend(batch.owners)
+
+    def paths(self) -> Iterator[Keys]:
+        for path, items in zip(self._paths, self._containers, strict=True):
+            yield from ((*path, key) for key in items)
 
 
 class _Walk:
@@ -36,7 +53,7 @@ class _Walk:
 
     def __init__(self, survey: Survey, kind: Kind, uneven: frozenset[str] = frozenset()) -> None:
         self._survey, self._kind, self._uneven = survey, kind, uneven
-        self.leaves: list[_Leaf | _Siblings] = []
+        self.leaves: list[_Leaf | _Run] = []
         self.plain: dict[str, Outline] = {}
         self.outline = self._visit(survey.tree, (), None)
 
@@ -66,11 +83,16 @@ class _Walk:
         if branch is None:
             raise not_a_leaf(value, path)
         if mark is None and (found := _frameworks.batch_of(branch.items, target=False)):
-            self.leaves.append(_Siblings(path, list(branch.items), found[1]))
+            self._run().add(path, branch.items, found[1])
             items: list[Outline] = [found[0]] * len(branch.items)
         else:
             items = [self._visit(child, (*path, key), mark) for key, child in branch.items.items()]
         return _structure.outline(branch.type, branch.items, items, branch.label)
+
+    def _run(self) -> _Run:
+        if not self.leaves or not isinstance(run := self.leaves[-1], _Run):
+            self.leaves.append(run := _Run())
+        return run
 
     def _array(
         self, framework: _frameworks.Framework, array: Any, path: Keys, mark: Mark | None
@@ -124,19 +146,19 @@ def _is_valid(name: str) -> bool:
     return bool(name) and "\0" not in name and name.encode(errors="replace").decode() == name
 
 
-def _names(leaves: list[_Leaf | _Siblings]) -> list[str]:
+def _names(leaves: list[_Leaf | _Run]) -> list[str]:
     names: list[str] = []
     for leaf in leaves:
-        names += [name_of(leaf.path)] if isinstance(leaf, _Leaf) else names_under(*leaf[:2])
+        names += [name_of(leaf.path)] if isinstance(leaf, _Leaf) else leaf.names
     return names
 
 
-def _paths(leaves: list[_Leaf | _Siblings]) -> Iterator[Keys]:
+def _paths(leaves: list[_Leaf | _Run]) -> Iterator[Keys]:
     for leaf in leaves:
-        yield from [leaf.path] if isinstance(leaf, _Leaf) else ((*leaf.path, k) for k in leaf.keys)
+        yield from [leaf.path] if isinstance(leaf, _Leaf) else leaf.paths()
 
 
-def _renames(leaves: list[_Leaf | _Siblings], names: list[str]) -> dict[Keys, str]:
+def _renames(leaves: list[_Leaf | _Run], names: list[str]) -> dict[Keys, str]:
     """Spells out the paths whose names clash or are invalid: {25: x, "25": y} has `[25]`, `25`."""
     if len(set(names)) == len(names) and all(names) and _is_valid("/".join(names)):
         return {}
@@ -150,7 +172,7 @@ def _renames(leaves: list[_Leaf | _Siblings], names: list[str]) -> dict[Keys, st
     return renamed
 
 
-def _frozen(leaves: list[_Leaf | _Siblings]) -> set[int]:
+def _frozen(leaves: list[_Leaf | _Run]) -> set[int]:
     """The positions of the immutable leaves, less those made over a mutable one's memory."""
     views = {
         position: views_of(leaf.contents)
@@ -161,12 +183,12 @@ def _frozen(leaves: list[_Leaf | _Siblings]) -> set[int]:
     if not found:
         return set()
     mutable = {view.address for own in views.values() for view in own if not view.immutable}
-    mutable.update(*(leaf.batch.addresses for leaf in leaves if isinstance(leaf, _Siblings)))
+    mutable.update(*(leaf.batch.addresses for leaf in leaves if isinstance(leaf, _Run)))
     return {at for at in found if mutable.isdisjoint(view.address for view in views[at])}
 
 
 def _track(
-    checkpoint: Checkpoint, leaves: list[_Leaf | _Siblings], kind: Kind, background: bool
+    checkpoint: Checkpoint, leaves: list[_Leaf | _Run], kind: Kind, background: bool
 ) -> dict[Keys, str]:
     """Returns the paths that it had to rename."""
     names = _names(leaves)
@@ -174,8 +196,8 @@ def _track(
         names = [renamed.get(path, name) for path, name in zip(_paths(leaves), names, strict=True)]
     rest, frozen = iter(names), _frozen(leaves) if background else set()
     for position, leaf in enumerate(leaves):
-        if isinstance(leaf, _Siblings):
-            checkpoint.track_batch(list(islice(rest, len(leaf.keys))), leaf.batch, kind)
+        if isinstance(leaf, _Run):
+            checkpoint.track_batch(list(islice(rest, len(leaf.names))), leaf.batch, kind)
             continue
         name, contents = next(rest), leaf.contents
         if isinstance(contents, Memory):

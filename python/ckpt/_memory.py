@@ -81,9 +81,9 @@ Memory = View | Spread
 class Batch(NamedTuple):
     """The Views of many arrays in host memory, as columns: an object for each would cost more."""
 
-    forms: Sequence[Form]
-    addresses: Sequence[int]
-    owners: Sequence[object]
+    forms: list[Form]
+    addresses: list[int]
+    owners: list[Any]
 
 
 def views_of(memory: Memory) -> list[View]:

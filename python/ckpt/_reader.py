@@ -1,7 +1,7 @@
 """A stored checkpoint in any format, as the C reader lists it."""
 
 import os
-from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from . import _abi
 from ._errors import Status
 from ._memory import DTYPES, Shape
-from ._native import Handle, Out, Path, check, lib, path_text, text
+from ._native import Handle, Out, Path, check, failure, lib, path_text, text
 
 _Index = POINTER(c_size_t)
 _open = lib.slow("ckpt_reader_open", c_char_p, c_uint32, Out)
 _free = lib.slow("ckpt_reader_free", c_void_p, result=None)
 _describe = lib.quick("ckpt_reader_describe", c_void_p, POINTER(_abi.ReaderInfo))
 _variable = lib.quick("ckpt_reader_variable", c_void_p, c_size_t, POINTER(_abi.StoredVariable))
+_variable_unchecked = lib.unchecked(_variable)
 _component = lib.quick(
     "ckpt_reader_component", c_void_p, c_size_t, c_size_t, POINTER(_abi.StoredComponent)
 )
@@ -54,6 +55,7 @@ class Reader(Handle):
             self._as_parameter_, self._free = c_void_p(borrowed), lambda _: None
         self.path = os.fsdecode(path)
         self._scratch = _abi.StoredVariable()
+        self._shapes: dict[Shape, Shape] = {}  # so that entries share them
 
     def notes(self, notes: int) -> dict[str, str]:
         found: dict[str, str] = {}
@@ -69,8 +71,10 @@ class Reader(Handle):
 
     def _entry(self, variable: int) -> Entry:
         found = self._scratch
-        check(_variable(self._as_parameter_, variable, found))
+        if status := _variable_unchecked(self._as_parameter_, c_size_t(variable), byref(found)):
+            raise failure(status)
         shape = tuple(found.shape[: found.rank])
+        shape = self._shapes.setdefault(shape, shape)
         return Entry(variable, found.dtype, shape, found.kind, found.component_count, found.tiled)
 
     @cached_property

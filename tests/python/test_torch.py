@@ -49,6 +49,25 @@ def test_views_and_pending_negations_keep_their_values(path):
         ckpt.restore(path, {"wide": torch.zeros(1).expand(3)}, strict=False)
 
 
+@pytest.mark.parametrize("view", [torch.conj, lambda tensor: tensor.conj().imag])
+def test_a_pending_negation_is_noticed_after_ordinary_tensors(path, view):
+    tree, target = (
+        [make(3), view(make(4, dtype=torch.complex64))] for make in (torch.randn, torch.zeros)
+    )
+    ckpt.save(path, tree)
+    assert_same(ckpt.load(path), tree)
+    ckpt.restore(path, target)
+    assert_same(target, tree)
+
+
+def test_loaded_tensors_of_one_shape_have_their_own_memory(path):
+    tree = [torch.full(shape, i) for i, shape in enumerate([(2, 3), (), (0, 2), (1, 3, 1)] * 2)]
+    ckpt.save(path, tree)
+    with torch.device("meta"):
+        loaded = ckpt.load(path)
+    assert_same(loaded, tree)
+
+
 def test_memory_that_is_out_of_reach_passes_through_bounded_buffers(path, monkeypatch):
     """A conjugate view takes the path of a tensor on an accelerator."""
     from ckpt._torch import _Copier
@@ -95,11 +114,12 @@ def test_a_mapped_tensor_can_be_changed_without_changing_the_file(path):
     assert ckpt.load(path).all()
 
 
-def test_autograd_learns_that_a_restore_changed_a_tensor(path):
-    ckpt.save(path, torch.ones(2))
+@pytest.mark.parametrize("tree", [lambda tensor: tensor, lambda tensor: [torch.ones(1), tensor]])
+def test_autograd_learns_that_a_restore_changed_a_tensor(path, tree):
+    ckpt.save(path, tree(torch.ones(2)))
     weight = torch.zeros(2, requires_grad=True)
     loss = (weight * weight).sum()
-    ckpt.restore(path, weight)
+    ckpt.restore(path, tree(weight))
     with pytest.raises(RuntimeError, match="modified by an inplace"):
         loss.backward()
 

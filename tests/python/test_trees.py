@@ -263,3 +263,18 @@ def test_a_container_of_arrays_alone_is_treated_as_a_mixed_one(tmp_path):
         ckpt.restore(tmp_path / "list", target)
     with pytest.raises(TypeError, match="1: the dtype <U1"):
         ckpt.save(tmp_path / "refused", [base, np.array(["x"])])
+
+
+def test_ties_and_clashing_names_are_found_across_containers_of_arrays(path):
+    def make(start):
+        a, b, c, d = (np.full(3, start + i) for i in range(4))
+        return {"x": {"y/z": a, "tied": b}, "x/y": {"z": c}, "step": start, "last": [b, d]}
+
+    tree, target = make(1), make(10)
+    ckpt.save(path, tree)
+    assert len(listing(path)) == 5
+    loaded = ckpt.load(path)
+    assert_same(loaded, tree)
+    assert loaded["x"]["tied"] is loaded["last"][0]
+    ckpt.restore(path, target)
+    assert_same(target, tree)
