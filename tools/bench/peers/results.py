@@ -71,6 +71,13 @@ class Result:
         pairs = zip(self.get(above, measure), self.get(below, measure), strict=False)
         return Spread.of(first / second for first, second in pairs)
 
+    def ceiling(self, peer: str, system: str, measure: str) -> Spread | None:
+        """The ratio to `peer`, if `system` did nothing but move its files' bytes at fio's rate."""
+        if not self.get("fio", measure):
+            return None
+        ratio, share = self.ratio(peer, "fio", measure), self.share(system)
+        return Spread(ratio.median / share, ratio.low / share, ratio.high / share)
+
 
 Results = dict[str, Result]
 

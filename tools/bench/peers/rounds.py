@@ -68,15 +68,19 @@ class Run:
                         self._result.add(system, step(system, name))
             disk.empty(self._setup.folder)
 
-    def _in_workers(self, systems: Sequence[str], rounds: int) -> None:
-        folder, source = self._setup.folder, self._source
-        settings = limits.best_fio_settings(folder, self._setup.cache) if "fio" in systems else {}
+    def _fio(self) -> Worker:
+        settings = limits.best_fio_settings(self._setup.folder, self._setup.cache)
         for way, (block, depth) in settings.items():
             self._result.machine[f"fio's {way}s"] = f"{block} MiB at depth {depth}"
+        return Worker("fio", "limits:Fio", self._source.bytes, settings)
+
+    def _in_workers(self, systems: Sequence[str], rounds: int) -> None:
+        folder, source = self._setup.folder, self._source
+        fio = self._fio() if "fio" in systems else None  # it is tuned while nothing else runs
 
         def start(system: str) -> Worker:
-            if system == "fio":
-                return Worker(system, "limits:Fio", source.bytes, settings)
+            if fio and system == "fio":
+                return fio
             if system == "memcpy":
                 return Worker(system, "limits:Memcpy", source.bytes)
             if system == "ckpt-codec":
@@ -111,11 +115,14 @@ class Run:
 
         def step(system: str, name: str) -> Measures:
             path = folder / system
+            if system == "fio":
+                return dict(fio[0].call(name, path))
             if name == "save":
                 return {"save": slowest(savers, "save", system), "size": disk.size(path)}
             disk.make_cold(path)
             return {"cold": slowest(restorers, "restore", system)}
 
+        fio = [self._fio()] if "fio" in systems else []
         savers, restorers = job(4), job(3)
-        with running(savers + restorers):
+        with running(fio + savers + restorers):
             self._take_turns(systems, rounds, step)

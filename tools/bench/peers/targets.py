@@ -40,6 +40,8 @@ class Speed:
                 rival = SYSTEMS[self.family].label if self.family else "the fastest peer"
                 target = f"{self.least:.2g} times as fast as {rival}"
                 figure = f"{ratio}, against {SYSTEMS[peer].label}"
+                if ceiling := result.ceiling(peer, self.system, self.measure):
+                    figure += f"; the disk allows {ceiling}"
                 yield Finding(self.title, name, target, figure, ratio.median >= self.least)
 
 

@@ -81,9 +81,8 @@ WORKLOADS = {
     "small-200k": Workload("200,000 tensors of 4 KiB", ("ckpt",), cut=(200_000, SMALL), rounds=3),
     "reshard": Workload(
         "1 GiB saved by 4 ranks and restored by 3",
-        ("ckpt", "ckpt-none", "dcp", "dcp-safetensors"),
+        ("ckpt", "ckpt-none", "dcp", "dcp-safetensors", "fio"),
         kind="reshard",
-        rounds=3,
     ),
     "pause": Workload(
         "The pause of a background save of 1 GiB",
