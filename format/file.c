@@ -18,6 +18,11 @@
 #define O_TMPFILE O_DIRECTORY /* with which opening to write fails */
 #endif
 
+enum {
+    LONGEST_ALIGNED_EXTENT = 32 << 20,
+    VERY_LONG_EXTENT = 256 << 20
+};
+
 static int open_retrying(const char *path, int flags)
 {
     int fd;
@@ -189,16 +194,34 @@ void ckpt__file_allow_direct(ckpt__file *file)
     file->direct_refused = file->direct_fd < 0;
 }
 
+/* Ext4 starts an extent on a multiple of its size if that is a power of two, up to 32 MiB; and very
+ * long ones have groups of blocks to themselves. Others start anywhere, which would keep the file's
+ * blocks from matching the disk's. */
+static uint64_t next_extent(uint64_t left)
+{
+    if (left >= VERY_LONG_EXTENT)
+        return left / LONGEST_ALIGNED_EXTENT * LONGEST_ALIGNED_EXTENT;
+    return CKPT_MIN(UINT64_C(1) << (63 - __builtin_clzll(left)), LONGEST_ALIGNED_EXTENT);
+}
+
 void ckpt__file_reserve(ckpt__file *file, uint64_t end, uint64_t ahead)
 {
     uint64_t start = file->reserved;
     struct rlimit largest;
     if (start >= end || getrlimit(RLIMIT_FSIZE, &largest) != 0)
         return;
+    /* Each call waits for the writes under way, so a few short extents are not worth having early.
+     */
+    uint64_t odd = (end + ahead - start) % LONGEST_ALIGNED_EXTENT;
+    if (odd <= ahead)
+        ahead -= odd;
     /* Asking for more than `ulimit -f` allows raises SIGXFSZ, even if the file never needs it. */
-    end = CKPT_MIN(end + ahead, largest.rlim_cur);
-    if (start < end && atomic_compare_exchange_strong(&file->reserved, &start, end))
-        ckpt__sys_fallocate(file->fd, (off_t)start, (off_t)(end - start));
+    end = CKPT_MIN(ckpt__round_up(end + ahead, CKPT__BLOCK), largest.rlim_cur);
+    if (start >= end || !atomic_compare_exchange_strong(&file->reserved, &start, end))
+        return;
+    for (uint64_t size; start < end; start += size)
+        if (ckpt__sys_fallocate(file->fd, (off_t)start, (off_t)(size = next_extent(end - start))))
+            return;
 }
 
 int ckpt__file_trim(ckpt__file *file, uint64_t size)

@@ -47,10 +47,15 @@ int ckpt__file_store(const char *path, const void *bytes, size_t size);
 /* Direct transfers start and end on multiples of this, in the file and in memory. */
 size_t ckpt__direct_unit(void);
 
+enum {
+    CKPT__BLOCK = 64 << 10 /* a multiple of the unit; writes on multiples of this are the fastest */
+};
+
 void ckpt__file_allow_direct(ckpt__file *file);
 
 /* Direct writes into space that a file does not have yet wait for each other. This gives it the
- * space up to `end`, and `ahead` more if it had too little. Where it fails, writes are only slower.
+ * space up to `end`, and at most `ahead` more if it had too little. Where it fails, writes are only
+ * slower.
  */
 void ckpt__file_reserve(ckpt__file *file, uint64_t end, uint64_t ahead);
 

@@ -51,8 +51,10 @@ void ckpt__stream_clear(ckpt__stream *stream);
 int ckpt__open_catalog_file(const ckpt__catalog *catalog, uint32_t file, ckpt__file *out);
 
 enum {
-    CKPT__BATCH_BYTES = 6 << 20, /* a batch is one run, or runs that stay within both */
-    CKPT__BATCH_RUNS = 500       /* so that a batch of 4 KiB tensors needs less than a huge page */
+    /* A batch is one run, or runs that stay within both. With a block to spare at each end, it fits
+     * in three huge pages, and a batch of 4 KiB tensors in less than one. */
+    CKPT__BATCH_BYTES = (6 << 20) - (256 << 10),
+    CKPT__BATCH_RUNS = 460
 };
 
 /* Handles neighbouring runs on one thread, normally through ckpt__stream_read(). */

@@ -5,6 +5,7 @@
 #include "base/cache.h"
 #include "format/image/image.h"
 #include "format/native/codec.h"
+#include "format/native/stitch.h"
 #include "format/stream.h"
 
 enum {
@@ -26,6 +27,7 @@ struct writer {
     ckpt__data_file *request;
     ckpt__file file;
     bool direct;
+    ckpt__stitcher stitcher;
 
     /* Uncompressed, all places are fixed beforehand, since a dataset's chunks must be adjacent.
      * Compressed, each batch takes its place at the end when its size is known. */
@@ -91,7 +93,8 @@ static int plan_pieces(struct writer *writer, uint64_t *bytes)
 struct batch {
     struct writer *writer;
     struct stage *stage;
-    uint64_t origin; /* the place in the file of the stage's first byte, if it is fixed */
+    unsigned char *bytes; /* in the stage, with a block to spare at each end */
+    uint64_t origin;      /* their place in the file, if it is fixed */
     size_t used;
 };
 
@@ -113,10 +116,13 @@ static int stage_chunk(void *context, const ckpt__run *run, const void *bytes)
     ckpt__chunk *chunk = chunk_of(writer, run);
     size_t at =
         writer->appending ? ckpt__round_up(batch->used, ALIGNMENT) : chunk->offset - batch->origin;
-    unsigned char *out = batch->stage->memory.bytes + at;
+    unsigned char *out = batch->bytes + at;
     memset(out - (at - batch->used), 0, at - batch->used);
-    *chunk = (ckpt__chunk){batch->origin + at, (uint32_t)run->size, CKPT__SKIP_FILTERS,
-                           ckpt__hash_of(bytes, run->size), 0};
+    if (writer->appending)
+        chunk->offset = at;
+    chunk->stored_size = (uint32_t)run->size;
+    chunk->filter_mask = CKPT__SKIP_FILTERS;
+    chunk->hash = ckpt__hash_of(bytes, run->size);
     if (writer->table.datasets.items[run->tag].filtered) {
         ckpt__chunk_form form = {run->size, padded_size(writer, run),
                                  ckpt_dtype_size(ckpt__part_entry(run->part)->dtype)};
@@ -135,10 +141,14 @@ static int stage_chunk(void *context, const ckpt__run *run, const void *bytes)
     return CKPT_OK;
 }
 
+/* `room` is the most that it can use. */
 static int stage_batch(struct batch *batch, ckpt__stream *stream, const ckpt__run *runs,
-                       size_t count)
+                       size_t count, size_t room)
 {
     struct writer *writer = batch->writer;
+    batch->stage = &writer->stages[stream->worker->index];
+    CKPT_TRY(ckpt__scratch_reserve(&batch->stage->memory, CKPT__BLOCK + room + CKPT__BLOCK));
+    batch->bytes = batch->stage->memory.bytes + CKPT__BLOCK;
     CKPT_TRY(ckpt__stream_read(stream, runs, count, stage_chunk, batch));
     size_t read = atomic_fetch_add(&writer->runs_read, count) + count;
     if (read == writer->runs.count && writer->request->on_read)
@@ -146,12 +156,14 @@ static int stage_batch(struct batch *batch, ckpt__stream *stream, const ckpt__ru
     return CKPT_OK;
 }
 
-static int write_out(struct writer *writer, ckpt__worker *worker, const void *bytes, size_t size,
-                     uint64_t offset)
+static int write_out(struct writer *writer, ckpt__worker *worker, ckpt__range range)
 {
+    if (writer->direct)
+        CKPT_TRY(ckpt__stitch(&writer->stitcher, &range));
     ckpt__worker_yield(worker);
-    int status = writer->direct ? ckpt__file_write_direct(&writer->file, bytes, size, offset)
-                                : ckpt__file_write(&writer->file, bytes, size, offset);
+    int status = writer->direct
+                     ? ckpt__file_write_direct(&writer->file, range.bytes, range.size, range.offset)
+                     : ckpt__file_write(&writer->file, range.bytes, range.size, range.offset);
     ckpt__worker_resume(worker);
     return status;
 }
@@ -169,34 +181,35 @@ static void reserve_ahead(struct writer *writer, uint64_t end, uint64_t stored, 
 static int append_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
 {
     struct writer *writer = context;
-    struct batch batch = {writer, &writer->stages[stream->worker->index], 0, 0};
+    struct batch batch = {.writer = writer};
     size_t unit = writer->direct ? ckpt__direct_unit() : ALIGNMENT, room = unit, plain = 0;
     for (size_t i = 0; i < count; i++) {
         room += padded_size(writer, &runs[i]) + ALIGNMENT;
         plain += runs[i].size;
     }
-    CKPT_TRY(ckpt__scratch_reserve(&batch.stage->memory, room));
-    CKPT_TRY(stage_batch(&batch, stream, runs, count));
+    CKPT_TRY(stage_batch(&batch, stream, runs, count, room));
     size_t size = ckpt__round_up(batch.used, unit);
-    memset(batch.stage->memory.bytes + batch.used, 0, size - batch.used);
+    memset(batch.bytes + batch.used, 0, size - batch.used);
     uint64_t offset = atomic_fetch_add(&writer->end, size);
     for (size_t i = 0; i < count; i++)
         chunk_of(writer, &runs[i])->offset += offset;
     if (writer->direct && plain > 0)
         reserve_ahead(writer, offset + size, size, plain);
-    return write_out(writer, stream->worker, batch.stage->memory.bytes, size, offset);
+    return write_out(writer, stream->worker, (ckpt__range){batch.bytes, size, offset});
 }
 
+/* A batch goes on to where the next starts, so that the two complete their block. */
 static int place_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
 {
     struct writer *writer = context;
+    bool last = runs + count == writer->runs.items + writer->runs.count;
     uint64_t start = chunk_of(writer, runs)->offset;
-    uint64_t end = chunk_of(writer, &runs[count - 1])->offset + runs[count - 1].size;
+    uint64_t end = last ? writer->end : chunk_of(writer, runs + count)->offset;
     size_t skew = start % ckpt__direct_unit();
-    struct batch batch = {writer, &writer->stages[stream->worker->index], start - skew, skew};
-    CKPT_TRY(ckpt__scratch_reserve(&batch.stage->memory, end - batch.origin));
-    CKPT_TRY(stage_batch(&batch, stream, runs, count));
-    return write_out(writer, stream->worker, batch.stage->memory.bytes + skew, end - start, start);
+    struct batch batch = {.writer = writer, .origin = start - skew, .used = skew};
+    CKPT_TRY(stage_batch(&batch, stream, runs, count, end - batch.origin));
+    memset(batch.bytes + batch.used, 0, end - batch.origin - batch.used);
+    return write_out(writer, stream->worker, (ckpt__range){batch.bytes + skew, end - start, start});
 }
 
 static int write_chunks(struct writer *writer, ckpt__job *job)
@@ -214,6 +227,7 @@ static int write_chunks(struct writer *writer, ckpt__job *job)
     writer->bytes_left = bytes;
     CKPT_TRY(ckpt__scan(job, writer->runs.items, writer->runs.count,
                         writer->appending ? append_batch : place_batch, writer));
+    CKPT_TRY(ckpt__stitcher_finish(&writer->stitcher, &writer->file, writer->end));
     return ckpt__file_trim(&writer->file, writer->end);
 }
 
@@ -269,12 +283,14 @@ static void clear_stages(struct writer *writer)
         ckpt__scratch_clear(&writer->stages[i].memory);
     }
     CKPT_CLEAR(&writer->runs);
+    ckpt__stitcher_clear(&writer->stitcher);
 }
 
 int ckpt__data_file_write(ckpt__data_file *file, ckpt__job *job)
 {
     CKPT_TRY(ckpt__check_compression(file->compression));
     struct writer writer = {.request = file,
+                            .stitcher = CKPT_STITCHER,
                             .appending = file->compression != CKPT__COMPRESS_NONE,
                             .end = CKPT__HEAD_BYTES};
     int status = write_chunks(&writer, job);
