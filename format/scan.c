@@ -7,6 +7,7 @@ enum {
 
 struct scan {
     const ckpt__run *runs;
+    uint64_t batch_bytes;
     ckpt__batch_fn handle;
     void *context;
     CKPT_VECTOR(size_t) starts; /* of each batch, and then the end of the last */
@@ -65,7 +66,7 @@ static int run_scan(ckpt__job *job, struct scan *scan, const ckpt__run *runs, si
 {
     /* A small job is cut finer, so that every core has a share of it. */
     uint64_t share = total_size(runs, count) / (2 * ckpt__job_threads(job));
-    uint64_t limit = CKPT_MIN(CKPT_MAX(share, CKPT__CHUNK_BYTES), CKPT__BATCH_BYTES);
+    uint64_t limit = CKPT_MIN(CKPT_MAX(share, CKPT__CHUNK_BYTES), scan->batch_bytes);
     bool sequential = false;
     for (size_t i = 0; i < count; i++) {
         sequential |= runs[i].part.source->type->sequential;
@@ -83,11 +84,17 @@ static int run_scan(ckpt__job *job, struct scan *scan, const ckpt__run *runs, si
     return ckpt__job_report(job);
 }
 
-int ckpt__scan(ckpt__job *job, const ckpt__run *runs, size_t count, ckpt__batch_fn handle,
-               void *context)
+int ckpt__scan_by(ckpt__job *job, uint64_t batch_bytes, const ckpt__run *runs, size_t count,
+                  ckpt__batch_fn handle, void *context)
 {
-    struct scan scan = {.handle = handle, .context = context};
+    struct scan scan = {.batch_bytes = batch_bytes, .handle = handle, .context = context};
     int status = run_scan(job, &scan, runs, count);
     scan_clear(&scan);
     return status;
+}
+
+int ckpt__scan(ckpt__job *job, const ckpt__run *runs, size_t count, ckpt__batch_fn handle,
+               void *context)
+{
+    return ckpt__scan_by(job, CKPT__BATCH_BYTES, runs, count, handle, context);
 }

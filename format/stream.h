@@ -51,10 +51,8 @@ void ckpt__stream_clear(ckpt__stream *stream);
 int ckpt__open_catalog_file(const ckpt__catalog *catalog, uint32_t file, ckpt__file *out);
 
 enum {
-    /* A batch is one run, or runs that stay within both. With a block to spare at each end, it fits
-     * in three huge pages, and a batch of 4 KiB tensors in less than one. */
-    CKPT__BATCH_BYTES = (6 << 20) - (256 << 10),
-    CKPT__BATCH_RUNS = 460
+    CKPT__BATCH_BYTES = 6 << 20, /* a batch is one run, or runs that stay within both */
+    CKPT__BATCH_RUNS = 460       /* so that a save gathers 4 KiB tensors in one huge page */
 };
 
 /* Handles neighbouring runs on one thread, normally through ckpt__stream_read(). */
@@ -65,3 +63,7 @@ typedef int (*ckpt__batch_fn)(void *context, ckpt__stream *stream, const ckpt__r
  * batch counts towards the job's progress, whose total the caller sets. */
 int ckpt__scan(ckpt__job *job, const ckpt__run *runs, size_t count, ckpt__batch_fn handle,
                void *context);
+
+/* The same, with a limit of its own in place of CKPT__BATCH_BYTES. */
+int ckpt__scan_by(ckpt__job *job, uint64_t batch_bytes, const ckpt__run *runs, size_t count,
+                  ckpt__batch_fn handle, void *context);

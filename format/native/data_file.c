@@ -12,6 +12,7 @@ enum {
     SMALLEST_COMPRESSED = 16 << 10,
     SMALLEST_PAGE_ALIGNED = 64 << 10,
     SMALLEST_DIRECT = 256 << 10,
+    BATCH_BYTES = 2 * CKPT__HUGE_PAGE - 4 * CKPT__BLOCK, /* it fits in two, with its margins */
     FIRST_RESERVED = 32 << 20,
     PAGE_ALIGNMENT = 4096,
     ALIGNMENT = 64
@@ -147,7 +148,10 @@ static int stage_batch(struct batch *batch, ckpt__stream *stream, const ckpt__ru
 {
     struct writer *writer = batch->writer;
     batch->stage = &writer->stages[stream->worker->index];
-    CKPT_TRY(ckpt__scratch_reserve(&batch->stage->memory, CKPT__BLOCK + room + CKPT__BLOCK));
+    /* A direct write is far faster from a huge page. */
+    size_t least = writer->direct && room >= CKPT__HUGE_PAGE / 4 ? CKPT__HUGE_PAGE : 0;
+    CKPT_TRY(ckpt__scratch_reserve(&batch->stage->memory,
+                                   CKPT_MAX(CKPT__BLOCK + room + CKPT__BLOCK, least)));
     batch->bytes = batch->stage->memory.bytes + CKPT__BLOCK;
     CKPT_TRY(ckpt__stream_read(stream, runs, count, stage_chunk, batch));
     size_t read = atomic_fetch_add(&writer->runs_read, count) + count;
@@ -225,8 +229,8 @@ static int write_chunks(struct writer *writer, ckpt__job *job)
     if (writer->direct && !writer->appending)
         ckpt__file_reserve(&writer->file, writer->end, 0);
     writer->bytes_left = bytes;
-    CKPT_TRY(ckpt__scan(job, writer->runs.items, writer->runs.count,
-                        writer->appending ? append_batch : place_batch, writer));
+    CKPT_TRY(ckpt__scan_by(job, BATCH_BYTES, writer->runs.items, writer->runs.count,
+                           writer->appending ? append_batch : place_batch, writer));
     CKPT_TRY(ckpt__stitcher_finish(&writer->stitcher, &writer->file, writer->end));
     return ckpt__file_trim(&writer->file, writer->end);
 }

@@ -7,8 +7,7 @@
 #include "libckpt/background/headroom.h"
 
 enum {
-    ALIGNMENT = 64,
-    HUGE_PAGE = 2 << 20 /* a buffer's size may be rounded up to this */
+    ALIGNMENT = 64
 };
 
 struct item {
@@ -129,7 +128,7 @@ static uint64_t make_room(ckpt__snapshot *snapshot, ckpt__scratch *memory, uint6
         budget = (ckpt__memory_headroom() + snapshot->distinct.size + snapshot->diverged.size) / 2;
     uint64_t allowed = budget - CKPT_MIN(taken, budget), room = CKPT_MIN(wanted, allowed);
     /* The other buffer may have grown into this one's part of the budget. */
-    if (snapshot->budget && memory->size > ckpt__round_up(allowed, HUGE_PAGE))
+    if (snapshot->budget && memory->size > ckpt__round_up(allowed, CKPT__HUGE_PAGE))
         ckpt__scratch_clear(memory);
     /* Growing loses the resident pages. Pages to spare cost nothing until they are touched. */
     if (room > memory->size + memory->size / 16 || (room == wanted && room > memory->size))

@@ -7,7 +7,6 @@
 
 enum {
     PAGE = 4096,
-    HUGE_PAGE = 2 << 20,
     FIRST_BLOCK = 1 << 10,
     LARGEST_BLOCK = 1 << 20
 };
@@ -64,12 +63,12 @@ void ckpt__sort(void *items, size_t count, size_t size, int (*compare)(const voi
  * may already have small ones, and would stay with the process after the call. */
 static ckpt__scratch map_huge_pages(size_t size)
 {
-    size = ckpt__round_up(size, HUGE_PAGE);
-    unsigned char *mapping =
-        mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    size = ckpt__round_up(size, CKPT__HUGE_PAGE);
+    unsigned char *mapping = mmap(NULL, size + CKPT__HUGE_PAGE, PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapping == MAP_FAILED)
         return (ckpt__scratch){0};
-    unsigned char *bytes = mapping + -(uintptr_t)mapping % HUGE_PAGE;
+    unsigned char *bytes = mapping + -(uintptr_t)mapping % CKPT__HUGE_PAGE;
     madvise(bytes, size, MADV_HUGEPAGE);
     return (ckpt__scratch){bytes, size, mapping};
 }
@@ -89,7 +88,7 @@ int ckpt__scratch_reserve(ckpt__scratch *scratch, size_t size)
         return CKPT_OK;
     ckpt__scratch_clear(scratch);
     if (!is_too_large(size, 1))
-        *scratch = size >= HUGE_PAGE ? map_huge_pages(size) : allocate_pages(size);
+        *scratch = size >= CKPT__HUGE_PAGE ? map_huge_pages(size) : allocate_pages(size);
     if (scratch->bytes)
         return CKPT_OK;
     out_of_memory(size, 1);
@@ -99,7 +98,7 @@ int ckpt__scratch_reserve(ckpt__scratch *scratch, size_t size)
 void ckpt__scratch_clear(ckpt__scratch *scratch)
 {
     if (scratch->mapping)
-        munmap(scratch->mapping, scratch->size + HUGE_PAGE);
+        munmap(scratch->mapping, scratch->size + CKPT__HUGE_PAGE);
     else
         free(scratch->bytes);
     *scratch = (ckpt__scratch){0};

@@ -55,7 +55,12 @@ static inline uint64_t ckpt__round_up(uint64_t value, uint64_t unit)
     return (value + unit - 1) / unit * unit;
 }
 
-/* Page-aligned working memory, reused from one task to the next. */
+enum {
+    CKPT__HUGE_PAGE = 2 << 20
+};
+
+/* Page-aligned working memory, reused from one task to the next. From the size of a huge page on,
+ * it is made of those, and is rounded up to them. */
 typedef struct ckpt__scratch {
     unsigned char *bytes;
     size_t size;
