@@ -1,7 +1,7 @@
 /* The HDF5 metadata of a data file, made in memory once its chunks have been written.
  *
  * This folder writes the few structures that our files need, in the format of HDF5 1.10. The HDF5
- * library would take one lock for the whole process, and thirty times as long for each dataset. */
+ * library would take one lock for the whole process, and far longer for each dataset. */
 #pragma once
 
 #include "format/image/blocks.h"
