@@ -10,7 +10,7 @@ from . import _abi, _frameworks, _numpy, _structure, _values
 from ._checkpoint import Checkpoint
 from ._group import Group
 from ._marks import MEAN, MIRRORED, PER_REPLICA, PLAIN, SHARDED, SUM, Kind, Mark
-from ._memory import CODES, Batch, Memory, marked, views_of
+from ._memory import CODES, Batch, Footprint, Memory, marked, views_of
 from ._states import Survey, is_optimizer
 from ._structure import Outline
 from ._tree import Branch, Keys, branch_of, located, name_of, names_under, not_a_leaf
@@ -182,9 +182,12 @@ def _frozen(leaves: list[_Leaf | _Run]) -> set[int]:
     found = [at for at, own in views.items() if own and all(view.immutable for view in own)]
     if not found:
         return set()
-    mutable = {view.address for own in views.values() for view in own if not view.immutable}
-    mutable.update(*(leaf.batch.addresses for leaf in leaves if isinstance(leaf, _Run)))
-    return {at for at in found if mutable.isdisjoint(view.address for view in views[at])}
+    mutable = [(v.form, v.address) for own in views.values() for v in own if not v.immutable]
+    for leaf in leaves:
+        if isinstance(leaf, _Run):
+            mutable += zip(leaf.batch.forms, leaf.batch.addresses, strict=True)
+    footprint = Footprint(mutable)
+    return {at for at in found if not any(map(footprint.meets, views[at]))}
 
 
 def _track(

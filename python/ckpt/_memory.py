@@ -1,8 +1,11 @@
 """Arrays as the library sees them, whichever framework they belong to."""
 
 import ctypes
+import functools
 import math
-from collections.abc import Hashable, Sequence
+from bisect import bisect_left
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
 
 import ml_dtypes
@@ -88,6 +91,35 @@ class Batch(NamedTuple):
 
 def views_of(memory: Memory) -> list[View]:
     return [memory] if isinstance(memory, View) else [piece.view for piece in memory.pieces]
+
+
+@functools.lru_cache(maxsize=4096)
+def _reach(form: Form) -> tuple[int, int]:
+    """Where an array's bytes start and end, counting from its first element."""
+    size = DTYPES[form.dtype].itemsize
+    if not form.strides or 0 in form.shape:
+        return 0, size * math.prod(form.shape)
+    spans = [(length - 1) * step for length, step in zip(form.shape, form.strides, strict=True)]
+    return sum(min(span, 0) for span in spans), sum(max(span, 0) for span in spans) + size
+
+
+class Footprint:
+    """The host memory that some arrays span, with the gaps between their elements."""
+
+    def __init__(self, arrays: Iterable[tuple[Form, int]]) -> None:
+        spans = sorted(self._span(form, address) for form, address in arrays if address)
+        self._starts = [start for start, _ in spans]
+        self._ends = list(accumulate((end for _, end in spans), max))  # the furthest so far
+
+    @staticmethod
+    def _span(form: Form, address: int) -> tuple[int, int]:
+        start, end = _reach(form)
+        return address + start, address + end
+
+    def meets(self, view: View) -> bool:
+        start, end = self._span(view.form, view.address)
+        earlier = bisect_left(self._starts, end)
+        return earlier > 0 and self._ends[earlier - 1] > start
 
 
 def identity(memory: Memory) -> Hashable | None:

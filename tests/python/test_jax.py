@@ -211,6 +211,32 @@ def test_only_what_may_change_takes_room_in_the_snapshot(path, either_path):
     assert_same(loaded, {name: np.ones(array.shape, np.float32) for name, array in tree.items()})
 
 
+@pytest.mark.parametrize("among_arrays", [False, True])
+@pytest.mark.parametrize(
+    ("part", "shared"),
+    [
+        (np.s_[:], True),
+        (np.s_[:1025], True),
+        (np.s_[2047:], True),
+        (np.s_[1500:1501], True),
+        (np.s_[::-3], True),
+        (np.s_[:1024], False),
+        (np.s_[2048:], False),
+        (np.s_[:2047:-1], False),
+    ],
+)
+def test_an_array_that_overlaps_a_mutable_leaf_is_copied(path, part, shared, among_arrays):
+    block = aligned_ones(3072)
+    over, lent = jax.device_put(block[1024:2048]), block[part]
+    assert over.unsafe_buffer_pointer() == block[1024:].ctypes.data
+    with ckpt.Manager(path, background=True, snapshot_bytes=1) as manager:
+        manager.save(1, {"over": over, "lent": [lent] if among_arrays else lent})
+        lent[...] = 0
+        manager.wait()
+        assert manager.stats().excess_bytes == lent.nbytes + shared * over.nbytes
+        assert ckpt.load(manager.steps()[0].path, framework="numpy")["over"].all()
+
+
 def aligned_ones(count):
     block = np.ones(count + 16, np.float32)
     return block[-block.ctypes.data % 64 // 4 :][:count]
