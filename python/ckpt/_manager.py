@@ -67,8 +67,8 @@ class _Native(Handle):
         self.borrowed: list[Checkpoint] = []  # what a live save may be reading
         self._process = os.getpid()
         self.lock = threading.RLock()  # the exit may come while a daemon thread makes a call
-        self._closing: c_void_p | None = None  # stays set if Ctrl-C keeps it from being closed
-        self.holder = Holder(self.lock, lambda: _done(self._as_parameter_ or self._closing))
+        self._closing: c_void_p | None = None  # until the call that closes it has begun
+        self.holder = Holder(self.lock, lambda: _done(self))
         # The callback needs the GIL, for which a background save should not wait without cause.
         self._callback = (
             self.watcher.callback() if progress or not background else _abi.ProgressFn()
@@ -111,7 +111,10 @@ class _Native(Handle):
             try:
                 self.ranks.run(self._close, self.watcher)
             finally:
-                _exit.remove(self.wait)
+                # If Ctrl-C came before that call, the manager is still open, and may be saving.
+                self._as_parameter_, self._closing = self._closing, None
+                if not self._as_parameter_:
+                    _exit.remove(self.wait)
                 self.holder.release()
 
     def abandon(self) -> None:

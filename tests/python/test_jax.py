@@ -1,6 +1,7 @@
 """JAX arrays, on four local devices."""
 
 import dataclasses
+import gc
 import threading
 from collections import namedtuple
 
@@ -131,6 +132,12 @@ def donates(array):
     return array.is_deleted()
 
 
+def join_our_threads():
+    for thread in threading.enumerate():
+        if thread.name == "ckpt":
+            thread.join()
+
+
 @pytest.fixture(params=["save_async", True, "live"])
 def stalled(request, path):
     """Starts a background save of JAX arrays, which stalls until `finish` gives its tree."""
@@ -184,9 +191,7 @@ def test_arrays_are_held_until_the_save_ends_whether_or_not_it_is_waited_for(sta
     finish = stalled({"w": array})
     assert not donates(array)
     stalled.resume()
-    for thread in threading.enumerate():
-        if thread.name == "ckpt":
-            thread.join()
+    join_our_threads()
     assert donates(array)
     assert_same(finish(), {"w": jnp.arange(1000.0) + 1})
 
@@ -194,6 +199,35 @@ def test_arrays_are_held_until_the_save_ends_whether_or_not_it_is_waited_for(sta
 def test_waiting_lets_the_arrays_go(stalled):
     array = jnp.arange(1000.0) + 1
     stalled({"w": array})()
+    assert donates(array)
+
+
+def test_a_manager_that_ctrl_c_kept_from_closing_still_holds_the_arrays(path, monkeypatch):
+    arrived, going, array = threading.Event(), threading.Event(), jnp.arange(1000.0) + 1
+
+    def progress(done, total):
+        arrived.set()
+        assert going.wait(300)
+
+    def interrupt(work):
+        raise KeyboardInterrupt
+
+    managers = [ckpt.Manager(path, background=True, progress=progress)]
+    managers[0].save(1, {"w": array})
+    assert arrived.wait(300)
+    with monkeypatch.context() as patch:
+        patch.setattr("ckpt._calls._start", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            managers[0].close()
+    # The main thread would wait for the save of a manager that it drops.
+    dropper = threading.Thread(target=lambda: (managers.clear(), gc.collect()))
+    gc.collect()
+    dropper.start()
+    dropper.join()
+    donated = donates(array)
+    going.set()
+    join_our_threads()
+    assert not donated
     assert donates(array)
 
 
