@@ -74,7 +74,9 @@ _set_error = lib.quick("ckpt_set_error", c_int, c_char_p)
 def failure(status: int, name: str = "") -> BaseException:
     """The exception for a call that has just failed on this thread."""
     message = _last_error().decode(errors="backslashreplace")
-    return exception_for(status, f"{name}: {message}" if name else message, _last_errno())
+    if name and not message.startswith(f"{name}: "):
+        message = f"{name}: {message}"
+    return exception_for(status, message, _last_errno())
 
 
 def check(status: int) -> None:

@@ -82,6 +82,11 @@ def test_a_lenient_restore_reports_what_it_left_and_casts_on_request(path):
     assert_same(target, {"w": np.array([1.5, 2.25], "f2"), "new": 5})
 
 
+def test_what_the_library_refuses_is_named_once(path):
+    with pytest.raises(ckpt.MismatchError, match=r"^huge: the shape .* is too large$"):
+        ckpt.save(path, {"huge": np.empty((0, 2**62), np.uint8)})
+
+
 def test_paths_fail_as_files_do(path, tmp_path):
     with pytest.raises(FileNotFoundError, match=path.name):
         ckpt.load(path)
