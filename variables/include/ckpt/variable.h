@@ -53,8 +53,8 @@ enum {
      * which must have the kind, aggregation, dtype and shape that are asked for. */
     CKPT_VARIABLE_REUSE = 1 << 4,
     /* A promise that its values do not change, and that its borrowed memory lasts, until any
-     * background save of it is done. Such a save reads it in place, and never makes the program
-     * wait for that. It can be restored, and is not trainable. */
+     * background save of it is done. Such a save copies none of it, and writes it while the program
+     * goes on. It can be restored, and is not trainable. */
     CKPT_VARIABLE_FROZEN = 1 << 5
 };
 
