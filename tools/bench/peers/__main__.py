@@ -40,7 +40,7 @@ def _parse() -> argparse.Namespace:
     add = parser.add_argument
     add("-w", "--workloads", type=_names(WORKLOADS), help="with commas (default: all)")
     add("-s", "--systems", type=_names(SYSTEMS), help="with commas (default: each workload's own)")
-    add("-r", "--rounds", type=_count, help="default: each workload's own, 5 or 3")
+    add("-r", "--rounds", type=_count, help="default: each workload's own")
     add("--shrink", type=_count, default=1, metavar="N", help="use 1/N of the tensors, as a test")
     add("--folder", type=Path, default=HOME, help="on the disk to measure (default: build-peers)")
     add("--cache", type=Path, default=HOME / "data", help="keeps 3 GB of inputs between runs")

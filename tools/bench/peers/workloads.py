@@ -51,7 +51,9 @@ class Workload:
 
 WORKLOADS = {
     "synthetic": Workload("1 GiB of synthetic bfloat16", ALL, once=SLOWEST),
-    "gpt2-bf16": Workload("GPT-2 in bfloat16", (*ALL, "orbax-zstd"), "gpt2", once=("orbax-zstd",)),
+    "gpt2-bf16": Workload(  # its calls are short, and so they vary more
+        "GPT-2 in bfloat16", (*ALL, "orbax-zstd"), "gpt2", rounds=11, once=("orbax-zstd",)
+    ),
     "gpt2-f32": Workload("GPT-2 in float32", MAIN, "gpt2", "float32", rounds=3),
     "adam": Workload(
         "distilgpt2 with Adam state, in float32", MAIN, "adam", "float32", rounds=3, once=SLOWEST
