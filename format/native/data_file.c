@@ -5,6 +5,7 @@
 #include "base/cache.h"
 #include "format/image/image.h"
 #include "format/native/codec.h"
+#include "format/native/early_sync.h"
 #include "format/native/stitch.h"
 #include "format/stream.h"
 
@@ -29,6 +30,7 @@ struct writer {
     ckpt__file file;
     bool direct;
     ckpt__stitcher stitcher;
+    ckpt__early_sync early_sync;
 
     /* Uncompressed, all places are fixed beforehand, since a dataset's chunks must be adjacent.
      * Compressed, each batch takes its place at the end when its size is known. */
@@ -160,13 +162,23 @@ static int stage_batch(struct batch *batch, ckpt__stream *stream, const ckpt__ru
     return CKPT_OK;
 }
 
+static int write_direct(struct writer *writer, const ckpt__worker *worker, ckpt__range range)
+{
+    /* A worker on its own has nobody to go on while it syncs. */
+    if (!worker->team)
+        return ckpt__file_write_direct(&writer->file, range.bytes, range.size, range.offset);
+    ckpt__early_sync_begin_write(&writer->early_sync);
+    CKPT_TRY(ckpt__file_write_direct(&writer->file, range.bytes, range.size, range.offset));
+    return ckpt__early_sync_end_write(&writer->early_sync, &writer->file, range.size);
+}
+
 static int write_out(struct writer *writer, ckpt__worker *worker, ckpt__range range)
 {
     if (writer->direct)
         CKPT_TRY(ckpt__stitch(&writer->stitcher, &range));
     ckpt__worker_yield(worker);
     int status = writer->direct
-                     ? ckpt__file_write_direct(&writer->file, range.bytes, range.size, range.offset)
+                     ? write_direct(writer, worker, range)
                      : ckpt__file_write(&writer->file, range.bytes, range.size, range.offset);
     ckpt__worker_resume(worker);
     return status;

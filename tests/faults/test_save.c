@@ -17,12 +17,15 @@ TEST(an_uncompressed_save_meets_each_failed_system_call)
     sweep_system_calls(&uncompressed);
 }
 
-/* Its chunks are synced on another thread, whose failure must count too. */
-static const struct scenario crowded = {
-    .sample = {.extras = 512}, .path = "new", .after = 1, .act = act_save};
-TEST(a_save_of_many_variables_meets_each_io_error)
+/* It is long enough for a worker to sync it early, and that failure must count too. */
+static const struct scenario synced_early = {.sample = {.weights = 1700000},
+                                             .compression = CKPT_COMPRESS_NONE,
+                                             .path = "new",
+                                             .after = 1,
+                                             .act = act_save};
+TEST(a_save_that_syncs_early_meets_each_io_error)
 {
-    sweep_io_errors(&crowded);
+    sweep_io_errors(&synced_early);
 }
 
 static int save_where_another_died(struct trial *trial)
