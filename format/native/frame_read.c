@@ -78,14 +78,14 @@ static bool take_planes(ckpt__cursor *cursor, ckpt__chunk_form form, size_t step
 
 /* Returns where the block's bytes are, or NULL. */
 static const unsigned char *decode_block(const struct plane *plane, size_t index,
-                                         unsigned char *room, size_t size)
+                                         unsigned char *room, size_t size, ckpt__fetching *wanted)
 {
     const struct block *block = &plane->blocks[index];
     if (block->type == CKPT__RAW_BLOCK)
         return block->stored;
     if (block->type == CKPT__REPEATED_BLOCK)
         return memset(room, *block->stored, size);
-    return ckpt__huffman_decode(&plane->decoder, block->streams, room) ? room : NULL;
+    return ckpt__huffman_decode(&plane->decoder, block->streams, room, wanted) ? room : NULL;
 }
 
 static bool decode_planes(const struct plane *planes, ckpt__chunk_form form, size_t step,
@@ -95,11 +95,12 @@ static bool decode_planes(const struct plane *planes, ckpt__chunk_form form, siz
     /* The padding is less than a block, so every block has some of the elements. */
     for (size_t at = 0, elements = form.size / width; at < elements; at += step) {
         const unsigned char *blocks[CKPT__MOST_PLANES];
+        size_t count = CKPT_MIN(step, elements - at);
+        ckpt__fetching target = {out + at * width, count * width};
         for (size_t i = 0; i < width; i++)
-            if (!(blocks[i] = decode_block(&planes[i], at / step, room + i * step, step)))
+            if (!(blocks[i] = decode_block(&planes[i], at / step, room + i * step, step, &target)))
                 return false;
-        ckpt__best_shuffler()->unshuffle(out + at * width, blocks, CKPT_MIN(step, elements - at),
-                                         width);
+        ckpt__best_shuffler()->unshuffle(out + at * width, blocks, count, width);
     }
     return true;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/cache.h"
 
 #include <string.h>
 
@@ -54,6 +55,8 @@ typedef struct ckpt__huffman_stream {
     size_t stored_size, count;
 } ckpt__huffman_stream;
 
-/* Decodes a block's streams, one after the other. False unless each holds just its count. */
+/* Decodes a block's streams, one after the other. False unless each holds just its count.
+ * Decoding leaves the memory idle, so it meanwhile fetches what the caller wants next. */
 bool ckpt__huffman_decode(const ckpt__huffman_decoder *decoder,
-                          const ckpt__huffman_stream streams[4], unsigned char *out);
+                          const ckpt__huffman_stream streams[4], unsigned char *out,
+                          ckpt__fetching *wanted);

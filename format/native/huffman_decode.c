@@ -15,7 +15,8 @@ enum {
     ROUND_BITS = LOOKUPS * CKPT__LONGEST_CODE,
     ROUND_BYTES = LOOKUPS * MOST_BYTES,
 
-    LANES = 4
+    LANES = 4,
+    ROUND_LINES = 3 /* a round's codes stand for about this much of a tensor */
 };
 
 /* Fills the entries that start with the codes of `entry`, and have `bits` bits more. */
@@ -72,7 +73,8 @@ CKPT_KERNEL size_t safe_rounds(const struct lane *lanes, size_t width)
 }
 
 /* A bit set at the bottom of each word rises with it, and so counts the bits that were taken. */
-CKPT_KERNEL void run_rounds(const uint64_t *entries, struct lane *lanes, size_t width)
+CKPT_KERNEL void run_rounds(const uint64_t *entries, struct lane *lanes, size_t width,
+                            ckpt__fetching *wanted)
 {
     for (size_t rounds; (rounds = safe_rounds(lanes, width)) > 0;) {
         uint64_t words[LANES];
@@ -81,6 +83,7 @@ CKPT_KERNEL void run_rounds(const uint64_t *entries, struct lane *lanes, size_t 
         for (size_t i = 0; i < width; i++)
             outs[i] = lanes[i].out;
         while (rounds-- > 0) {
+            ckpt__fetch_some(wanted, ROUND_LINES);
 #pragma GCC unroll 4
             for (size_t i = 0; i < width; i++)
                 words[i] = peek(&lanes[i]) | 1;
@@ -105,7 +108,7 @@ CKPT_KERNEL void run_rounds(const uint64_t *entries, struct lane *lanes, size_t 
 
 CKPT_KERNEL bool finish(const ckpt__huffman_decoder *decoder, struct lane *lane)
 {
-    run_rounds(decoder->entries, lane, 1);
+    run_rounds(decoder->entries, lane, 1, &(ckpt__fetching){0});
     for (; lane->out < lane->end; lane->out++) {
         *lane->out = (uint8_t)(decoder->entries[peek(lane) >> INDEX_SHIFT] >> BYTES_SHIFT);
         if (decoder->code->lengths[*lane->out] > lane->bits)
@@ -116,7 +119,7 @@ CKPT_KERNEL bool finish(const ckpt__huffman_decoder *decoder, struct lane *lane)
 }
 
 CKPT_KERNEL bool decode(const ckpt__huffman_decoder *decoder, const ckpt__huffman_stream *streams,
-                        unsigned char *out)
+                        unsigned char *out, ckpt__fetching *wanted)
 {
     struct lane lanes[LANES];
     for (size_t i = 0; i < LANES; i++) {
@@ -129,7 +132,9 @@ CKPT_KERNEL bool decode(const ckpt__huffman_decoder *decoder, const ckpt__huffma
         lanes[i] = (struct lane){stream->stored, bits, out, out + stream->count};
         out += stream->count;
     }
-    run_rounds(decoder->entries, lanes, LANES);
+    ckpt__fetching rest = *wanted;
+    run_rounds(decoder->entries, lanes, LANES, &rest);
+    *wanted = rest;
     for (size_t i = 0; i < LANES; i++)
         if (!finish(decoder, &lanes[i]))
             return false;
@@ -137,13 +142,16 @@ CKPT_KERNEL bool decode(const ckpt__huffman_decoder *decoder, const ckpt__huffma
 }
 
 CKPT_AVX2 static bool decode_avx2(const ckpt__huffman_decoder *decoder,
-                                  const ckpt__huffman_stream *streams, unsigned char *out)
+                                  const ckpt__huffman_stream *streams, unsigned char *out,
+                                  ckpt__fetching *wanted)
 {
-    return decode(decoder, streams, out);
+    return decode(decoder, streams, out, wanted);
 }
 
 bool ckpt__huffman_decode(const ckpt__huffman_decoder *decoder,
-                          const ckpt__huffman_stream streams[4], unsigned char *out)
+                          const ckpt__huffman_stream streams[4], unsigned char *out,
+                          ckpt__fetching *wanted)
 {
-    return ckpt__has_avx2() ? decode_avx2(decoder, streams, out) : decode(decoder, streams, out);
+    return ckpt__has_avx2() ? decode_avx2(decoder, streams, out, wanted)
+                            : decode(decoder, streams, out, wanted);
 }

@@ -7,7 +7,7 @@
 #include <emmintrin.h>
 
 enum {
-    LINE = 64,
+    LINE = CKPT__CACHE_LINE,
     SMALLEST_STREAMED = 64 << 10
 };
 
