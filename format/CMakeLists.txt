@@ -23,5 +23,19 @@ if(CKPT_HAVE_XXH_DISPATCH)
   target_compile_definitions(ckpt_format PRIVATE CKPT_HAVE_XXH_DISPATCH)
 endif()
 
+# Intel's Skylake family runs a loop slowly if one of its jumps touches a 32-byte boundary. The
+# option is for x86 alone, and gcc and clang spell it differently.
+include(CheckCCompilerFlag)
+set(align_jumps -mbranches-within-32B-boundaries)
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  set(align_jumps -Wa,${align_jumps})
+endif()
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  check_c_compiler_flag(${align_jumps} CKPT_CAN_ALIGN_JUMPS)
+endif()
+if(CKPT_CAN_ALIGN_JUMPS)
+  target_compile_options(ckpt_format PRIVATE ${align_jumps})
+endif()
+
 add_subdirectory(npz)
 add_subdirectory(onnx)
