@@ -28,7 +28,7 @@ struct stage {
 struct writer {
     ckpt__data_file *request;
     ckpt__file file;
-    bool direct;
+    bool direct, syncs_early;
     ckpt__stitcher stitcher;
     ckpt__early_sync early_sync;
 
@@ -165,7 +165,7 @@ static int stage_batch(struct batch *batch, ckpt__stream *stream, const ckpt__ru
 static int write_direct(struct writer *writer, const ckpt__worker *worker, ckpt__range range)
 {
     /* A worker on its own has nobody to go on while it syncs. */
-    if (!worker->team)
+    if (!writer->syncs_early || !worker->team)
         return ckpt__file_write_direct(&writer->file, range.bytes, range.size, range.offset);
     ckpt__early_sync_begin_write(&writer->early_sync);
     CKPT_TRY(ckpt__file_write_direct(&writer->file, range.bytes, range.size, range.offset));
@@ -234,6 +234,7 @@ static int write_chunks(struct writer *writer, ckpt__job *job)
     CKPT_TRY(plan_pieces(writer, &bytes));
     CKPT_TRY(ckpt__file_create(&writer->file, writer->request->path));
     writer->direct = !job->buffered_io && bytes >= SMALLEST_DIRECT;
+    writer->syncs_early = CKPT_MAX(bytes, job->total) <= CKPT__LARGEST_SYNCED_EARLY;
     if (writer->direct) {
         writer->end = writer->appending ? ckpt__direct_unit() : writer->end;
         ckpt__file_allow_direct(&writer->file);

@@ -7,7 +7,10 @@
 #include <stdatomic.h>
 
 enum {
-    CKPT__EARLY_SYNC_BYTES = 6 << 20 /* the least that is worth a sync */
+    CKPT__EARLY_SYNC_BYTES = 6 << 20, /* the least that is worth a sync */
+
+    /* During a longer save the disk empties its cache by itself, and syncs get in its way. */
+    CKPT__LARGEST_SYNCED_EARLY = 512 << 20
 };
 
 /* It starts zeroed, and the writers of one file share it. */
