@@ -1,5 +1,6 @@
 #include "sample.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define FROZEN "backbone/frozen"
@@ -23,6 +24,11 @@ ckpt_checkpoint *sample_new(struct sample sample, int version)
     add_vector(state, "version", CKPT_PLAIN, 1);
     add_vector(state, "head/weights", sample.plain ? CKPT_PLAIN : CKPT_SHARDED, sample.weights);
     add_vector(state, FROZEN, sample.plain ? CKPT_PLAIN : CKPT_MIRRORED, sample.frozen);
+    for (size_t i = 0; i < sample.extras; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "extra%zu", i);
+        add_vector(state, name, CKPT_PLAIN, 1);
+    }
     CHECK_OK(ckpt_checkpoint_set_note(state, CKPT_METADATA, "job", "a \"sample\""));
     if (!sample.plain) {
         add_vector(state, "streams", CKPT_PER_REPLICA, 2);

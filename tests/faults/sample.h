@@ -13,6 +13,7 @@ enum {
 struct sample {
     size_t weights; /* how many change with the version; 0: a few */
     size_t frozen;  /* how many never change; 0: a few */
+    size_t extras;  /* further variables */
     bool plain;     /* only what a file of whole tensors can hold */
 };
 

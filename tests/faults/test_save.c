@@ -17,6 +17,13 @@ TEST(an_uncompressed_save_meets_each_failed_system_call)
     sweep_system_calls(&uncompressed);
 }
 
+static const struct scenario crowded = {
+    .sample = {.extras = 512}, .path = "new", .after = 1, .act = act_save};
+TEST(a_save_of_many_variables_meets_each_io_error)
+{
+    sweep_io_errors(&crowded);
+}
+
 /* It is long enough for a worker to sync it early, and that failure must count too. */
 static const struct scenario synced_early = {.sample = {.weights = 1700000},
                                              .compression = CKPT_COMPRESS_NONE,
