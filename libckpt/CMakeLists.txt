@@ -1,5 +1,13 @@
-ckpt_layer(libckpt background manager restore save convert model)
+ckpt_layer(libckpt)
 target_link_libraries(ckpt_libckpt PUBLIC ckpt_variables ckpt_format)
+ckpt_folder(read)
+# A checkpoint object holds its restores, whose pending values fill the variables that it tracks.
+ckpt_folder(checkpoint restore USES read)
+ckpt_folder(save USES checkpoint)
+ckpt_folder(background USES save)
+ckpt_folder(manager USES background)
+ckpt_folder(convert USES save)
+ckpt_folder(model USES checkpoint)
 
 add_library(ckpt SHARED)
 add_library(ckpt_static STATIC)

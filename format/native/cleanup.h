@@ -1,8 +1,8 @@
 /* Removing files from a checkpoint's folder. Only files that a save could have made are touched. */
 #pragma once
 
-#include "format/catalog.h"
-#include "format/folder.h"
+#include "format/source/catalog.h"
+#include "format/storage/folder.h"
 
 enum {
     CKPT__DEFAULT_LEFTOVER_SECONDS = 3600

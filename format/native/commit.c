@@ -1,10 +1,10 @@
 #include "format/native/commit.h"
 
-#include "format/attachment.h"
 #include "format/native/cleanup.h"
 #include "format/native/file_names.h"
 #include "format/native/native.h"
-#include "format/stream.h"
+#include "format/source/attachment.h"
+#include "format/source/stream.h"
 
 static int check_contents(const ckpt__commit *commit, const ckpt__listing *listing)
 {

@@ -1,8 +1,8 @@
 /* Making a checkpoint appear in one step. One process of a save does this. */
 #pragma once
 
-#include "format/folder.h"
-#include "format/native/manifest.h"
+#include "format/native/manifest/manifest.h"
+#include "format/storage/folder.h"
 
 typedef struct ckpt__commit {
     const char *folder;

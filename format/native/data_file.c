@@ -3,11 +3,11 @@
 #include "format/native/data_file.h"
 
 #include "base/cache.h"
-#include "format/image/image.h"
-#include "format/native/codec.h"
+#include "format/codec/codec.h"
+#include "format/native/block_writer.h"
+#include "format/native/data_file_meta.h"
 #include "format/native/early_sync.h"
-#include "format/native/stitch.h"
-#include "format/stream.h"
+#include "format/source/stream.h"
 
 enum {
     SMALLEST_COMPRESSED = 16 << 10,

@@ -1,8 +1,8 @@
 /* Writing one HDF5 data file. */
 #pragma once
 
-#include "format/native/manifest.h"
-#include "format/source.h"
+#include "format/native/manifest/manifest.h"
+#include "format/source/source.h"
 
 /* A dataset to write, with the dtype, shape and bytes of `part`. */
 typedef struct ckpt__piece {

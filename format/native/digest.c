@@ -1,6 +1,6 @@
 #include "format/native/digest.h"
 
-#include "format/stream.h"
+#include "format/source/stream.h"
 
 void ckpt__digest_add(ckpt__hash *digest, ckpt__hash chunk)
 {

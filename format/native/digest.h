@@ -2,7 +2,7 @@
  * chunks, so threads can share the work, and a data file's table gives it without a read. */
 #pragma once
 
-#include "format/source.h"
+#include "format/source/source.h"
 
 /* Folds in the next chunk's hash. A digest starts as zeros. */
 void ckpt__digest_add(ckpt__hash *digest, ckpt__hash chunk);

@@ -2,7 +2,7 @@
  * less to wait for. Where the disk is the limit, those moments are rare, and so are these syncs. */
 #pragma once
 
-#include "format/file.h"
+#include "format/storage/file.h"
 
 #include <stdatomic.h>
 

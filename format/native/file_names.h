@@ -1,8 +1,8 @@
 /* The names of the files that a save makes. Each holds the save's id, so no two saves share one. */
 #pragma once
 
-#include "format/catalog.h"
-#include "format/folder.h"
+#include "format/source/catalog.h"
+#include "format/storage/folder.h"
 
 typedef struct ckpt__file_name {
     char text[128];

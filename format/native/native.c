@@ -1,11 +1,11 @@
 #include "format/native/native.h"
 
 #include "base/text.h"
-#include "format/folder.h"
-#include "format/native/codec.h"
-#include "format/native/dataset_paths.h"
+#include "format/codec/codec.h"
 #include "format/native/digest.h"
+#include "format/native/manifest/dataset_paths.h"
 #include "format/native/stored.h"
+#include "format/storage/folder.h"
 
 /* Damage is kept, or each component in the file would have the table read again. */
 struct loaded {

@@ -1,8 +1,8 @@
 /* A checkpoint folder as a source. */
 #pragma once
 
-#include "format/native/manifest.h"
-#include "format/source.h"
+#include "format/native/manifest/manifest.h"
+#include "format/source/source.h"
 
 /* Reads the folder's manifest, and no other file. CKPT_ERR_NOT_FOUND if it has none. */
 int ckpt__native_open(const char *folder, ckpt__source **out);

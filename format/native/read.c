@@ -1,7 +1,7 @@
 /* Reading chunks. Neighbours that are not in the page cache come in one direct read, during which
  * another worker has the core. Cached ones come a little at a time, so that each is still in the
  * processor's cache when it is decoded and checked. */
-#include "format/native/codec.h"
+#include "format/codec/codec.h"
 #include "format/native/stored.h"
 
 #include <inttypes.h>

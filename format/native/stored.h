@@ -1,9 +1,9 @@
 /* Finding a component's chunks in an open checkpoint. */
 #pragma once
 
+#include "format/native/manifest/table.h"
 #include "format/native/native.h"
-#include "format/native/table.h"
-#include "format/stream.h"
+#include "format/source/stream.h"
 
 typedef struct ckpt__stored {
     const ckpt__table *table;

@@ -1,9 +1,9 @@
 #include "libckpt/background/saver.h"
 
 #include "base/clock.h"
+#include "libckpt/background/saver_queue.h"
 #include "libckpt/background/snapshot.h"
-#include "libckpt/background/turns.h"
-#include "variables/group.h"
+#include "variables/group/group.h"
 
 #include <signal.h>
 #include <unistd.h>

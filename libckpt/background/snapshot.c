@@ -3,7 +3,7 @@
 #include "libckpt/background/snapshot.h"
 
 #include "base/cache.h"
-#include "format/stream.h"
+#include "format/source/stream.h"
 #include "libckpt/background/headroom.h"
 
 enum {

@@ -2,7 +2,7 @@
 #include "libckpt/convert/conversion.h"
 
 #include "base/bytes.h"
-#include "libckpt/split_axis.h"
+#include "libckpt/read/split_axis.h"
 
 enum {
     LONGEST_LIST = 16 /* of names in a warning; more are given as a range */

@@ -1,9 +1,9 @@
 /* What goes with the variables: metadata, annotations and attachments. */
 #include "libckpt/convert/conversion.h"
 
-#include "format/attachment.h"
-#include "format/folder.h"
 #include "format/native/native.h"
+#include "format/source/attachment.h"
+#include "format/storage/folder.h"
 
 #include <inttypes.h>
 

@@ -2,8 +2,8 @@
 #include "libckpt/convert/conversion.h"
 
 #include "base/text.h"
-#include "libckpt/extras.h"
-#include "libckpt/reader.h"
+#include "libckpt/read/extras.h"
+#include "libckpt/read/reader.h"
 
 ckpt__part ckpt__holder_value(const ckpt_conversion *conversion, size_t holder)
 {

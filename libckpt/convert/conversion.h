@@ -3,9 +3,9 @@
  * and add it to the view. */
 #pragma once
 
-#include "format/native/manifest.h"
-#include "libckpt/plan.h"
-#include "libckpt/view.h"
+#include "format/native/manifest/manifest.h"
+#include "libckpt/read/plan.h"
+#include "libckpt/read/view.h"
 
 #include <ckpt/convert.h>
 

@@ -1,8 +1,8 @@
 /* Keeps a saved model's functions working when its variables change. */
 #include "libckpt/convert/conversion.h"
 
-#include "format/attachment.h"
-#include "format/onnx/onnx.h"
+#include "format/foreign/onnx/onnx.h"
+#include "format/source/attachment.h"
 
 struct rebinding {
     const ckpt_conversion *conversion;

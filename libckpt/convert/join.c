@@ -1,7 +1,7 @@
 /* Makes one variable of what the sources hold under a name. */
 #include "libckpt/convert/conversion.h"
 
-#include "libckpt/reader.h"
+#include "libckpt/read/reader.h"
 
 enum {
     COMPARE_BYTES = 8 << 20

@@ -3,9 +3,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "format/formats.h"
+#include "format/foreign/formats.h"
 #include "libckpt/save/save.h"
-#include "libckpt/store.h"
+#include "libckpt/save/store.h"
 
 enum {
     /* Each worker holds about 16 MiB, and four more wait for the disk. */

@@ -1,6 +1,6 @@
 #include "libckpt/manager/fallback.h"
 
-#include "format/stream.h"
+#include "format/source/stream.h"
 #include "libckpt/restore/pending.h"
 
 static int discard(void *context, const ckpt__run *run, const void *bytes)

@@ -1,8 +1,8 @@
 /* Steps that must stay because pending values refer to them. */
 #pragma once
 
-#include "libckpt/checkpoint.h"
-#include "variables/group.h"
+#include "libckpt/checkpoint/checkpoint.h"
+#include "variables/group/group.h"
 
 /* The restores that a manager has seen, which it retains while they may have pending values. They
  * outlive their checkpoint objects, so the manager need not know when one is freed. */

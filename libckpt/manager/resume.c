@@ -3,7 +3,7 @@
 #include "format/native/native.h"
 #include "libckpt/manager/fallback.h"
 #include "libckpt/manager/manager.h"
-#include "libckpt/reader.h"
+#include "libckpt/read/reader.h"
 
 #include <inttypes.h>
 

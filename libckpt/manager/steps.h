@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "format/folder.h"
+#include "format/storage/folder.h"
 
 #include <ckpt/steps.h>
 

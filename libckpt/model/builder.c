@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "format/onnx/onnx.h"
+#include "format/foreign/onnx/onnx.h"
 
 #include <ckpt/model.h>
 

@@ -1,6 +1,6 @@
 #include "libckpt/model/function.h"
 
-#include "format/onnx/onnx.h"
+#include "format/foreign/onnx/onnx.h"
 #include "libckpt/model/weight.h"
 
 #include <stdatomic.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/graph.h"
+#include "format/graph/graph.h"
 
 #include <ckpt/model.h>
 

@@ -1,8 +1,8 @@
-#include "libckpt/reader.h"
+#include "libckpt/read/reader.h"
 
 #include "base/bytes.h"
-#include "format/attachment.h"
-#include "libckpt/split_axis.h"
+#include "format/source/attachment.h"
+#include "libckpt/read/split_axis.h"
 
 #include <ckpt/model.h>
 

@@ -1,4 +1,4 @@
-#include "libckpt/checkpoint.h"
+#include "libckpt/checkpoint/checkpoint.h"
 #include "libckpt/model/function.h"
 
 struct named_function {

@@ -1,6 +1,6 @@
 #include "libckpt/restore/restore.h"
-#include "variables/group.h"
-#include "variables/storage.h"
+#include "variables/group/group.h"
+#include "variables/variable/access.h"
 
 static int copy_remap(ckpt_restore *restore, const ckpt_restore_options *options)
 {

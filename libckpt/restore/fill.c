@@ -1,6 +1,6 @@
 #include "libckpt/restore/fill.h"
 
-#include "variables/storage.h"
+#include "variables/variable/access.h"
 
 /* One live component to fill. */
 struct ckpt__slot {

@@ -1,7 +1,7 @@
 /* Filling live variables from stored ones: first all the checks, and then all the writes. */
 #pragma once
 
-#include "libckpt/engine.h"
+#include "libckpt/read/engine.h"
 #include "libckpt/restore/restore.h"
 
 /* Zeroed, it has nothing to do. */

@@ -1,7 +1,7 @@
 /* Restore-on-create: stored values that wait for their variables. */
 #pragma once
 
-#include "libckpt/checkpoint.h"
+#include "libckpt/checkpoint/checkpoint.h"
 #include "libckpt/restore/restore.h"
 
 /* Makes a finished restore the newest. The checkpoint's list has room for it. */

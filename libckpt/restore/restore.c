@@ -1,8 +1,8 @@
 #include "libckpt/restore/restore.h"
 
-#include "format/formats.h"
-#include "libckpt/checkpoint.h"
-#include "libckpt/reader.h"
+#include "format/foreign/formats.h"
+#include "libckpt/checkpoint/checkpoint.h"
+#include "libckpt/read/reader.h"
 #include "libckpt/restore/fill.h"
 #include "libckpt/restore/pending.h"
 #include "libckpt/restore/tie.h"

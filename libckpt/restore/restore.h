@@ -1,9 +1,9 @@
 /* The state of one restore, from which both its report and its pending values follow. */
 #pragma once
 
-#include "format/folder.h"
-#include "format/source.h"
-#include "libckpt/plan.h"
+#include "format/source/source.h"
+#include "format/storage/folder.h"
+#include "libckpt/read/plan.h"
 
 /* A name that the program has, and what the restore made of it. */
 typedef struct ckpt__claim {

@@ -16,7 +16,7 @@ if(NOT CKPT_CBLAS_FOUND OR NOT CKPT_WITH_ONNX)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "/blame\\.c$")
+list(FILTER sources EXCLUDE REGEX "/error_prefix\\.c$")
 add_library(ckpt_run_objects OBJECT ${sources})
 target_include_directories(ckpt_run_objects PRIVATE include)
 target_link_libraries(ckpt_run_objects PRIVATE ckpt_libckpt)
@@ -26,7 +26,7 @@ target_compile_options(ckpt_run_objects PRIVATE -fno-trapping-math -fno-math-err
 
 # The linker takes public symbols from the shared libckpt, which comes first, and from the archive
 # only the private code that is still wanted.
-add_library(ckpt_run SHARED blame.c $<TARGET_OBJECTS:ckpt_run_objects>)
+add_library(ckpt_run SHARED error_prefix.c $<TARGET_OBJECTS:ckpt_run_objects>)
 target_include_directories(ckpt_run PRIVATE $<TARGET_PROPERTY:ckpt_base,INTERFACE_INCLUDE_DIRECTORIES>)
 set(needs ${CKPT_CBLAS_LINK_LIBRARIES} ${CKPT_PROTOBUF_C_LINK_LIBRARIES} m)
 target_link_libraries(ckpt_run PUBLIC ckpt PRIVATE $<TARGET_FILE:ckpt_static> ${needs})

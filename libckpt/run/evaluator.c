@@ -1,6 +1,6 @@
 #include "libckpt/run/evaluator.h"
 
-#include "format/onnx/onnx.h"
+#include "format/foreign/onnx/onnx.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "format/graph.h"
+#include "format/graph/graph.h"
 
 typedef struct ckpt__block ckpt__block;
 typedef struct ckpt__evaluation ckpt__evaluation;

@@ -1,9 +1,9 @@
 /* Rank 0's plan of a save: what is stored, and which rank writes each component. It does no I/O. */
 #pragma once
 
-#include "format/native/manifest.h"
+#include "format/native/manifest/manifest.h"
 #include "libckpt/save/inventory.h"
-#include "variables/group.h"
+#include "variables/group/group.h"
 
 /* In place of a holder's variable: it carries a pending value forward. */
 #define CKPT__CARRIED UINT32_MAX

@@ -1,7 +1,7 @@
 #include "libckpt/save/declaration.h"
 
 #include "format/native/digest.h"
-#include "variables/storage.h"
+#include "variables/variable/access.h"
 
 void ckpt__put_region(ckpt__buffer *buffer, ckpt__region region)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "libckpt/message.h"
+#include "libckpt/checkpoint/message.h"
 #include "libckpt/save/inventory.h"
 
 /* Reads the values whose copies might differ, to declare their digests. */

@@ -2,9 +2,9 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "format/stream.h"
+#include "format/source/stream.h"
 #include "libckpt/restore/pending.h"
-#include "variables/storage.h"
+#include "variables/variable/access.h"
 
 /* Points `*bytes` at the run: in the variable itself if it is there in one piece. */
 static int find_bytes(ckpt__stream *stream, const ckpt__run *run, const void **bytes)

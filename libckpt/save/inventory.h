@@ -2,8 +2,8 @@
  * variables, so a save needs nothing more of the checkpoint object until it has committed. */
 #pragma once
 
-#include "format/source.h"
-#include "libckpt/checkpoint.h"
+#include "format/source/source.h"
+#include "libckpt/checkpoint/checkpoint.h"
 #include "libckpt/restore/restore.h"
 
 typedef struct ckpt__live {

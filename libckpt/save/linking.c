@@ -1,10 +1,10 @@
 #include "libckpt/save/linking.h"
 
-#include "format/native/codec.h"
-#include "format/native/dataset_paths.h"
+#include "format/codec/codec.h"
 #include "format/native/digest.h"
+#include "format/native/manifest/dataset_paths.h"
 #include "format/native/stored.h"
-#include "format/sys.h"
+#include "format/storage/sys.h"
 
 #include <errno.h>
 

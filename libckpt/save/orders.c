@@ -1,9 +1,9 @@
 #include "libckpt/save/orders.h"
 
-#include "format/native/dataset_paths.h"
 #include "format/native/digest.h"
+#include "format/native/manifest/dataset_paths.h"
+#include "libckpt/read/view.h"
 #include "libckpt/save/declaration.h"
-#include "libckpt/view.h"
 
 #include <stdio.h>
 

@@ -3,10 +3,10 @@
 #include "base/clock.h"
 #include "format/native/cleanup.h"
 #include "format/native/data_file.h"
-#include "format/native/dataset_paths.h"
+#include "format/native/manifest/dataset_paths.h"
+#include "libckpt/read/view.h"
 #include "libckpt/save/declaration.h"
 #include "libckpt/save/orders.h"
-#include "libckpt/view.h"
 
 int ckpt__import_save_options(ckpt_save_options *ours, const ckpt_save_options *theirs)
 {

@@ -1,7 +1,7 @@
-#include "libckpt/store.h"
+#include "libckpt/save/store.h"
 
 #include "base/clock.h"
-#include "format/native/dataset_paths.h"
+#include "format/native/manifest/dataset_paths.h"
 #include "libckpt/save/save.h"
 #include "libckpt/save/writing.h"
 

@@ -1,9 +1,9 @@
 /* One rank's share of a save: the components that it writes, and the files that they end up in. */
 #pragma once
 
-#include "format/folder.h"
-#include "format/native/manifest.h"
-#include "format/source.h"
+#include "format/native/manifest/manifest.h"
+#include "format/source/source.h"
+#include "format/storage/folder.h"
 
 typedef struct ckpt__order {
     ckpt__part part;     /* where the values come from */

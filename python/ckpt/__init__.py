@@ -1,7 +1,8 @@
 """Checkpoints for PyTorch, NumPy and JAX training code, on any number of devices."""
 
-from ._background import PendingSave, save_async
-from ._errors import (
+from ckpt._background import PendingSave, save_async
+from ckpt._distributed._group import LOCAL, WORLD
+from ckpt._ffi._errors import (
     CancelledError,
     DamagedError,
     FormatError,
@@ -10,15 +11,14 @@ from ._errors import (
     OutcomeUnknownError,
     RestoreWarning,
 )
-from ._group import LOCAL, WORLD
-from ._load import load, metadata
-from ._manager import Manager
-from ._marks import Mean, PerReplica, Shard, Sum
-from ._model import Function, Model, load_model
-from ._native import version as __version__
-from ._restore import Report, restore
-from ._save import Stats, save
-from ._steps import Step
+from ckpt._ffi._marks import Mean, PerReplica, Shard, Sum
+from ckpt._ffi._native import version as __version__
+from ckpt._load import load, metadata
+from ckpt._manager import Manager
+from ckpt._model import Function, Model, load_model
+from ckpt._restore import Report, restore
+from ckpt._save import Stats, save
+from ckpt._steps import Step
 
 __all__ = [
     "LOCAL",

@@ -7,13 +7,14 @@ from collections.abc import Mapping
 from ctypes import POINTER, c_bool, c_char_p, c_void_p
 from typing import Any
 
-from . import _abi, _calls, _exit, _group
-from ._calls import Progress, Watcher
-from ._gather import gather
-from ._holder import Holder
-from ._native import Handle, Out, Path, check, lib, path_text
-from ._save import Compression, Stats, options_for, stats_of
-from ._states import Survey
+from ckpt._distributed import _group
+from ckpt._ffi import _abi, _calls, _exit
+from ckpt._ffi._calls import Progress, Watcher
+from ckpt._ffi._holder import Holder
+from ckpt._ffi._native import Handle, Out, Path, check, lib, path_text
+from ckpt._save import Compression, Stats, options_for, stats_of
+from ckpt._trees._states import Survey
+from ckpt._trees._track import gather
 
 _new = lib.quick("ckpt_saver_new", c_void_p, Out)
 _start = lib.slow("ckpt_saver_start", c_void_p, c_void_p, c_char_p, POINTER(_abi.SaveOptions))

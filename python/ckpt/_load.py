@@ -8,17 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from . import _abi, _exit, _frameworks, _restore
-from ._build import Builder, Getter
-from ._calls import Progress, Watcher
-from ._checkpoint import Checkpoint
-from ._errors import MismatchError, some
-from ._marks import PLAIN
-from ._memory import DTYPES, Form, View
-from ._native import Path
-from ._reader import Entry, Reader
-from ._structure import Node, Stored
-from ._values import TAGS
+from ckpt import _restore
+from ckpt._ffi import _abi, _exit
+from ckpt._ffi._calls import Progress, Watcher
+from ckpt._ffi._checkpoint import Checkpoint
+from ckpt._ffi._errors import MismatchError, some
+from ckpt._ffi._marks import PLAIN
+from ckpt._ffi._memory import DTYPES, Form, View
+from ckpt._ffi._native import Path
+from ckpt._ffi._reader import Entry, Reader
+from ckpt._frameworks import _registry
+from ckpt._trees._build import Builder, Getter
+from ckpt._trees._structure import Node, Stored
+from ckpt._trees._values import TAGS
 
 
 class _Mapper(Builder):
@@ -31,7 +33,7 @@ class _Mapper(Builder):
         self.unmapped: list[str] = []
 
     def allocate(
-        self, name: str, framework: _frameworks.Framework, tag: str, entry: Entry
+        self, name: str, framework: _registry.Framework, tag: str, entry: Entry
     ) -> tuple[View, Getter]:
         if self._stored.tag(name) in TAGS or 0 in entry.shape:
             return super().allocate(name, framework, tag, entry)
@@ -121,7 +123,7 @@ def load(
     progress: True for a bar, or a function of the bytes done and the total.
     """
     if framework is not None:
-        _frameworks.named(framework)
+        _registry.named(framework)
     watcher = Watcher(progress, "loading")
     with _exit.delayed(), Reader(path) as reader, Checkpoint() as checkpoint:
         stored = Stored(reader)

@@ -9,16 +9,18 @@ from collections.abc import Callable, Mapping
 from ctypes import POINTER, c_bool, c_char_p, c_int64, c_size_t, c_uint32, c_void_p, pointer
 from typing import Any, Literal
 
-from . import _abi, _calls, _exit, _group, _restore, _save, _steps
-from ._calls import Progress, Watcher
-from ._checkpoint import Checkpoint
-from ._gather import gather
-from ._group import Group
-from ._holder import Holder
-from ._native import Handle, Out, Path, check, lib, path_text, text
-from ._restore import Remap, Report
-from ._resume import Resumption
-from ._states import Survey
+from ckpt import _restore, _save, _steps
+from ckpt._distributed import _group
+from ckpt._distributed._group import Group
+from ckpt._ffi import _abi, _calls, _exit
+from ckpt._ffi._calls import Progress, Watcher
+from ckpt._ffi._checkpoint import Checkpoint
+from ckpt._ffi._holder import Holder
+from ckpt._ffi._native import Handle, Out, Path, check, lib, path_text, text
+from ckpt._restore import Remap, Report
+from ckpt._resume import Resumption
+from ckpt._trees._states import Survey
+from ckpt._trees._track import gather
 
 _new = lib.slow("ckpt_manager_new", c_char_p, POINTER(_abi.ManagerOptions), Out)
 _close = lib.slow("ckpt_manager_close", c_void_p)

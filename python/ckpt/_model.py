@@ -21,10 +21,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _abi
-from ._errors import RestoreWarning, some
-from ._memory import CODES, DTYPES, array_at
-from ._native import Handle, Library, Out, Path, check, int64s, lib, path_text, text
+from ckpt._ffi import _abi
+from ckpt._ffi._errors import RestoreWarning, some
+from ckpt._ffi._memory import CODES, DTYPES, array_at
+from ckpt._ffi._native import Handle, Library, Out, Path, check, int64s, lib, path_text, text
 
 Arrays = dict[str, NDArray[Any]]
 _ASSET, _FUNCTION = range(2)

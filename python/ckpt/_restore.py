@@ -7,15 +7,16 @@ from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_voi
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import _abi, _exit, _group
-from ._calls import Progress, Watcher
-from ._checkpoint import Checkpoint
-from ._errors import RestoreWarning, some
-from ._native import Handle, Out, Path, check, failure, lib
-from ._plan import Plan
-from ._reader import Reader
-from ._states import Survey
-from ._structure import Stored
+from ckpt._distributed import _group
+from ckpt._ffi import _abi, _exit
+from ckpt._ffi._calls import Progress, Watcher
+from ckpt._ffi._checkpoint import Checkpoint
+from ckpt._ffi._errors import RestoreWarning, some
+from ckpt._ffi._native import Handle, Out, Path, check, failure, lib
+from ckpt._ffi._reader import Reader
+from ckpt._trees._match import Plan
+from ckpt._trees._states import Survey
+from ckpt._trees._structure import Stored
 
 Remap = str | Sequence[int] | None
 

@@ -3,17 +3,17 @@
 from ctypes import POINTER, c_int64, c_void_p
 from typing import Any
 
-from . import _abi
-from ._calls import Progress, Watcher
-from ._checkpoint import Checkpoint
-from ._errors import DamagedError
-from ._group import Group
-from ._native import Handle, Out, fail, lib
-from ._plan import Plan
-from ._reader import Reader
-from ._restore import Findings, Report, restore_from
-from ._states import Survey
-from ._structure import Stored
+from ckpt._distributed._group import Group
+from ckpt._ffi import _abi
+from ckpt._ffi._calls import Progress, Watcher
+from ckpt._ffi._checkpoint import Checkpoint
+from ckpt._ffi._errors import DamagedError
+from ckpt._ffi._native import Handle, Out, fail, lib
+from ckpt._ffi._reader import Reader
+from ckpt._restore import Findings, Report, restore_from
+from ckpt._trees._match import Plan
+from ckpt._trees._states import Survey
+from ckpt._trees._structure import Stored
 
 _restore_with = lib.slow(
     "ckpt_manager_restore_with",

@@ -5,11 +5,12 @@ from ctypes import POINTER, c_char_p, c_void_p, pointer
 from dataclasses import dataclass, fields
 from typing import Any
 
-from . import _abi, _exit, _group
-from ._calls import Progress, Watcher
-from ._gather import gather
-from ._native import Path, check, lib, path_text
-from ._states import Survey
+from ckpt._distributed import _group
+from ckpt._ffi import _abi, _exit
+from ckpt._ffi._calls import Progress, Watcher
+from ckpt._ffi._native import Path, check, lib, path_text
+from ckpt._trees._states import Survey
+from ckpt._trees._track import gather
 
 Compression = str | int
 

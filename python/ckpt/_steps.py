@@ -5,8 +5,8 @@ from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from dataclasses import dataclass
 
-from . import _abi
-from ._native import Handle, check, lib
+from ckpt._ffi import _abi
+from ckpt._ffi._native import Handle, check, lib
 
 _free = lib.quick("ckpt_steps_free", c_void_p, result=None)
 _count = lib.quick("ckpt_steps_count", c_void_p, result=c_size_t)

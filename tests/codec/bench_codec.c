@@ -1,8 +1,8 @@
 /* The default codec on one thread, from memory to memory, with the checksums that a save and a
  * restore compute. tools/bench/peers.sh runs it beside ZipNN, and reads the JSON that it prints. */
-#include "format/chunking.h"
-#include "format/hash.h"
-#include "format/native/codec.h"
+#include "format/codec/codec.h"
+#include "format/source/chunking.h"
+#include "format/source/hash.h"
 #include "measure.h"
 
 #include <ckpt/ckpt.h>

@@ -14,7 +14,7 @@ OTHER_SOURCES = [
         for top in ("format", "libckpt", "tests")
         for file in ROOT.glob(f"{top}/**/CMakeLists.txt")
     ),
-    ROOT / "python/ckpt/_native.py",
+    ROOT / "python/ckpt/_ffi/_native.py",
 ]
 
 

@@ -2,7 +2,7 @@
 
 #include "disk.h"
 #include "fault.h"
-#include "format/sys.h"
+#include "format/storage/sys.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,6 @@
-/* The tests' own format/sys.h. It works on real files, fails where fault.h says, and tells disk.h
- * of every change. It never waits for the device: syncs and direct transfers are only modelled. */
+/* The tests' own format/storage/sys.h. It works on real files, fails where fault.h says, and tells
+ * disk.h of every change. It never waits for the device: syncs and direct transfers are only
+ * modelled. */
 #pragma once
 
 #include <stddef.h>

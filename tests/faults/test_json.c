@@ -1,5 +1,5 @@
 #include "fault.h"
-#include "format/json_parse.h"
+#include "format/json/json_parse.h"
 #include "heap.h"
 #include "support/harness.h"
 

@@ -1,6 +1,6 @@
 #include "foreign.h"
 
-#include "format/stream.h"
+#include "format/source/stream.h"
 
 ckpt__source *foreign_open(const char *path)
 {

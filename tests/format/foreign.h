@@ -1,7 +1,7 @@
 /* What the suites of the foreign formats share. Each function ends the test if it fails. */
 #pragma once
 
-#include "format/formats.h"
+#include "format/foreign/formats.h"
 #include "support/harness.h"
 
 #define SAMPLES TEST_DATA "/interchange/"

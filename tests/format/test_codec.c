@@ -1,9 +1,9 @@
 #include "support/harness.h"
 
-#include "format/chunking.h"
-#include "format/hash.h"
-#include "format/native/codec.h"
-#include "format/native/shuffle.h"
+#include "format/codec/codec.h"
+#include "format/codec/shuffle.h"
+#include "format/source/chunking.h"
+#include "format/source/hash.h"
 
 enum {
     SIZE = 1 << 18

@@ -1,4 +1,4 @@
-#include "format/crc.h"
+#include "format/foreign/common/crc.h"
 #include "support/harness.h"
 
 TEST(crc32c_has_the_standard_check_value)

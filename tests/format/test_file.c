@@ -1,4 +1,4 @@
-#include "format/file.h"
+#include "format/storage/file.h"
 #include "support/harness.h"
 
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* The frames that we write and read ourselves, against the zstd library. */
 #include "support/harness.h"
 
-#include "format/native/frame.h"
+#include "format/codec/frame.h"
 
 enum {
     NOISE,

@@ -1,9 +1,9 @@
 /* The HDF5 library reads and changes the metadata that we write. */
 #include "foreign.h"
 
-#include "format/hdf5/library.h"
-#include "format/image/image.h"
-#include "format/native/codec.h"
+#include "format/codec/codec.h"
+#include "format/foreign/hdf5/library.h"
+#include "format/native/data_file_meta.h"
 
 #include <stdio.h>
 

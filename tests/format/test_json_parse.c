@@ -1,4 +1,4 @@
-#include "format/json_parse.h"
+#include "format/json/json_parse.h"
 #include "support/harness.h"
 
 #include <ckpt/types.h>

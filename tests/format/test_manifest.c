@@ -1,6 +1,6 @@
 #include "support/harness.h"
 
-#include "format/native/manifest.h"
+#include "format/native/manifest/manifest.h"
 
 #include <stdio.h>
 #include <unistd.h>

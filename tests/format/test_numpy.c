@@ -1,6 +1,6 @@
 #include "foreign.h"
 
-#include "format/numpy/header.h"
+#include "format/foreign/numpy/header.h"
 
 static void write_npy(const char *path, const char *dictionary, const void *data, size_t size)
 {

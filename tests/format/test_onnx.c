@@ -2,7 +2,7 @@
  * tests/run checks real ones against the onnx package. */
 #include "foreign.h"
 
-#include "format/onnx/onnx.h"
+#include "format/foreign/onnx/onnx.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "foreign.h"
 
-#include "format/hdf5/lzf.h"
+#include "format/foreign/hdf5/lzf.h"
 
 TEST(a_soft_link_is_another_name)
 {

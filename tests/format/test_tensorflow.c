@@ -1,8 +1,8 @@
 #include "foreign.h"
 
-#include "format/crc.h"
-#include "format/tensorflow/messages.h"
-#include "format/tensorflow/names.h"
+#include "format/foreign/common/crc.h"
+#include "format/foreign/tensorflow/messages.h"
+#include "format/foreign/tensorflow/names.h"
 
 #include <stdio.h>
 #include <unistd.h>

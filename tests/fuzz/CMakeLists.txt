@@ -13,8 +13,8 @@ if(CKPT_LIBFUZZER)
   target_compile_definitions(fuzz_shared PRIVATE WITH_LIBFUZZER)
   target_link_options(fuzz_shared INTERFACE -fsanitize=fuzzer)
   # Tracing each comparison in the loops over a chunk's bytes would be most of fuzz-frame's time.
-  set(loops census.c huffman_decode.c huffman_encode.c shuffle.c)
-  list(TRANSFORM loops PREPEND ${PROJECT_SOURCE_DIR}/format/native/)
+  set(loops histogram.c huffman_decode.c huffman_encode.c shuffle.c)
+  list(TRANSFORM loops PREPEND ${PROJECT_SOURCE_DIR}/format/codec/)
   set_source_files_properties(${loops} ${CMAKE_CURRENT_SOURCE_DIR}/fuzz_frame.c
     DIRECTORY . TARGET_DIRECTORY ckpt_format
     PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)

@@ -1,7 +1,7 @@
 /* Our reader of zstd frames agrees with the zstd library. Frames are too large to be inputs, so the
  * input is a recipe: 't' and the description of a Huffman tree to code a block with, or else the
  * sizes and letters of a chunk to encode. What is left are changes to make to the frame. */
-#include "format/native/frame.h"
+#include "format/codec/frame.h"
 #include "fuzz.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* Our JSON parser accepts what jansson's does, with the same values. */
-#include "format/json_parse.h"
+#include "format/json/json_parse.h"
 #include "fuzz.h"
 
 #include <ckpt/types.h>

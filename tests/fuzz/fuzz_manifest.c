@@ -1,9 +1,9 @@
 /* The input is a manifest, whose checksum is repaired. What is accepted prints as a manifest that
  * says the same, and can be read and restored once it has a data file that agrees with it. */
-#include "format/chunking.h"
-#include "format/json_parse.h"
-#include "format/native/codec.h"
-#include "format/native/dataset_paths.h"
+#include "format/codec/codec.h"
+#include "format/json/json_parse.h"
+#include "format/native/manifest/dataset_paths.h"
+#include "format/source/chunking.h"
 #include "fuzz.h"
 #include "reading.h"
 

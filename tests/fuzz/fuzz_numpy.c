@@ -1,6 +1,6 @@
 /* The input is the dictionary of an .npy header, which gets its prefix and the data that it asks
  * for. Anything else is taken as a whole .npy or .npz file. */
-#include "format/numpy/header.h"
+#include "format/foreign/numpy/header.h"
 #include "fuzz.h"
 #include "reading.h"
 

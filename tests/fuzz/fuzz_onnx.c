@@ -1,7 +1,7 @@
 /* The input is an ONNX model. It is opened as a file, exported, loaded and evaluated, and it is
  * decoded as a function and encoded again. External data is in the file "d". */
-#include "format/formats.h"
-#include "format/onnx/onnx.h"
+#include "format/foreign/formats.h"
+#include "format/foreign/onnx/onnx.h"
 #include "fuzz.h"
 #include "reading.h"
 

@@ -1,7 +1,7 @@
 /* The input is a header, or else an index and the headers of its shards "a" and "b". Each header
  * gets its size in front, and the data that it asks for. What is no JSON is taken as a whole file.
  */
-#include "format/json_parse.h"
+#include "format/json/json_parse.h"
 #include "fuzz.h"
 #include "reading.h"
 

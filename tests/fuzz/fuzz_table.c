@@ -1,7 +1,7 @@
 /* The input is a data file's table of chunks, and then the bytes of those chunks. It belongs to a
  * checkpoint of fixed variables, and all hashes are repaired. */
-#include "format/chunking.h"
-#include "format/native/codec.h"
+#include "format/codec/codec.h"
+#include "format/source/chunking.h"
 #include "fuzz.h"
 #include "reading.h"
 

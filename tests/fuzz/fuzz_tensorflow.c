@@ -6,9 +6,9 @@
  *     3: the text of a state file
  *
  * A tensor's place and checksum go ahead of the record's value, which can override them. */
-#include "format/crc.h"
-#include "format/tensorflow/messages.h"
-#include "format/tensorflow/table.h"
+#include "format/foreign/common/crc.h"
+#include "format/foreign/tensorflow/messages.h"
+#include "format/foreign/tensorflow/table.h"
 #include "fuzz.h"
 #include "reading.h"
 

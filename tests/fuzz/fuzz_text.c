@@ -1,11 +1,11 @@
 /* The small parsers. The input's first byte says which one gets the rest. */
 #include "base/box.h"
 #include "cli/slices.h"
-#include "format/graph.h"
-#include "format/hdf5/lzf.h"
-#include "format/native/dataset_paths.h"
+#include "format/foreign/hdf5/lzf.h"
+#include "format/graph/graph.h"
+#include "format/native/manifest/dataset_paths.h"
 #include "fuzz.h"
-#include "variables/device_name.h"
+#include "variables/device/device_name.h"
 
 /* These parse arguments, so their codes are not those for files. */
 static bool accepts_argument(int status)

@@ -1,6 +1,6 @@
 /* A mutator for the targets whose input is a protobuf message. It changes one field at some depth,
  * and repairs the lengths of those around it. */
-#include "format/tensorflow/messages.h"
+#include "format/foreign/tensorflow/messages.h"
 #include "fuzz.h"
 
 /* libFuzzer calls this in place of its own. */

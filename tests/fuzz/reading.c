@@ -1,7 +1,7 @@
 #include "reading.h"
 
 #include "base/text.h"
-#include "format/file.h"
+#include "format/storage/file.h"
 #include "fuzz.h"
 
 #include <ckpt/reader.h>

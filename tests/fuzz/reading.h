@@ -1,7 +1,7 @@
 /* What must hold of any file, in any format. */
 #pragma once
 
-#include "format/native/table.h"
+#include "format/native/manifest/table.h"
 
 enum {
     FUZZ_MOST_FILES = 3,

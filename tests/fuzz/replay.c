@@ -1,5 +1,5 @@
 /* The main function of a target in a build without libFuzzer: it runs each file that is named. */
-#include "format/file.h"
+#include "format/storage/file.h"
 #include "fuzz.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Communication fails on one rank, at each collective of a save in turn. */
 #include "support/job.h"
 #include "support/state.h"
-#include "variables/group.h"
+#include "variables/group/group.h"
 
 /* A group that has failed never frees what its transport was given. */
 void __lsan_disable(void) __attribute__((weak));

@@ -1,4 +1,4 @@
-#include "format/native/manifest.h"
+#include "format/native/manifest/manifest.h"
 #include "managed.h"
 
 #include <signal.h>

@@ -7,7 +7,8 @@ import re
 import subprocess
 
 import pytest
-from ckpt import _abi, _errors, _model
+from ckpt import _model
+from ckpt._ffi import _abi, _errors
 from support import ROOT
 
 HEADERS = [
@@ -17,7 +18,7 @@ HEADERS = [
     if header.name != "mpi.h"
 ]
 CODE = re.sub(r"(?s)/\*.*?\*/", "", "".join(header.read_text() for header in HEADERS))
-SOURCES = sorted((ROOT / "python/ckpt").glob("_[a-z]*.py"))
+SOURCES = sorted((ROOT / "python/ckpt").rglob("_[a-z]*.py"))
 POINTERS = (ctypes._Pointer, ctypes._CFuncPtr, ctypes.c_void_p, ctypes.c_char_p)
 
 

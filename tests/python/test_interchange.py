@@ -10,7 +10,8 @@ import subprocess
 import ckpt
 import numpy as np
 import pytest
-from ckpt import _abi, _errors, _structure
+from ckpt._ffi import _abi, _errors
+from ckpt._trees import _structure
 from support import ROOT, assert_same, command, flip_a_bit, random_bits
 
 SAMPLES = ROOT / "tests" / "data" / "interchange"
@@ -82,7 +83,7 @@ def test_variables_and_a_description_that_disagree_load_as_the_variables_are(pat
     "note", ["not json", '{"at":[],"tree":{"type":"os.system","items":[]}}', "[" * 100_000]
 )
 def test_an_invalid_description_of_the_tree_is_an_error(path, monkeypatch, note):
-    monkeypatch.setattr("ckpt._structure.notes", lambda *_: {"python/tree/0": note})
+    monkeypatch.setattr("ckpt._trees._structure.notes", lambda *_: {"python/tree/0": note})
     ckpt.save(path, {"w": np.ones(1)})
     with pytest.raises(ckpt.FormatError, match="description of its Python tree"):
         ckpt.load(path)

@@ -27,7 +27,7 @@ def sharding(shape, *axes):
 def either_path(request, monkeypatch):
     """Runs a test again with the CPU devices treated as accelerators."""
     if request.param == "accelerator":
-        monkeypatch.setattr("ckpt._jax._on_host", lambda device: False)
+        monkeypatch.setattr("ckpt._frameworks._jax._on_host", lambda device: False)
     return request.param
 
 
@@ -216,7 +216,7 @@ def test_a_manager_that_ctrl_c_kept_from_closing_still_holds_the_arrays(path, mo
     managers[0].save(1, {"w": array})
     assert arrived.wait(300)
     with monkeypatch.context() as patch:
-        patch.setattr("ckpt._calls._start", interrupt)
+        patch.setattr("ckpt._ffi._calls._start", interrupt)
         with pytest.raises(KeyboardInterrupt):
             managers[0].close()
     # The main thread would wait for the save of a manager that it drops.

@@ -2,7 +2,7 @@
 
 import itertools
 
-from ckpt._placements import Split, held_runs
+from ckpt._frameworks._placements import Split, held_runs
 
 
 def chunk(items, parts, index):

@@ -1,6 +1,6 @@
 #include "capped.h"
 
-#include "format/native/manifest.h"
+#include "format/native/manifest/manifest.h"
 
 #include <stdarg.h>
 #include <stdio.h>

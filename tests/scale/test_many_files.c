@@ -1,6 +1,6 @@
 #include "format/native/commit.h"
-#include "format/native/dataset_paths.h"
-#include "libckpt/reader.h"
+#include "format/native/manifest/dataset_paths.h"
+#include "libckpt/read/reader.h"
 #include "libckpt/save/writing.h"
 #include "support/state.h"
 

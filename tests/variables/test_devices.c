@@ -1,5 +1,5 @@
 #include "helpers.h"
-#include "variables/storage.h"
+#include "variables/variable/access.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 #include "helpers.h"
-#include "variables/dlpack_abi.h"
+#include "variables/variable/dlpack_abi.h"
 
 static void count_deletion(struct DLManagedTensorVersioned *self)
 {

@@ -1,5 +1,5 @@
 #include "helpers.h"
-#include "variables/variable.h"
+#include "variables/variable/variable.h"
 
 struct moments {
     double mean, deviation, least, most;

@@ -1,19 +1,57 @@
 # How the layers and the libraries are declared.
 
-# Makes the object library ckpt_NAME from the C files in the current folder and the given
-# subfolders. Its private headers are included as "NAME/file.h", through a link in a folder that
-# holds nothing else, so a layer cannot include one that it does not depend on.
+# Private headers are included by their path from the top, such as "format/codec/codec.h". Each
+# include root holds one link and nothing else, so code cannot include what it does not depend on.
+# This makes the root that shows FOLDER, which is relative to the current one, under PATH.
+function(ckpt_include_root out path folder)
+  string(REPLACE "/" "." root ${path})
+  set(root ${PROJECT_BINARY_DIR}/layers/${root})
+  cmake_path(GET path PARENT_PATH parent)
+  file(MAKE_DIRECTORY ${root}/${parent})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${folder} ${root}/${path} SYMBOLIC)
+  set(${out} ${root} PARENT_SCOPE)
+endfunction()
+
+# Makes the object library ckpt_NAME from the current folder's C files, and the subfolders that
+# ckpt_folder() then adds. A layer above it may include any of its headers.
 function(ckpt_layer name)
-  list(TRANSFORM ARGN APPEND /*.c)
-  file(GLOB sources CONFIGURE_DEPENDS *.c ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS *.c)
   add_library(ckpt_${name} OBJECT ${sources})
-  set(root ${PROJECT_BINARY_DIR}/layers/${name})
-  file(MAKE_DIRECTORY ${root})
-  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${name} SYMBOLIC)
-  target_include_directories(ckpt_${name} PUBLIC ${root})
+  ckpt_include_root(root ${name} "")
+  target_include_directories(ckpt_${name} INTERFACE ${root})
+  set_source_files_properties(${sources} PROPERTIES INCLUDE_DIRECTORIES ${root})
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/include)
     target_include_directories(ckpt_${name} PUBLIC include)
   endif()
+  set(CKPT_LAYER ${name} PARENT_SCOPE)
+endfunction()
+
+# Adds subfolders to the current layer. Within the layer, their files may include only their own
+# headers and those of the earlier folders in USES, along with whatever those use.
+# A folder with a CMakeLists.txt chooses its sources itself.
+function(ckpt_folder)
+  cmake_parse_arguments(PARSE_ARGV 0 arg "" "" USES)
+  foreach(used ${arg_USES})
+    if(NOT DEFINED CKPT_ROOTS_${CKPT_LAYER}/${used})
+      message(FATAL_ERROR "${CKPT_LAYER}/${used} is used before it is declared")
+    endif()
+    list(APPEND roots ${CKPT_ROOTS_${CKPT_LAYER}/${used}})
+  endforeach()
+  foreach(folder ${arg_UNPARSED_ARGUMENTS})
+    ckpt_include_root(root ${CKPT_LAYER}/${folder} ${folder})
+    list(APPEND roots ${root})
+  endforeach()
+  list(REMOVE_DUPLICATES roots)
+  foreach(folder ${arg_UNPARSED_ARGUMENTS})
+    set(CKPT_ROOTS_${CKPT_LAYER}/${folder} ${roots} PARENT_SCOPE)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+    set_source_files_properties(${sources} PROPERTIES INCLUDE_DIRECTORIES "${roots}")
+    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+      add_subdirectory(${folder})
+    else()
+      target_sources(ckpt_${CKPT_LAYER} PRIVATE ${sources})
+    endif()
+  endforeach()
 endfunction()
 
 # Lets an installed TARGET find its libraries in FOLDER, which is relative to its own, and those of

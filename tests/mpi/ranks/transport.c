@@ -2,7 +2,7 @@
 #include "cases.h"
 
 #include "base/clock.h"
-#include "variables/group.h"
+#include "variables/group/group.h"
 
 #include <math.h>
 #include <pthread.h>

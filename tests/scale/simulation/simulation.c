@@ -2,13 +2,13 @@
 
 #include "base/clock.h"
 #include "format/native/commit.h"
-#include "format/native/dataset_paths.h"
 #include "format/native/file_names.h"
-#include "format/native/table.h"
-#include "format/stream.h"
+#include "format/native/manifest/dataset_paths.h"
+#include "format/native/manifest/table.h"
+#include "format/source/stream.h"
+#include "libckpt/read/view.h"
 #include "libckpt/save/declaration.h"
 #include "libckpt/save/orders.h"
-#include "libckpt/view.h"
 
 struct simulation {
     workload work;

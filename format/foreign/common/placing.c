@@ -1,0 +1,82 @@
+#include "format/foreign/common/placing.h"
+
+#include "format/source/stream.h"
+
+enum {
+    LEAST_DIRECT_BYTES = 256 << 10,
+    STRETCH_BYTES = 3 << 20 /* each thread holds one */
+};
+
+struct placing {
+    ckpt__file *file;
+    const ckpt__placement *placements;
+    ckpt__runs runs; /* tagged with their placements' positions */
+    struct desk {
+        ckpt__runs runs;
+        ckpt__scratch memory;
+    } desks[CKPT__MAX_WORKERS];
+};
+
+static uint64_t place_of(const struct placing *placing, const ckpt__run *run)
+{
+    return placing->placements[run->tag].offset + run->offset;
+}
+
+/* Copies runs that are neighbours in the file with one write. */
+static int place_stretch(struct placing *placing, ckpt__stream *stream, const ckpt__run *runs,
+                         size_t count)
+{
+    struct desk *desk = &placing->desks[stream->worker->index];
+    uint64_t start = place_of(placing, runs);
+    size_t size = place_of(placing, &runs[count - 1]) + runs[count - 1].size - start;
+    size_t unit = ckpt__direct_unit();
+    CKPT_TRY(CKPT_RESERVE(&desk->runs, count));
+    CKPT_TRY(ckpt__scratch_reserve(&desk->memory, size + unit));
+    unsigned char *bytes = desk->memory.bytes + start % unit;
+    for (size_t i = 0; i < count; i++) {
+        desk->runs.items[i] = runs[i];
+        desk->runs.items[i].target = bytes + (place_of(placing, &runs[i]) - start);
+    }
+    CKPT_TRY(ckpt__stream_read(stream, desk->runs.items, count, ckpt__sink_to_target, NULL));
+    if (size < LEAST_DIRECT_BYTES)
+        return ckpt__file_write(placing->file, bytes, size, start);
+    ckpt__worker_yield(stream->worker);
+    int status = ckpt__file_write_direct(placing->file, bytes, size, start);
+    ckpt__worker_resume(stream->worker);
+    return status;
+}
+
+static int place_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
+{
+    for (size_t at = 0, end; at < count; at = end) {
+        uint64_t start = place_of(context, &runs[at]), size = runs[at].size;
+        for (end = at + 1; end < count; size += runs[end++].size)
+            if (place_of(context, &runs[end]) != start + size ||
+                size + runs[end].size > STRETCH_BYTES)
+                break;
+        CKPT_TRY(place_stretch(context, stream, runs + at, end - at));
+    }
+    return CKPT_OK;
+}
+
+static int place_all(struct placing *placing, size_t count, ckpt__job *job)
+{
+    for (size_t i = 0; i < count; i++)
+        CKPT_TRY(ckpt__runs_add(&placing->runs, placing->placements[i].part, i));
+    if (!job->buffered_io)
+        ckpt__file_allow_direct(placing->file);
+    return ckpt__scan(job, placing->runs.items, placing->runs.count, place_batch, placing);
+}
+
+int ckpt__place_parts(ckpt__file *file, const ckpt__placement *placements, size_t count,
+                      ckpt__job *job)
+{
+    struct placing placing = {.file = file, .placements = placements};
+    int status = place_all(&placing, count, job);
+    CKPT_CLEAR(&placing.runs);
+    for (size_t i = 0; i < CKPT_COUNT(placing.desks); i++) {
+        CKPT_CLEAR(&placing.desks[i].runs);
+        ckpt__scratch_clear(&placing.desks[i].memory);
+    }
+    return status;
+}

@@ -1,0 +1,14 @@
+/* Copying tensors to known places in a file, on many threads. */
+#pragma once
+
+#include "format/source/source.h"
+#include "format/storage/file.h"
+
+typedef struct ckpt__placement {
+    ckpt__part part;
+    uint64_t offset; /* of its plain bytes in the file */
+} ckpt__placement;
+
+/* Reads the parts, starting them in order, and writes each at its place. The caller syncs. */
+int ckpt__place_parts(ckpt__file *file, const ckpt__placement *placements, size_t count,
+                      ckpt__job *job);

@@ -1,0 +1,76 @@
+#include "format/foreign/common/slabs.h"
+
+static bool holds(const ckpt__slab *slab, size_t entry, uint64_t offset)
+{
+    return slab->entry == entry && offset >= slab->offset && offset - slab->offset < slab->size;
+}
+
+static void exchange(ckpt__slabs *slabs)
+{
+    ckpt__slab newer = slabs->newer;
+    slabs->newer = slabs->older;
+    slabs->older = newer;
+}
+
+/* Makes the slab with this byte the newer one. */
+static int bring(ckpt__slabs *slabs, const ckpt__chunking *cut, ckpt__stream *stream,
+                 ckpt__part part, uint64_t offset)
+{
+    ckpt__slab *slab = &slabs->newer;
+    if (holds(slab, part.entry, offset))
+        return CKPT_OK;
+    /* Reading front to back uses each slab up, and so needs the memory of only one. */
+    if (holds(&slabs->older, part.entry, offset) || slab->served < slab->size)
+        exchange(slabs);
+    if (holds(slab, part.entry, offset))
+        return CKPT_OK;
+    uint64_t chunk = ckpt__chunk_at(cut, offset), size;
+    ckpt__box box;
+    ckpt__chunk_box(cut, chunk, &box);
+    ckpt__chunk_run(cut, chunk, &slab->offset, &size);
+    slab->entry = part.entry;
+    slab->size = slab->served = 0;
+    CKPT_TRY(ckpt__scratch_reserve(&slab->memory, size));
+    CKPT_TRY(slabs->load(stream, part, &box, slab->memory.bytes));
+    slab->size = size;
+    return CKPT_OK;
+}
+
+static int read_locked(ckpt__slabs *slabs, const ckpt__chunking *cut, ckpt__stream *stream,
+                       const ckpt__run *run, unsigned char *out)
+{
+    ckpt__slab *slab = &slabs->newer;
+    uint64_t total = ckpt__entry_bytes(ckpt__part_entry(run->part), 0);
+    if (run->size == total) {
+        ckpt__box whole;
+        ckpt__run_region(run, &whole);
+        return slabs->load(stream, run->part, &whole, out);
+    }
+    for (uint64_t done = 0, size; done < run->size; done += size) {
+        CKPT_TRY(bring(slabs, cut, stream, run->part, run->offset + done));
+        uint64_t start = run->offset + done - slab->offset;
+        size = CKPT_MIN(run->size - done, slab->size - start);
+        memcpy(out + done, slab->memory.bytes + start, size);
+        slab->served += size;
+    }
+    /* A job may have many sources open, and they must not all hold on to their last slabs. */
+    if (slab->served >= slab->size && slab->offset + slab->size == total)
+        ckpt__slabs_clear(slabs);
+    return CKPT_OK;
+}
+
+int ckpt__slabs_read(ckpt__slabs *slabs, const ckpt__chunking *cut, ckpt__stream *stream,
+                     const ckpt__run *run, void *out)
+{
+    pthread_mutex_lock(&slabs->mutex);
+    int status = read_locked(slabs, cut, stream, run, out);
+    pthread_mutex_unlock(&slabs->mutex);
+    return status;
+}
+
+void ckpt__slabs_clear(ckpt__slabs *slabs)
+{
+    ckpt__scratch_clear(&slabs->newer.memory);
+    ckpt__scratch_clear(&slabs->older.memory);
+    slabs->newer = slabs->older = (ckpt__slab){0};
+}

@@ -1,0 +1,219 @@
+#include "format/foreign/common/staging.h"
+
+#include "base/text.h"
+
+#include <time.h>
+
+#define TEMPORARY_START ".ckpt-export-"
+
+enum {
+    LEFTOVER_SECONDS = 3600
+};
+
+static const char *last_segment(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+int ckpt__staging_begin(ckpt__staging *staging, ckpt__export *request)
+{
+    char *folder;
+    staging->request = request;
+    staging->name = last_segment(request->path);
+    staging->id = ckpt__new_save_id();
+    CKPT_TRY(ckpt__path_parent(request->path, &folder));
+    int status = ckpt__arena_text(&staging->arena, folder, &staging->folder);
+    free(folder);
+    CKPT_TRY(status);
+    CKPT_TRY(ckpt__stage_claim(staging, staging->name, NULL));
+    return ckpt__folder_make(staging->folder, &staging->folders_made);
+}
+
+int ckpt__stage_path(ckpt__staging *staging, const char *name, const char **out)
+{
+    const char *path = staging->request->path;
+    return ckpt__arena_format(&staging->arena, out, "%.*s%s", (int)(staging->name - path), path,
+                              name);
+}
+
+int ckpt__stage_claim(ckpt__staging *staging, const char *name, bool *found)
+{
+    const char *path;
+    struct stat about;
+    CKPT_TRY(ckpt__stage_path(staging, name, &path));
+    int status = ckpt__path_examine(path, &about);
+    if (found)
+        *found = status == CKPT_OK;
+    if (status != CKPT_OK)
+        return status == CKPT_ERR_NOT_FOUND ? CKPT_OK : status;
+    if (!S_ISREG(about.st_mode))
+        return ckpt__fail(CKPT_ERR_IO, "cannot replace %s: it is %s", path,
+                          S_ISDIR(about.st_mode) ? "a folder" : "not a regular file");
+    if (!staging->request->overwrite)
+        return ckpt__fail(CKPT_ERR_EXISTS, "%s already exists", path);
+    return CKPT_PUSH(&staging->claimed, last_segment(path));
+}
+
+int ckpt__stage_retire(ckpt__staging *staging, const char *name)
+{
+    if (!ckpt__is_file_name(name))
+        return CKPT_OK;
+    CKPT_TRY(ckpt__arena_text(&staging->arena, name, &name));
+    return CKPT_PUSH(&staging->retired, name);
+}
+
+int ckpt__stage_is_free(ckpt__staging *staging, const char *name, bool *out)
+{
+    const char *path;
+    struct stat about;
+    CKPT_TRY(ckpt__stage_path(staging, name, &path));
+    int status = ckpt__path_examine(path, &about);
+    *out = status == CKPT_ERR_NOT_FOUND;
+    for (size_t i = 0; *out && i < staging->retired.count; i++)
+        *out = strcmp(staging->retired.items[i], name) != 0;
+    return status == CKPT_ERR_NOT_FOUND ? CKPT_OK : status;
+}
+
+int ckpt__stage_file(ckpt__staging *staging, const char *name, const char **temporary)
+{
+    const char *own;
+    CKPT_TRY(ckpt__arena_text(&staging->arena, name, &name));
+    CKPT_TRY(ckpt__arena_format(&staging->arena, &own, TEMPORARY_START "%s-%zu.tmp",
+                                staging->id.text, staging->files.count));
+    CKPT_TRY(ckpt__stage_path(staging, own, temporary));
+    return CKPT_PUSH(&staging->files, (ckpt__staged){.name = name, .temporary = *temporary});
+}
+
+static int measure_files(ckpt__staging *staging)
+{
+    staging->request->stored_bytes = 0;
+    for (size_t i = 0; i < staging->files.count; i++) {
+        struct stat about;
+        CKPT_TRY(ckpt__path_examine(staging->files.items[i].temporary, &about));
+        staging->request->stored_bytes += (uint64_t)about.st_size;
+        staging->files.items[i].inode = about.st_ino;
+    }
+    return CKPT_OK;
+}
+
+/* A network file system may report a failure for a rename that took place. */
+static int rename_next(ckpt__staging *staging, bool replace)
+{
+    const ckpt__staged *file = &staging->files.items[staging->renamed];
+    const char *path;
+    CKPT_TRY(ckpt__stage_path(staging, file->name, &path));
+    ckpt__error error = {0};
+    ckpt__error_keep(&error, ckpt__rename(file->temporary, path, replace));
+    if (error.status != CKPT_OK) {
+        struct stat about;
+        int status = ckpt__path_examine(path, &about);
+        staging->visible = status == CKPT_ERR_IO && staging->renamed + 1 == staging->files.count;
+        if (status != CKPT_OK || about.st_ino != file->inode)
+            return ckpt__error_raise(&error);
+        ckpt__remove_in(staging->folder, last_segment(file->temporary)); /* if it was a link */
+    }
+    staging->renamed++;
+    return CKPT_OK;
+}
+
+static bool is_staged(const ckpt__staging *staging, const char *name)
+{
+    for (size_t i = 0; i < staging->files.count; i++)
+        if (strcmp(staging->files.items[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+static int remove_old(const ckpt__staging *staging, const char *name)
+{
+    int error = ckpt__remove_in(staging->folder, name);
+    return error ? ckpt__fail_errno(CKPT_ERR_IO, error, "cannot remove the old %s", name) : CKPT_OK;
+}
+
+/* An old file at the destination itself hides a new index until it goes. */
+static int uncover(ckpt__staging *staging)
+{
+    if (is_staged(staging, staging->name) || staging->claimed.count == 0 ||
+        strcmp(staging->claimed.items[0], staging->name) != 0)
+        return CKPT_OK;
+    CKPT_TRY(ckpt__folder_sync(staging->folder));
+    return remove_old(staging, staging->name);
+}
+
+/* An old file under another claimed name would outlive its own side files. */
+static int remove_claimed(ckpt__staging *staging)
+{
+    bool removed = false;
+    for (size_t i = 0; i < staging->claimed.count; i++) {
+        const char *name = staging->claimed.items[i];
+        if (is_staged(staging, name) || strcmp(name, staging->name) == 0)
+            continue;
+        CKPT_TRY(remove_old(staging, name));
+        removed = true;
+    }
+    return removed ? ckpt__folder_sync(staging->folder) : CKPT_OK;
+}
+
+/* A file that stays only takes up room, so it is no reason to fail. */
+static void remove_retired(ckpt__staging *staging)
+{
+    for (size_t i = 0; i < staging->retired.count; i++) {
+        const char *name = staging->retired.items[i];
+        int error = is_staged(staging, name) ? 0 : ckpt__remove_in(staging->folder, name);
+        if (!error)
+            continue;
+        ckpt__describe_errno(error, "cannot remove the old file %s", name);
+        ckpt__catalog_warn(staging->request->warnings, "%s", ckpt_last_error());
+    }
+}
+
+/* The temporary files of exports that were killed long ago. */
+static void remove_leftovers(ckpt__staging *staging)
+{
+    ckpt__listing listing = {0};
+    bool listed = ckpt__folder_list(staging->folder, &listing) == CKPT_OK;
+    for (size_t i = 0; listed && i < listing.names.count; i++) {
+        const char *name = listing.names.items[i], *path;
+        struct stat about;
+        if (ckpt__starts_with(name, TEMPORARY_START) && ckpt__ends_with(name, ".tmp") &&
+            ckpt__stage_path(staging, name, &path) == CKPT_OK &&
+            ckpt__path_examine(path, &about) == CKPT_OK &&
+            time(NULL) - about.st_mtime > LEFTOVER_SECONDS)
+            ckpt__remove_in(staging->folder, name);
+    }
+    ckpt__listing_clear(&listing);
+}
+
+int ckpt__staging_commit(ckpt__staging *staging)
+{
+    CKPT_TRY(measure_files(staging));
+    while (staging->renamed + 1 < staging->files.count)
+        CKPT_TRY(rename_next(staging, false));
+    if (staging->renamed > 0)
+        CKPT_TRY(ckpt__folder_sync(staging->folder));
+    CKPT_TRY(rename_next(staging, staging->request->overwrite));
+    CKPT_TRY(uncover(staging)); /* the commit point is this or the rename */
+    staging->visible = true;
+    if (ckpt__folder_sync(staging->folder) != CKPT_OK || remove_claimed(staging) != CKPT_OK)
+        return ckpt__blame(CKPT_ERR_NOT_DURABLE, "%s is written, but not yet safely in place",
+                           staging->request->path);
+    remove_retired(staging);
+    remove_leftovers(staging);
+    return CKPT_OK;
+}
+
+void ckpt__staging_clear(ckpt__staging *staging)
+{
+    for (size_t i = staging->files.count; !staging->visible && i-- > 0;) {
+        const ckpt__staged *file = &staging->files.items[i];
+        ckpt__remove_in(staging->folder,
+                        i < staging->renamed ? file->name : last_segment(file->temporary));
+    }
+    if (!staging->visible && staging->folders_made > 0)
+        ckpt__folder_unmake(staging->folder, staging->folders_made);
+    CKPT_CLEAR(&staging->files);
+    CKPT_CLEAR(&staging->claimed);
+    CKPT_CLEAR(&staging->retired);
+    ckpt__arena_clear(&staging->arena);
+}

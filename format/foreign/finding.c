@@ -1,0 +1,191 @@
+#include "format/foreign/finding.h"
+
+#include "base/bytes.h"
+#include "base/text.h"
+#include "format/native/file_names.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <string.h>
+
+enum {
+    NAMES_SHOWN = 3
+};
+
+/* What a folder may stand for, best first. The first pattern that matches anything decides. */
+static const char *const candidates[] = {
+    "saved_model.pb",
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "*.safetensors.index.json",
+    "*.safetensors",
+    "checkpoint",
+    "*.index",
+    "*.weights.h5",
+    "*.h5",
+    "*.hdf5",
+    "*.keras",
+    "*.npz",
+    "*.onnx",
+    "*.npy",
+    "*.data-[0-9]*-of-[0-9]*",
+};
+
+#define DCP                                                                                        \
+    "a PyTorch distributed checkpoint (DCP), whose metadata is a pickle. Convert it with `python " \
+    "-m torch.distributed.checkpoint.format_utils dcp_to_torch FOLDER model.pt`, then save its "   \
+    "tensors with safetensors.torch.save_file()"
+#define ORBAX                                                                                      \
+    "an Orbax checkpoint, which libckpt does not read. Convert it in Python: restore it with "     \
+    "orbax.checkpoint, and save the tree with ckpt.save()"
+#define PICKLES                                                                                    \
+    "a folder of PyTorch pickles, which libckpt does not read, as loading one can run code. If "   \
+    "you trust them, convert them in Python with torch.load() and safetensors.torch.save_file()"
+
+/* The files that mark other systems' folders. Orbax's come first: it has one named `checkpoint`. */
+static const struct mark {
+    const char *pattern, *description;
+    bool decisive; /* whatever else the folder holds */
+} marks[] = {
+    {"_CHECKPOINT_METADATA", ORBAX, true},
+    {"_METADATA", ORBAX, true},
+    {"manifest.ocdbt", ORBAX, true},
+    {"*.distcp", DCP, false},
+    {".metadata", DCP, false},
+    {"pytorch_model*.bin", PICKLES, false},
+    {"*.pt", PICKLES, false},
+    {"*.pth", PICKLES, false},
+};
+
+/* The names in a folder that pass some test. */
+struct matches {
+    size_t count;
+    const char *first[NAMES_SHOWN];
+};
+
+static void note(struct matches *matches, const char *name)
+{
+    if (matches->count < NAMES_SHOWN)
+        matches->first[matches->count] = name;
+    matches->count++;
+}
+
+static struct matches matching(const ckpt__listing *listing, const char *pattern)
+{
+    struct matches matches = {0};
+    for (size_t i = 0; i < listing->names.count; i++)
+        if (fnmatch(pattern, listing->names.items[i], FNM_PERIOD) == 0)
+            note(&matches, listing->names.items[i]);
+    return matches;
+}
+
+static int fail_listing(int status, const char *folder, const char *what, struct matches matches)
+{
+    ckpt__buffer text = {0};
+    for (size_t i = 0; i < CKPT_MIN(matches.count, NAMES_SHOWN); i++)
+        ckpt__put_format(&text, "%s%s", i ? ", " : "", matches.first[i]);
+    if (matches.count > NAMES_SHOWN)
+        ckpt__put_format(&text, " and %zu more", matches.count - NAMES_SHOWN);
+    status = text.status ? text.status : ckpt__fail(status, "%s %s: %s", folder, what, text.items);
+    ckpt__buffer_clear(&text);
+    return status;
+}
+
+static bool exists(const char *folder, const char *name, const char *rest)
+{
+    char *path;
+    struct stat about;
+    if (ckpt__format(&path, "%s/%s%s", folder, name, rest) != CKPT_OK)
+        return false;
+    bool found = ckpt__path_examine(path, &about) == CKPT_OK && !S_ISDIR(about.st_mode);
+    free(path);
+    return found;
+}
+
+static int refuse_marked(const char *folder, const ckpt__listing *listing, bool decisive)
+{
+    for (size_t i = 0; i < CKPT_COUNT(marks); i++)
+        if (marks[i].decisive == decisive && matching(listing, marks[i].pattern).count > 0)
+            return ckpt__fail(CKPT_ERR_FORMAT, "%s is %s", folder, marks[i].description);
+    return CKPT_OK;
+}
+
+static int explain_absence(const char *folder, const ckpt__listing *listing)
+{
+    struct matches inner = {0};
+    CKPT_TRY(refuse_marked(folder, listing, false));
+    for (size_t i = 0; i < listing->names.count; i++) {
+        const char *name = listing->names.items[i];
+        if (exists(folder, name, "/_CHECKPOINT_METADATA"))
+            return ckpt__fail(CKPT_ERR_FORMAT, "%s/%s is " ORBAX, folder, name);
+        if (exists(folder, name, "/manifest.json") || exists(folder, name, "/saved_model.pb"))
+            note(&inner, name);
+    }
+    if (inner.count > 0)
+        return fail_listing(CKPT_ERR_NOT_FOUND, folder,
+                            "is not a checkpoint itself; name one of those in it", inner);
+    return ckpt__fail(CKPT_ERR_NOT_FOUND, "%s %s", folder,
+                      listing->names.count ? "holds no checkpoint in a format that libckpt reads"
+                                           : "is an empty folder, not a checkpoint");
+}
+
+static bool has_save_files(const ckpt__listing *listing)
+{
+    ckpt__save_id id;
+    for (size_t i = 0; i < listing->names.count; i++)
+        if (ckpt__is_save_file(listing->names.items[i], &id))
+            return true;
+    return false;
+}
+
+static int choose(const char *folder, const ckpt__listing *listing, char **out)
+{
+    CKPT_TRY(refuse_marked(folder, listing, true));
+    /* Read as plain HDF5, a data file would pass for the whole checkpoint. */
+    if (has_save_files(listing))
+        return ckpt__fail(CKPT_ERR_NOT_FOUND,
+                          "%s has data files but no manifest.json: the save did not finish",
+                          folder);
+    for (size_t i = 0; i < CKPT_COUNT(candidates); i++) {
+        struct matches matches = matching(listing, candidates[i]);
+        if (matches.count == 0 ||
+            (strcmp(candidates[i], "checkpoint") == 0 && !matching(listing, "*.index").count))
+            continue;
+        if (fnmatch("*-[0-9]*-of-[0-9]*.safetensors", matches.first[0], 0) == 0 &&
+            !ckpt__ends_with(matches.first[0], "-of-00001.safetensors"))
+            return fail_listing(CKPT_ERR_NOT_FOUND, folder,
+                                "has no .safetensors.index.json for its shards", matches);
+        if (matches.count > 1 && !strstr(candidates[i], ".data-"))
+            return fail_listing(CKPT_ERR_FORMAT, folder, "holds several checkpoints; name one",
+                                matches);
+        return ckpt__path_join(folder, matches.first[0], out);
+    }
+    return explain_absence(folder, listing);
+}
+
+int ckpt__find_in_folder(const char *path, char **out)
+{
+    ckpt__listing listing = {0};
+    int status = ckpt__folder_list(path, &listing);
+    if (status == CKPT_OK)
+        status = choose(path, &listing, out);
+    ckpt__listing_clear(&listing);
+    return status;
+}
+
+int ckpt__find_by_prefix(const char *path, char **out)
+{
+    static const char *const endings[] = {".index", ".index.json"};
+    for (size_t i = 0; i < CKPT_COUNT(endings); i++) {
+        struct stat about;
+        CKPT_TRY(ckpt__format(out, "%s%s", path, endings[i]));
+        int status = ckpt__path_examine(*out, &about);
+        if (status == CKPT_OK)
+            return CKPT_OK;
+        free(*out);
+        *out = NULL;
+        if (status != CKPT_ERR_NOT_FOUND && ckpt_last_errno() != ENAMETOOLONG)
+            return status;
+    }
+    return ckpt__fail_errno(CKPT_ERR_NOT_FOUND, ENOENT, "cannot open %s", path);
+}

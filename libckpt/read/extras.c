@@ -1,0 +1,34 @@
+#include "libckpt/read/extras.h"
+
+#include "format/storage/folder.h"
+
+ckpt__dictionary *ckpt__extras_notes(ckpt__catalog *catalog, ckpt_notes notes)
+{
+    if (notes == CKPT_METADATA)
+        return &catalog->metadata;
+    return notes == CKPT_ANNOTATIONS ? &catalog->annotations : NULL;
+}
+
+int ckpt__extras_set_note(ckpt__catalog *catalog, ckpt_notes notes, const char *key,
+                          const char *value)
+{
+    ckpt__dictionary *dictionary = ckpt__extras_notes(catalog, notes);
+    if (!dictionary)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "unknown set of notes %d", (int)notes);
+    return ckpt__dictionary_set(dictionary, key, value);
+}
+
+int ckpt__extras_attach_file(ckpt__catalog *catalog, ckpt_attachment_kind kind, const char *name,
+                             const char *path)
+{
+    struct stat about;
+    char *absolute;
+    CKPT_TRY(ckpt__path_examine(path, &about));
+    if (!S_ISREG(about.st_mode))
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "%s is not a regular file", path);
+    CKPT_TRY(ckpt__path_absolute(path, &absolute));
+    int status = ckpt__catalog_attach(
+        catalog, &(ckpt__attachment){kind, name, (uint64_t)about.st_size, .path = absolute});
+    free(absolute);
+    return status;
+}

@@ -1,0 +1,1 @@
+"""The ranks that save and restore together."""

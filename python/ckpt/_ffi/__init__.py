@@ -1,0 +1,1 @@
+"""The C library as Python objects: loading it, calling it, and lending it memory."""

@@ -1,0 +1,1 @@
+"""NumPy, PyTorch and JAX objects as leaves and subtrees."""

@@ -1,0 +1,1 @@
+"""Trees of values: their names, what is saved of them, and how they are rebuilt."""

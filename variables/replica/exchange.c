@@ -1,0 +1,242 @@
+#include "variables/replica/exchange.h"
+
+#include "base/arithmetic.h"
+#include "variables/group/group.h"
+
+#include <string.h>
+
+enum {
+    USUAL_FREIGHT = 2 << 20,
+    SMALLEST_SLICE = 4096,
+    SMALL_SUM = 64 << 10 /* up to this many bytes from all ranks, one collective beats two */
+};
+
+struct exchange {
+    const ckpt_devices *devices;
+    const ckpt_group_spec *transport;
+    ckpt__freight *freight;
+    const ckpt__transfer *transfer;
+    size_t element;     /* its size */
+    ckpt__error *error; /* a callback's failure, which must not keep this rank from the others */
+};
+
+int ckpt__exchange_prepare(const ckpt_devices *devices)
+{
+    if (!ckpt__devices_are_spread(devices))
+        return CKPT_OK;
+    size_t size = ckpt_group_size(devices->group) * devices->most_slots * SMALLEST_SLICE;
+    return ckpt__group_reserve_freight(devices->group, CKPT_MAX(size, USUAL_FREIGHT));
+}
+
+static int all_gather(const struct exchange *exchange, size_t size)
+{
+    const ckpt_group_spec *transport = exchange->transport;
+    return ckpt__group_transported(
+        exchange->devices->group,
+        transport->all_gather(transport->context, exchange->freight->sent,
+                              exchange->freight->received, size, transport->timeout));
+}
+
+static int all_to_all(const struct exchange *exchange, size_t size)
+{
+    const ckpt_group_spec *transport = exchange->transport;
+    return ckpt__group_transported(
+        exchange->devices->group,
+        transport->all_to_all(transport->context, exchange->freight->sent,
+                              exchange->freight->received, size, transport->timeout));
+}
+
+/* The bytes go to rank 0, which deals out slices for all to gather. So no rank moves them more than
+ * three times, however many ranks there are. */
+static int broadcast_by_slices(const struct exchange *exchange, uint32_t root, size_t size)
+{
+    const ckpt_group_spec *transport = exchange->transport;
+    ckpt__freight *freight = exchange->freight;
+    ckpt_group *group = exchange->devices->group;
+    char *parts = transport->rank == 0 ? freight->received : NULL;
+    const uint64_t *sizes = parts ? freight->sizes : NULL;
+    for (uint32_t rank = 0; rank < transport->size; rank++)
+        freight->sizes[rank] = rank == root ? size : 0;
+    CKPT_TRY(ckpt__group_transported(group, transport->gather(transport->context, freight->sent,
+                                                              freight->sizes[transport->rank],
+                                                              parts, sizes, transport->timeout)));
+    size_t slice = (size + transport->size - 1) / transport->size;
+    for (uint32_t rank = 0; rank < transport->size; rank++)
+        freight->sizes[rank] = slice;
+    CKPT_TRY(ckpt__group_transported(group,
+                                     transport->scatter(transport->context, parts, sizes,
+                                                        freight->sent, slice, transport->timeout)));
+    return all_gather(exchange, slice);
+}
+
+static void get(const struct exchange *exchange, size_t source, uint64_t start, size_t count,
+                char *to)
+{
+    const ckpt__value *value = ckpt__values_at(exchange->transfer->sources, source);
+    ckpt__error_keep(exchange->error, ckpt__value_get(value, start, count, to));
+}
+
+static void apply(const struct exchange *exchange, uint64_t start, size_t count, const char *from)
+{
+    ckpt__error_keep(exchange->error, ckpt__transfer_apply(exchange->transfer, start, count, from));
+}
+
+static int broadcast(const struct exchange *exchange, uint32_t root)
+{
+    const ckpt_group_spec *transport = exchange->transport;
+    ckpt__freight *freight = exchange->freight;
+    size_t most = freight->size / transport->size / exchange->element * transport->size;
+    for (uint64_t at = 0; at < exchange->transfer->count; at += most) {
+        size_t count = CKPT_MIN(exchange->transfer->count - at, most),
+               size = count * exchange->element;
+        if (transport->rank == root)
+            get(exchange, 0, at, count, freight->sent);
+        if (transport->broadcast)
+            CKPT_TRY(ckpt__group_transported(exchange->devices->group,
+                                             transport->broadcast(transport->context, freight->sent,
+                                                                  size, root, transport->timeout)));
+        else
+            CKPT_TRY(broadcast_by_slices(exchange, root, size));
+        apply(exchange, at, count, transport->broadcast ? freight->sent : freight->received);
+    }
+    return CKPT_OK;
+}
+
+/* What one rank sends another is a parcel: for each slot, a slice of `length` elements. */
+static size_t parcel_size(const struct exchange *exchange, size_t length)
+{
+    return exchange->devices->most_slots * length * exchange->element;
+}
+
+/* Slices at the end are short or empty. */
+static size_t slice_count(const struct exchange *exchange, uint64_t start, size_t length)
+{
+    uint64_t total = exchange->transfer->count;
+    return start < total ? CKPT_MIN(total - start, length) : 0;
+}
+
+static void pack_parcel(const struct exchange *exchange, uint64_t start, size_t length,
+                        size_t number)
+{
+    char *parcel = exchange->freight->sent + number * parcel_size(exchange, length);
+    for (size_t slot = 0; slot < exchange->transfer->sources.count; slot++)
+        get(exchange, slot, start, slice_count(exchange, start, length),
+            parcel + slot * length * exchange->element);
+}
+
+/* Adds up the parcels that were received, in replica order, into what is sent next. */
+static void add_parcels(const struct exchange *exchange, size_t length, size_t count)
+{
+    const ckpt_devices *devices = exchange->devices;
+    ckpt_dtype dtype = exchange->transfer->dtype;
+    char *total = exchange->freight->sent;
+    const char *so_far = NULL;
+    for (size_t replica = 0; replica < devices->count; replica++) {
+        const ckpt__placement *place = &devices->replicas[replica];
+        const char *slice = exchange->freight->received +
+                            place->rank * parcel_size(exchange, length) +
+                            place->slot * length * exchange->element;
+        if (so_far)
+            ckpt__add(dtype, total, so_far, slice, count);
+        else if (devices->count == 1)
+            memcpy(total, slice, count * exchange->element);
+        so_far = so_far ? total : slice;
+    }
+    if (exchange->transfer->aggregation == CKPT_AGGREGATE_MEAN)
+        ckpt__divide(dtype, total, devices->count, count);
+}
+
+/* Every rank gets all the values, and adds them up. */
+static int sum_everywhere(const struct exchange *exchange, size_t longest)
+{
+    for (uint64_t at = 0; at < exchange->transfer->count; at += longest) {
+        size_t length = slice_count(exchange, at, longest);
+        pack_parcel(exchange, at, length, 0);
+        CKPT_TRY(all_gather(exchange, parcel_size(exchange, length)));
+        add_parcels(exchange, length, length);
+        apply(exchange, at, length, exchange->freight->sent);
+    }
+    return CKPT_OK;
+}
+
+/* Each rank adds up one slice of all the values, and then they gather the slices. */
+static int sum_by_slices(const struct exchange *exchange, size_t longest)
+{
+    size_t ranks = exchange->transport->size, mine = exchange->transport->rank;
+    for (uint64_t at = 0; at < exchange->transfer->count; at += ranks * longest) {
+        size_t count = slice_count(exchange, at, ranks * longest),
+               length = (count + ranks - 1) / ranks;
+        for (size_t rank = 0; rank < ranks; rank++)
+            pack_parcel(exchange, at + rank * length, length, rank);
+        CKPT_TRY(all_to_all(exchange, parcel_size(exchange, length)));
+        add_parcels(exchange, length, slice_count(exchange, at + mine * length, length));
+        CKPT_TRY(all_gather(exchange, length * exchange->element));
+        apply(exchange, at, count, exchange->freight->received);
+    }
+    return CKPT_OK;
+}
+
+static int sum(const struct exchange *exchange)
+{
+    size_t each = exchange->transport->size * parcel_size(exchange, 1);
+    size_t longest = exchange->freight->size / each;
+    if (exchange->transport->all_to_all && exchange->transfer->count > SMALL_SUM / each)
+        return sum_by_slices(exchange, longest);
+    return sum_everywhere(exchange, longest);
+}
+
+static int carry_out(const ckpt_devices *devices, const ckpt__intent *intent,
+                     const ckpt__transfer *transfer)
+{
+    ckpt__error error;
+    error.status = CKPT_OK;
+    struct exchange exchange = {
+        devices,  ckpt__group_transport(devices->group), ckpt__group_freight(devices->group),
+        transfer, ckpt_dtype_size(transfer->dtype),      &error};
+    if (intent->aggregation == CKPT_AGGREGATE_FIRST)
+        CKPT_TRY(broadcast(&exchange, intent->root));
+    else if (intent->aggregation != CKPT_AGGREGATE_NONE)
+        CKPT_TRY(sum(&exchange));
+    return ckpt__error_raise(&error);
+}
+
+static int begin(const ckpt_devices *devices, int status, ckpt__intent *intent,
+                 const ckpt__transfer *transfer)
+{
+    intent->dtype = (uint8_t)transfer->dtype;
+    intent->aggregation = (uint8_t)transfer->aggregation;
+    intent->count = transfer->count;
+    intent->list = devices->digest;
+    return ckpt__group_meet(devices->group, status, intent);
+}
+
+int ckpt__exchange(const ckpt_devices *devices, ckpt__intent intent, const ckpt__transfer *transfer)
+{
+    CKPT_TRY(begin(devices, CKPT_OK, &intent, transfer));
+    return carry_out(devices, &intent, transfer);
+}
+
+int ckpt__exchange_confirmed(const ckpt_devices *devices, int status, ckpt__intent intent,
+                             const ckpt__transfer *transfer)
+{
+    CKPT_TRY(begin(devices, status, &intent, transfer));
+    status = carry_out(devices, &intent, transfer);
+    if (status == CKPT_ERR_OUTCOME_UNKNOWN && ckpt__group_run_is_over(devices->group))
+        return status;
+    return ckpt__group_meet(devices->group, status, &(ckpt__intent){.call = intent.call});
+}
+
+int ckpt__exchange_follow(const ckpt_devices *devices)
+{
+    int status = CKPT_OK;
+    /* A merge function may get over a failure, so only the end of the run ends this. */
+    do {
+        ckpt__intent intent = {.call = CKPT__CALL_IDLE, .list = devices->digest};
+        status = ckpt__group_meet(devices->group, CKPT_OK, &intent);
+        ckpt__transfer nothing = {
+            .dtype = intent.dtype, .count = intent.count, .aggregation = intent.aggregation};
+        if (status == CKPT_OK)
+            status = carry_out(devices, &intent, &nothing);
+    } while (!ckpt__group_run_is_over(devices->group));
+    return status;
+}
