@@ -92,18 +92,18 @@ static void put_block(struct writing *writing, unsigned type, const unsigned cha
 }
 
 /* False if the plane needs a code that we cannot describe, or whose table would cost too much. */
-static bool put_plane(struct writing *writing, size_t index, ckpt__census *census)
+static bool put_plane(struct writing *writing, size_t index, ckpt__histogram *histogram)
 {
     const unsigned char *plane = writing->planes + index * writing->plane_size;
     size_t size = writing->plane_size;
     size_t elements = writing->form.size / writing->form.element_size;
-    census->counts[0] += (uint32_t)((size - elements) * CKPT__CENSUS_SAMPLE / elements);
-    size_t distinct = census->noise ? 0 : ckpt__census_complete(census, plane, size);
+    histogram->counts[0] += (uint32_t)((size - elements) * CKPT__HISTOGRAM_SAMPLE / elements);
+    size_t distinct = histogram->noise ? 0 : ckpt__histogram_complete(histogram, plane, size);
     unsigned type = distinct == 0   ? CKPT__RAW_BLOCK
                     : distinct == 1 ? CKPT__REPEATED_BLOCK
                                     : CKPT__CODED_BLOCK;
     if (type == CKPT__CODED_BLOCK) {
-        ckpt__huffman_fit(&writing->code, census->counts);
+        ckpt__huffman_fit(&writing->code, histogram->counts);
         writing->tree_size = ckpt__huffman_describe(&writing->code, writing->tree);
         if (writing->tree_size == 0 || distinct * distinct > size)
             return false;
@@ -126,9 +126,9 @@ int ckpt__frame_write(ckpt__codec *codec, ckpt__chunk_form form, const void *chu
     *size = 0;
     if (writing.block_size == 0)
         return CKPT_OK;
-    ckpt__census censuses[CKPT__MOST_PLANES];
-    ckpt__census_sample(censuses, chunk, form.size / width, width);
-    while (raw_planes < width && censuses[raw_planes].noise)
+    ckpt__histogram histograms[CKPT__MOST_PLANES];
+    ckpt__histogram_sample(histograms, chunk, form.size / width, width);
+    while (raw_planes < width && histograms[raw_planes].noise)
         raw_planes++;
     if (raw_planes == width) {
         *size = form.padded_size;
@@ -142,7 +142,7 @@ int ckpt__frame_write(ckpt__codec *codec, ckpt__chunk_form form, const void *chu
     memcpy(out + sizeof ckpt__frame_start, &(uint32_t){(uint32_t)form.padded_size}, 4);
     shuffle_blocks(&writing, chunk, raw_planes);
     for (size_t i = raw_planes; i < width; i++)
-        if (!put_plane(&writing, i, &censuses[i]))
+        if (!put_plane(&writing, i, &histograms[i]))
             return CKPT_OK;
     *size = (size_t)(writing.out - out);
     return CKPT_OK;

@@ -6,7 +6,7 @@
 
 enum {
     RUN = 32,
-    SAMPLE = CKPT__CENSUS_SAMPLE,
+    SAMPLE = CKPT__HISTOGRAM_SAMPLE,
     RUNS = SAMPLE / RUN,
     REPEAT_RUN = 8,
     REPEAT_SAMPLES = 64
@@ -20,23 +20,23 @@ static size_t sample_at(size_t index, size_t stretches, size_t count, size_t run
     return index * stretch + (size_t)(fraction * (stretch - run) >> 32);
 }
 
-void ckpt__census_sample(ckpt__census *censuses, const unsigned char *elements, size_t count,
-                         size_t size)
+void ckpt__histogram_sample(ckpt__histogram *histograms, const unsigned char *elements,
+                            size_t count, size_t size)
 {
-    memset(censuses, 0, size * sizeof *censuses);
+    memset(histograms, 0, size * sizeof *histograms);
     for (size_t i = 0; i < RUNS; i++) {
         const unsigned char *run = elements + sample_at(i, RUNS, count, RUN) * size;
         for (size_t byte = 0; byte < size; byte++)
             for (size_t j = 0; j < RUN; j++)
-                censuses[byte].counts[run[j * size + byte]]++;
+                histograms[byte].counts[run[j * size + byte]]++;
     }
     /* Two bytes of noise are equal once in 256 times. At once in 204, coding could gain about 2%.
      */
-    for (ckpt__census *census = censuses; census < censuses + size; census++) {
+    for (ckpt__histogram *histogram = histograms; histogram < histograms + size; histogram++) {
         uint32_t equal_pairs = 0;
         for (size_t byte = 0; byte < 256; byte++)
-            equal_pairs += census->counts[byte] * (census->counts[byte] - 1);
-        census->noise = equal_pairs < SAMPLE * SAMPLE / 204;
+            equal_pairs += histogram->counts[byte] * (histogram->counts[byte] - 1);
+        histogram->noise = equal_pairs < SAMPLE * SAMPLE / 204;
     }
 }
 
@@ -77,16 +77,16 @@ CKPT_AVX2 static size_t note_most_bytes(uint32_t *counts, const unsigned char *b
 }
 #endif
 
-size_t ckpt__census_complete(ckpt__census *census, const unsigned char *plane, size_t size)
+size_t ckpt__histogram_complete(ckpt__histogram *histogram, const unsigned char *plane, size_t size)
 {
     size_t done = 0, distinct = 0;
 #ifdef __x86_64__
     if (ckpt__has_avx2())
-        done = note_most_bytes(census->counts, plane, size);
+        done = note_most_bytes(histogram->counts, plane, size);
 #endif
-    note_bytes(census->counts, plane + done, size - done);
+    note_bytes(histogram->counts, plane + done, size - done);
     for (size_t byte = 0; byte < 256; byte++)
-        distinct += census->counts[byte] > 0;
+        distinct += histogram->counts[byte] > 0;
     return distinct;
 }
 

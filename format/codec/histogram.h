@@ -6,20 +6,21 @@
 #include <stdint.h>
 
 enum {
-    CKPT__CENSUS_SAMPLE = 6144
+    CKPT__HISTOGRAM_SAMPLE = 6144
 };
 
-typedef struct ckpt__census {
+typedef struct ckpt__histogram {
     uint32_t counts[256]; /* in a sample */
     bool noise;           /* coding would gain next to nothing */
-} ckpt__census;
+} ckpt__histogram;
 
-/* Takes one census for each byte of an element, of which there are more than the sample. */
-void ckpt__census_sample(ckpt__census *censuses, const unsigned char *elements, size_t count,
-                         size_t size);
+/* Takes one histogram for each byte of an element, of which there are more than the sample. */
+void ckpt__histogram_sample(ckpt__histogram *histograms, const unsigned char *elements,
+                            size_t count, size_t size);
 
 /* Adds each byte of the plane that the sample missed, and returns how many now have a count. */
-size_t ckpt__census_complete(ckpt__census *census, const unsigned char *plane, size_t size);
+size_t ckpt__histogram_complete(ckpt__histogram *histogram, const unsigned char *plane,
+                                size_t size);
 
 /* Weights have no repeats in their most significant bytes. Masks, ids and sparse tensors do. */
 bool ckpt__has_repeats(const unsigned char *elements, size_t count, size_t size);

@@ -154,7 +154,7 @@ static int write_export(ckpt__source *source, ckpt__export *request, ckpt__stagi
         return ckpt__fail(CKPT_ERR_ARGUMENT, "the ending of %s names no format", request->path);
     CKPT_TRY(ckpt__staging_begin(staging, request));
     CKPT_TRY(warn_of_losses(&source->catalog, format, request->warnings));
-    CKPT_TRY(ckpt__blame(format->write(source, staging), "%s", request->path));
+    CKPT_TRY(ckpt__prefix_error(format->write(source, staging), "%s", request->path));
     return ckpt__staging_commit(staging);
 }
 

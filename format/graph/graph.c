@@ -24,12 +24,12 @@ struct sorting {
     size_t placed;
 };
 
-int ckpt__node_blame(int status, const ckpt__node *node)
+int ckpt__node_prefix_error(int status, const ckpt__node *node)
 {
     if (*node->name)
-        return ckpt__blame(status, "node '%s' (%s)", node->name, node->type);
-    return ckpt__blame(status, "node %zu (%s, which makes '%s')", node->position, node->type,
-                       node->output_count ? node->outputs[0] : "");
+        return ckpt__prefix_error(status, "node '%s' (%s)", node->name, node->type);
+    return ckpt__prefix_error(status, "node %zu (%s, which makes '%s')", node->position, node->type,
+                              node->output_count ? node->outputs[0] : "");
 }
 
 static int define(struct sorting *sorting, const char *name, size_t maker)
@@ -50,7 +50,7 @@ static int define_names(struct sorting *sorting)
         const ckpt__node *node = &graph->nodes.items[at];
         for (size_t i = 0; i < node->output_count; i++)
             if (*node->outputs[i])
-                CKPT_TRY(ckpt__node_blame(define(sorting, node->outputs[i], at), node));
+                CKPT_TRY(ckpt__node_prefix_error(define(sorting, node->outputs[i], at), node));
     }
     return CKPT_OK;
 }
@@ -87,7 +87,7 @@ static int place(struct sorting *sorting, size_t at)
             continue;
         }
         size_t awaited;
-        CKPT_TRY(ckpt__node_blame(
+        CKPT_TRY(ckpt__node_prefix_error(
             find_awaited(sorting, node->inputs[visit->next_input++], &awaited), node));
         if (awaited != CKPT__NONE) {
             sorting->visits[awaited] = (struct visit){OPEN, 0, at};

@@ -58,8 +58,8 @@ typedef struct ckpt__graph {
 int ckpt__graph_sort(ckpt__graph *graph);
 void ckpt__graph_clear(ckpt__graph *graph);
 
-/* ckpt__blame() with the node's name, or else its position and first output. */
-int ckpt__node_blame(int status, const ckpt__node *node);
+/* ckpt__prefix_error() with the node's name, or else its position and first output. */
+int ckpt__node_prefix_error(int status, const ckpt__node *node);
 
 /* Appends a type as text: "float32[batch, 3, ?]", or "float32[...]" without a stated rank. */
 void ckpt__put_port_type(ckpt__buffer *text, const ckpt__port *port);

@@ -269,7 +269,8 @@ static int check_distinct(struct parser *parser, size_t first)
             continue;
         parser->at = CKPT_MAX(keys[i - 1], keys[i]);
         int length = (int)(ckpt__json_string_end(parser->at) - parser->at) - 2;
-        return ckpt__blame(invalid(parser, "duplicate key"), "'%.*s'", length, parser->at + 1);
+        return ckpt__prefix_error(invalid(parser, "duplicate key"), "'%.*s'", length,
+                                  parser->at + 1);
     }
     return CKPT_OK;
 }

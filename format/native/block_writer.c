@@ -15,10 +15,10 @@ struct piece {
     struct ckpt__ragged_block *completed; /* the rest of the block, if all that has come */
 };
 
-static int hand_in(ckpt__stitcher *stitcher, struct piece *piece)
+static int hand_in(ckpt__block_writer *blocks, struct piece *piece)
 {
     size_t at = piece->range.offset % CKPT__BLOCK;
-    struct ckpt__ragged_block **link = &stitcher->blocks;
+    struct ckpt__ragged_block **link = &blocks->blocks;
     while (*link && (*link)->offset != piece->range.offset - at)
         link = &(*link)->next;
     if (!*link) {
@@ -35,16 +35,16 @@ static int hand_in(ckpt__stitcher *stitcher, struct piece *piece)
     return CKPT_OK;
 }
 
-/* Either leaves the piece with the stitcher, or surrounds it with the rest of its block. */
-static int settle(ckpt__stitcher *stitcher, ckpt__range range, bool *whole)
+/* Either leaves the piece with the block writer, or surrounds it with the rest of its block. */
+static int settle(ckpt__block_writer *blocks, ckpt__range range, bool *whole)
 {
     struct piece piece = {.range = range};
     *whole = false;
     if (range.size == 0)
         return CKPT_OK;
-    pthread_mutex_lock(&stitcher->mutex);
-    int status = hand_in(stitcher, &piece);
-    pthread_mutex_unlock(&stitcher->mutex);
+    pthread_mutex_lock(&blocks->mutex);
+    int status = hand_in(blocks, &piece);
+    pthread_mutex_unlock(&blocks->mutex);
     if (!piece.completed)
         return status;
     size_t start = range.offset % CKPT__BLOCK, end = start + range.size;
@@ -55,14 +55,14 @@ static int settle(ckpt__stitcher *stitcher, ckpt__range range, bool *whole)
     return CKPT_OK;
 }
 
-int ckpt__stitch(ckpt__stitcher *stitcher, ckpt__range *range)
+int ckpt__block_writer_add(ckpt__block_writer *blocks, ckpt__range *range)
 {
     uint64_t first = ckpt__round_up(range->offset, CKPT__BLOCK);
     size_t head = CKPT_MIN(first - range->offset, range->size);
     size_t tail = (range->size - head) % CKPT__BLOCK, before_tail = range->size - tail;
     bool has_head, has_tail;
-    CKPT_TRY(settle(stitcher, (ckpt__range){range->bytes, head, range->offset}, &has_head));
-    CKPT_TRY(settle(stitcher,
+    CKPT_TRY(settle(blocks, (ckpt__range){range->bytes, head, range->offset}, &has_head));
+    CKPT_TRY(settle(blocks,
                     (ckpt__range){range->bytes + before_tail, tail, range->offset + before_tail},
                     &has_tail));
     uint64_t start = has_head ? first - CKPT__BLOCK : first;
@@ -72,16 +72,16 @@ int ckpt__stitch(ckpt__stitcher *stitcher, ckpt__range *range)
     return CKPT_OK;
 }
 
-int ckpt__stitcher_finish(ckpt__stitcher *stitcher, ckpt__file *file, uint64_t size)
+int ckpt__block_writer_finish(ckpt__block_writer *blocks, ckpt__file *file, uint64_t size)
 {
-    for (const struct ckpt__ragged_block *block = stitcher->blocks; block; block = block->next)
+    for (const struct ckpt__ragged_block *block = blocks->blocks; block; block = block->next)
         CKPT_TRY(ckpt__file_write(file, block->bytes, CKPT_MIN(size - block->offset, CKPT__BLOCK),
                                   block->offset));
     return CKPT_OK;
 }
 
-void ckpt__stitcher_clear(ckpt__stitcher *stitcher)
+void ckpt__block_writer_clear(ckpt__block_writer *blocks)
 {
-    for (struct ckpt__ragged_block *block; (block = stitcher->blocks); free(block))
-        stitcher->blocks = block->next;
+    for (struct ckpt__ragged_block *block; (block = blocks->blocks); free(block))
+        blocks->blocks = block->next;
 }

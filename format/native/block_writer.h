@@ -9,12 +9,12 @@
 
 #include <pthread.h>
 
-typedef struct ckpt__stitcher {
+typedef struct ckpt__block_writer {
     pthread_mutex_t mutex; /* held only to copy less than a block */
     struct ckpt__ragged_block *blocks;
-} ckpt__stitcher;
+} ckpt__block_writer;
 
-#define CKPT_STITCHER ((ckpt__stitcher){.mutex = PTHREAD_MUTEX_INITIALIZER})
+#define CKPT_BLOCK_WRITER ((ckpt__block_writer){.mutex = PTHREAD_MUTEX_INITIALIZER})
 
 typedef struct ckpt__range {
     unsigned char *bytes;
@@ -24,10 +24,10 @@ typedef struct ckpt__range {
 
 /* Changes the range to the whole blocks that are now the caller's to write, which may be none. Its
  * memory must have room to reach the ends of its first and last block. Ranges must not overlap. */
-int ckpt__stitch(ckpt__stitcher *stitcher, ckpt__range *range);
+int ckpt__block_writer_add(ckpt__block_writer *blocks, ckpt__range *range);
 
 /* Writes the blocks that were never completed, with zeros for what they lack, up to the end of the
- * file at `size`. No other thread may be stitching. */
-int ckpt__stitcher_finish(ckpt__stitcher *stitcher, ckpt__file *file, uint64_t size);
+ * file at `size`. No other thread may be adding ranges. */
+int ckpt__block_writer_finish(ckpt__block_writer *blocks, ckpt__file *file, uint64_t size);
 
-void ckpt__stitcher_clear(ckpt__stitcher *stitcher);
+void ckpt__block_writer_clear(ckpt__block_writer *blocks);

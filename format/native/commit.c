@@ -28,7 +28,7 @@ static int open_old(const char *folder, ckpt__source **out)
 {
     int status = ckpt__native_open(folder, out);
     if (status == CKPT_ERR_FORMAT)
-        return ckpt__blame(status, "refusing to replace a file of another program");
+        return ckpt__prefix_error(status, "refusing to replace a file of another program");
     return status == CKPT_ERR_IO || status == CKPT_ERR_MEMORY ? status : CKPT_OK;
 }
 
@@ -107,7 +107,8 @@ static int require_every_file(struct finishing *finishing)
         int status = ckpt__open_catalog_file(finishing->catalog, i, &finishing->file);
         ckpt__file_close(&finishing->file);
         if (status == CKPT_ERR_DAMAGED)
-            return ckpt__blame(CKPT_ERR_IO, "cannot commit (all ranks must share one file system)");
+            return ckpt__prefix_error(CKPT_ERR_IO,
+                                      "cannot commit (all ranks must share one file system)");
         CKPT_TRY(status);
     }
     return CKPT_OK;
@@ -155,7 +156,8 @@ static int finish(struct finishing *finishing, const ckpt__manifest *manifest)
         CKPT_TRY(open_old(commit->folder, &finishing->old));
     CKPT_TRY(rename_into_place(finishing)); /* the commit point */
     if (ckpt__folder_sync(commit->folder) != CKPT_OK)
-        return ckpt__blame(CKPT_ERR_NOT_DURABLE, "the checkpoint may not survive a loss of power");
+        return ckpt__prefix_error(CKPT_ERR_NOT_DURABLE,
+                                  "the checkpoint may not survive a loss of power");
     if (finishing->old)
         ckpt__remove_catalog_files(commit->folder, &finishing->old->catalog);
     if (commit->made == 0)

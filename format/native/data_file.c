@@ -29,7 +29,7 @@ struct writer {
     ckpt__data_file *request;
     ckpt__file file;
     bool direct, syncs_early;
-    ckpt__stitcher stitcher;
+    ckpt__block_writer blocks;
     ckpt__early_sync early_sync;
 
     /* Uncompressed, all places are fixed beforehand, since a dataset's chunks must be adjacent.
@@ -37,11 +37,11 @@ struct writer {
     bool appending;
     _Atomic uint64_t end;
 
-    ckpt__runs runs; /* one for each of the table's chunks, tagged with its dataset */
+    ckpt__chunk_refs refs; /* one for each of the table's chunks, tagged with its dataset */
     atomic_size_t runs_read;
-    _Atomic uint64_t bytes_left; /* of the runs that have no place yet */
+    _Atomic uint64_t bytes_left; /* of the chunks that have no place yet */
     ckpt__table table;
-    ckpt__image image;
+    ckpt__data_file_meta image;
     struct stage stages[CKPT__MAX_WORKERS];
 };
 
@@ -68,12 +68,12 @@ static int plan_piece(struct writer *writer, const ckpt__piece *piece)
         .first_chunk = table->chunks.count,
         .chunk_count = chunking.count,
     };
-    CKPT_TRY(ckpt__runs_add(&writer->runs, piece->part, table->datasets.count));
+    CKPT_TRY(ckpt__chunk_refs_add(&writer->refs, piece->part, table->datasets.count));
     uint64_t start =
         ckpt__round_up(writer->end, bytes >= SMALLEST_PAGE_ALIGNED ? PAGE_ALIGNMENT : ALIGNMENT);
-    for (size_t i = dataset.first_chunk; i < writer->runs.count; i++)
+    for (size_t i = dataset.first_chunk; i < writer->refs.count; i++)
         CKPT_TRY(CKPT_PUSH(&table->chunks,
-                           (ckpt__chunk){.offset = start + writer->runs.items[i].offset}));
+                           (ckpt__chunk){.offset = start + writer->refs.items[i].offset}));
     if (!writer->appending)
         writer->end = start + bytes;
     return CKPT_PUSH(&table->datasets, dataset);
@@ -84,7 +84,7 @@ static int plan_pieces(struct writer *writer, uint64_t *bytes)
     size_t count = writer->request->piece_count;
     CKPT_TRY(CKPT_RESERVE(&writer->table.datasets, count));
     CKPT_TRY(CKPT_RESERVE(&writer->table.chunks, count));
-    CKPT_TRY(CKPT_RESERVE(&writer->runs, count));
+    CKPT_TRY(CKPT_RESERVE(&writer->refs, count));
     for (size_t i = 0; i < count; i++) {
         CKPT_TRY(plan_piece(writer, &writer->request->pieces[i]));
         *bytes += writer->table.datasets.items[i].bytes;
@@ -101,34 +101,34 @@ struct batch {
     size_t used;
 };
 
-static ckpt__chunk *chunk_of(const struct writer *writer, const ckpt__run *run)
+static ckpt__chunk *chunk_of(const struct writer *writer, const ckpt__chunk_ref *ref)
 {
-    return &writer->table.chunks.items[run - writer->runs.items];
+    return &writer->table.chunks.items[ref - writer->refs.items];
 }
 
 /* A dataset's first chunk is never at an edge. */
-static size_t padded_size(const struct writer *writer, const ckpt__run *run)
+static size_t padded_size(const struct writer *writer, const ckpt__chunk_ref *ref)
 {
-    return writer->runs.items[writer->table.datasets.items[run->tag].first_chunk].size;
+    return writer->refs.items[writer->table.datasets.items[ref->tag].first_chunk].size;
 }
 
-static int stage_chunk(void *context, const ckpt__run *run, const void *bytes)
+static int stage_chunk(void *context, const ckpt__chunk_ref *ref, const void *bytes)
 {
     struct batch *batch = context;
     const struct writer *writer = batch->writer;
-    ckpt__chunk *chunk = chunk_of(writer, run);
+    ckpt__chunk *chunk = chunk_of(writer, ref);
     size_t at =
         writer->appending ? ckpt__round_up(batch->used, ALIGNMENT) : chunk->offset - batch->origin;
     unsigned char *out = batch->bytes + at;
     memset(out - (at - batch->used), 0, at - batch->used);
     if (writer->appending)
         chunk->offset = at;
-    chunk->stored_size = (uint32_t)run->size;
+    chunk->stored_size = (uint32_t)ref->size;
     chunk->filter_mask = CKPT__SKIP_FILTERS;
-    chunk->hash = ckpt__hash_of(bytes, run->size);
-    if (writer->table.datasets.items[run->tag].filtered) {
-        ckpt__chunk_form form = {run->size, padded_size(writer, run),
-                                 ckpt_dtype_size(ckpt__part_entry(run->part)->dtype)};
+    chunk->hash = ckpt__hash_of(bytes, ref->size);
+    if (writer->table.datasets.items[ref->tag].filtered) {
+        ckpt__chunk_form form = {ref->size, padded_size(writer, ref),
+                                 ckpt_dtype_size(ckpt__part_entry(ref->part)->dtype)};
         ckpt__scratch *room = &batch->stage->encoded;
         ckpt__encoded encoded;
         CKPT_TRY(ckpt__scratch_reserve(room, ckpt__encoded_bound(form.padded_size)));
@@ -145,7 +145,7 @@ static int stage_chunk(void *context, const ckpt__run *run, const void *bytes)
 }
 
 /* `room` is the most that it can use. */
-static int stage_batch(struct batch *batch, ckpt__stream *stream, const ckpt__run *runs,
+static int stage_batch(struct batch *batch, ckpt__stream *stream, const ckpt__chunk_ref *refs,
                        size_t count, size_t room)
 {
     struct writer *writer = batch->writer;
@@ -155,9 +155,9 @@ static int stage_batch(struct batch *batch, ckpt__stream *stream, const ckpt__ru
     CKPT_TRY(ckpt__scratch_reserve(&batch->stage->memory,
                                    CKPT_MAX(CKPT__BLOCK + room + CKPT__BLOCK, least)));
     batch->bytes = batch->stage->memory.bytes + CKPT__BLOCK;
-    CKPT_TRY(ckpt__stream_read(stream, runs, count, stage_chunk, batch));
+    CKPT_TRY(ckpt__stream_read(stream, refs, count, stage_chunk, batch));
     size_t read = atomic_fetch_add(&writer->runs_read, count) + count;
-    if (read == writer->runs.count && writer->request->on_read)
+    if (read == writer->refs.count && writer->request->on_read)
         writer->request->on_read(writer->request->context);
     return CKPT_OK;
 }
@@ -175,7 +175,7 @@ static int write_direct(struct writer *writer, const ckpt__worker *worker, ckpt_
 static int write_out(struct writer *writer, ckpt__worker *worker, ckpt__range range)
 {
     if (writer->direct)
-        CKPT_TRY(ckpt__stitch(&writer->stitcher, &range));
+        CKPT_TRY(ckpt__block_writer_add(&writer->blocks, &range));
     ckpt__worker_yield(worker);
     int status = writer->direct
                      ? write_direct(writer, worker, range)
@@ -194,36 +194,38 @@ static void reserve_ahead(struct writer *writer, uint64_t end, uint64_t stored, 
     ckpt__file_reserve(&writer->file, end, (uint64_t)CKPT_MIN(guess, (double)most));
 }
 
-static int append_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
+static int append_batch(void *context, ckpt__stream *stream, const ckpt__chunk_ref *refs,
+                        size_t count)
 {
     struct writer *writer = context;
     struct batch batch = {.writer = writer};
     size_t unit = writer->direct ? ckpt__direct_unit() : ALIGNMENT, room = unit, plain = 0;
     for (size_t i = 0; i < count; i++) {
-        room += padded_size(writer, &runs[i]) + ALIGNMENT;
-        plain += runs[i].size;
+        room += padded_size(writer, &refs[i]) + ALIGNMENT;
+        plain += refs[i].size;
     }
-    CKPT_TRY(stage_batch(&batch, stream, runs, count, room));
+    CKPT_TRY(stage_batch(&batch, stream, refs, count, room));
     size_t size = ckpt__round_up(batch.used, unit);
     memset(batch.bytes + batch.used, 0, size - batch.used);
     uint64_t offset = atomic_fetch_add(&writer->end, size);
     for (size_t i = 0; i < count; i++)
-        chunk_of(writer, &runs[i])->offset += offset;
+        chunk_of(writer, &refs[i])->offset += offset;
     if (writer->direct && plain > 0)
         reserve_ahead(writer, offset + size, size, plain);
     return write_out(writer, stream->worker, (ckpt__range){batch.bytes, size, offset});
 }
 
 /* A batch goes on to where the next starts, so that the two complete their block. */
-static int place_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
+static int place_batch(void *context, ckpt__stream *stream, const ckpt__chunk_ref *refs,
+                       size_t count)
 {
     struct writer *writer = context;
-    bool last = runs + count == writer->runs.items + writer->runs.count;
-    uint64_t start = chunk_of(writer, runs)->offset;
-    uint64_t end = last ? writer->end : chunk_of(writer, runs + count)->offset;
+    bool last = refs + count == writer->refs.items + writer->refs.count;
+    uint64_t start = chunk_of(writer, refs)->offset;
+    uint64_t end = last ? writer->end : chunk_of(writer, refs + count)->offset;
     size_t skew = start % ckpt__direct_unit();
     struct batch batch = {.writer = writer, .origin = start - skew, .used = skew};
-    CKPT_TRY(stage_batch(&batch, stream, runs, count, end - batch.origin));
+    CKPT_TRY(stage_batch(&batch, stream, refs, count, end - batch.origin));
     memset(batch.bytes + batch.used, 0, end - batch.origin - batch.used);
     return write_out(writer, stream->worker, (ckpt__range){batch.bytes + skew, end - start, start});
 }
@@ -242,9 +244,9 @@ static int write_chunks(struct writer *writer, ckpt__job *job)
     if (writer->direct && !writer->appending)
         ckpt__file_reserve(&writer->file, writer->end, 0);
     writer->bytes_left = bytes;
-    CKPT_TRY(ckpt__scan_by(job, BATCH_BYTES, writer->runs.items, writer->runs.count,
+    CKPT_TRY(ckpt__scan_by(job, BATCH_BYTES, writer->refs.items, writer->refs.count,
                            writer->appending ? append_batch : place_batch, writer));
-    CKPT_TRY(ckpt__stitcher_finish(&writer->stitcher, &writer->file, writer->end));
+    CKPT_TRY(ckpt__block_writer_finish(&writer->blocks, &writer->file, writer->end));
     return ckpt__file_trim(&writer->file, writer->end);
 }
 
@@ -266,7 +268,7 @@ static int write_table(struct writer *writer)
 /* Between the head and the tail, all that is not a chunk or the table is zero. */
 static int fetch_from_image(void *context, void *out, size_t size, uint64_t offset)
 {
-    const ckpt__image *image = context;
+    const ckpt__data_file_meta *image = context;
     memset(out, 0, size);
     if (offset < CKPT__HEAD_BYTES)
         memcpy(out, image->head + offset, CKPT_MIN(size, CKPT__HEAD_BYTES - offset));
@@ -278,11 +280,11 @@ static int fetch_from_image(void *context, void *out, size_t size, uint64_t offs
 static int write_metadata(struct writer *writer)
 {
     ckpt__data_file *request = writer->request;
-    ckpt__image *image = &writer->image;
+    ckpt__data_file_meta *image = &writer->image;
     if (!request->without_table)
         CKPT_TRY(write_table(writer));
     image->tail.offset = writer->end;
-    CKPT_TRY(ckpt__image_build(request, &writer->table, image));
+    CKPT_TRY(ckpt__data_file_meta_build(request, &writer->table, image));
     request->size = ckpt__tail_end(&image->tail);
     if (!request->without_table)
         CKPT_TRY(ckpt__table_hash_rest(&writer->table, &request->seal, request->size,
@@ -299,15 +301,15 @@ static void clear_stages(struct writer *writer)
         ckpt__scratch_clear(&writer->stages[i].encoded);
         ckpt__scratch_clear(&writer->stages[i].memory);
     }
-    CKPT_CLEAR(&writer->runs);
-    ckpt__stitcher_clear(&writer->stitcher);
+    CKPT_CLEAR(&writer->refs);
+    ckpt__block_writer_clear(&writer->blocks);
 }
 
 int ckpt__data_file_write(ckpt__data_file *file, ckpt__job *job)
 {
     CKPT_TRY(ckpt__check_compression(file->compression));
     struct writer writer = {.request = file,
-                            .stitcher = CKPT_STITCHER,
+                            .blocks = CKPT_BLOCK_WRITER,
                             .appending = file->compression != CKPT__COMPRESS_NONE,
                             .end = CKPT__HEAD_BYTES};
     int status = write_chunks(&writer, job);

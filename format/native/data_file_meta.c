@@ -6,8 +6,8 @@
 struct builder {
     const ckpt__data_file *file;
     ckpt__tail *tail;
-    ckpt__image_groups groups;
-    ckpt__image_members attributes;
+    ckpt__hdf5_meta_groups groups;
+    ckpt__hdf5_meta_members attributes;
 };
 
 /* As it lies in the file. */
@@ -18,16 +18,16 @@ struct superblock {
     uint32_t checksum;
 } __attribute__((packed));
 
-static int add_dataset(struct builder *builder, ckpt__image_dataset *dataset,
+static int add_dataset(struct builder *builder, ckpt__hdf5_meta_dataset *dataset,
                        const ckpt__piece *piece)
 {
     uint64_t address;
     dataset->level = (unsigned)CKPT_MAX(builder->file->compression, 1);
     dataset->paths = 1 + piece->alias_count;
-    CKPT_TRY(ckpt__image_dataset_write(builder->tail, dataset, &builder->attributes, &address));
+    CKPT_TRY(ckpt__hdf5_meta_dataset_write(builder->tail, dataset, &builder->attributes, &address));
     for (size_t i = 0; i < dataset->paths; i++)
-        CKPT_TRY(ckpt__image_groups_link(&builder->groups,
-                                         i ? piece->aliases[i - 1] : piece->dataset, address));
+        CKPT_TRY(ckpt__hdf5_meta_groups_link(&builder->groups,
+                                             i ? piece->aliases[i - 1] : piece->dataset, address));
     return CKPT_OK;
 }
 
@@ -38,17 +38,17 @@ static int add_piece(struct builder *builder, const ckpt__table *table, size_t i
     const ckpt__dataset *stored = &table->datasets.items[index];
     ckpt__box box;
     ckpt__entry_box(entry, piece->part.component, &box);
-    ckpt__image_dataset dataset = {.dtype = entry->dtype,
-                                   .box = &box,
-                                   .stored = stored,
-                                   .chunks = &table->chunks.items[stored->first_chunk]};
+    ckpt__hdf5_meta_dataset dataset = {.dtype = entry->dtype,
+                                       .box = &box,
+                                       .stored = stored,
+                                       .chunks = &table->chunks.items[stored->first_chunk]};
     return add_dataset(builder, &dataset, piece);
 }
 
 static int add_table(struct builder *builder)
 {
     const ckpt__seal *seal = &builder->file->seal;
-    ckpt__image_dataset dataset = {
+    ckpt__hdf5_meta_dataset dataset = {
         .dtype = CKPT_UINT8,
         .box = &(ckpt__box){.rank = 1, .shape = {(int64_t)seal->table_size}},
         .stored = &(ckpt__dataset){.bytes = seal->table_size},
@@ -65,13 +65,14 @@ static int build(struct builder *builder, const ckpt__table *table, uint64_t *ro
         CKPT_TRY(add_table(builder));
     for (size_t i = 0; file->attributes && i < file->attributes->pairs.count; i++) {
         const ckpt__pair *pair = &file->attributes->pairs.items[i];
-        CKPT_TRY(ckpt__image_members_add_attribute(&builder->attributes, builder->tail, pair->key,
-                                                   pair->value));
+        CKPT_TRY(ckpt__hdf5_meta_members_add_attribute(&builder->attributes, builder->tail,
+                                                       pair->key, pair->value));
     }
-    return ckpt__image_groups_write(&builder->groups, builder->tail, &builder->attributes, root);
+    return ckpt__hdf5_meta_groups_write(&builder->groups, builder->tail, &builder->attributes,
+                                        root);
 }
 
-static void write_superblock(ckpt__image *image, uint64_t root)
+static void write_superblock(ckpt__data_file_meta *image, uint64_t root)
 {
     struct superblock block = {.signature = {'\x89', 'H', 'D', 'F', '\r', '\n', '\x1a', '\n'},
                                .version = 3,
@@ -84,13 +85,14 @@ static void write_superblock(ckpt__image *image, uint64_t root)
     memcpy(image->head, &block, sizeof block);
 }
 
-int ckpt__image_build(const ckpt__data_file *file, const ckpt__table *table, ckpt__image *image)
+int ckpt__data_file_meta_build(const ckpt__data_file *file, const ckpt__table *table,
+                               ckpt__data_file_meta *image)
 {
     struct builder builder = {.file = file, .tail = &image->tail};
     uint64_t root = 0;
     int status = build(&builder, table, &root);
     write_superblock(image, root);
-    ckpt__image_groups_clear(&builder.groups);
-    ckpt__image_members_clear(&builder.attributes);
-    return ckpt__blame(status, "%s", file->path);
+    ckpt__hdf5_meta_groups_clear(&builder.groups);
+    ckpt__hdf5_meta_members_clear(&builder.attributes);
+    return ckpt__prefix_error(status, "%s", file->path);
 }

@@ -12,10 +12,11 @@ enum {
     CKPT__HEAD_BYTES = 4096 /* kept free for the superblock */
 };
 
-typedef struct ckpt__image {
+typedef struct ckpt__data_file_meta {
     unsigned char head[CKPT__HEAD_BYTES];
     ckpt__tail tail; /* the caller sets its offset to the end of the data, and clears its bytes */
-} ckpt__image;
+} ckpt__data_file_meta;
 
 /* The table's datasets are the file's pieces, in order. */
-int ckpt__image_build(const ckpt__data_file *file, const ckpt__table *table, ckpt__image *image);
+int ckpt__data_file_meta_build(const ckpt__data_file *file, const ckpt__table *table,
+                               ckpt__data_file_meta *image);

@@ -9,20 +9,21 @@ void ckpt__digest_add(ckpt__hash *digest, ckpt__hash chunk)
 }
 
 struct digesting {
-    ckpt__runs runs;
-    ckpt__hash *hashes; /* one for each run */
+    ckpt__chunk_refs refs;
+    ckpt__hash *hashes; /* one for each chunk */
 };
 
-static int hash_run(void *context, const ckpt__run *run, const void *bytes)
+static int hash_run(void *context, const ckpt__chunk_ref *ref, const void *bytes)
 {
     struct digesting *digesting = context;
-    digesting->hashes[run - digesting->runs.items] = ckpt__hash_of(bytes, run->size);
+    digesting->hashes[ref - digesting->refs.items] = ckpt__hash_of(bytes, ref->size);
     return CKPT_OK;
 }
 
-static int hash_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
+static int hash_batch(void *context, ckpt__stream *stream, const ckpt__chunk_ref *refs,
+                      size_t count)
 {
-    return ckpt__stream_read(stream, runs, count, hash_run, context);
+    return ckpt__stream_read(stream, refs, count, hash_run, context);
 }
 
 static int ask_outer_job(void *job, uint64_t done, uint64_t total)
@@ -34,17 +35,17 @@ static int ask_outer_job(void *job, uint64_t done, uint64_t total)
 static int digest(struct digesting *digesting, const ckpt__part *parts, size_t count,
                   ckpt__job *outer, ckpt__hash *digests)
 {
-    ckpt__runs *runs = &digesting->runs;
+    ckpt__chunk_refs *refs = &digesting->refs;
     ckpt__job job = {
         .threads = outer->threads, .progress = ask_outer_job, .progress_context = outer};
     for (size_t i = 0; i < count; i++) {
         digests[i] = (ckpt__hash){0};
-        CKPT_TRY(ckpt__runs_add(runs, parts[i], i));
+        CKPT_TRY(ckpt__chunk_refs_add(refs, parts[i], i));
     }
-    CKPT_TRY(CKPT_ALLOC(digesting->hashes, runs->count));
-    CKPT_TRY(ckpt__scan(&job, runs->items, runs->count, hash_batch, digesting));
-    for (size_t i = 0; i < runs->count; i++)
-        ckpt__digest_add(&digests[runs->items[i].tag], digesting->hashes[i]);
+    CKPT_TRY(CKPT_ALLOC(digesting->hashes, refs->count));
+    CKPT_TRY(ckpt__scan(&job, refs->items, refs->count, hash_batch, digesting));
+    for (size_t i = 0; i < refs->count; i++)
+        ckpt__digest_add(&digests[refs->items[i].tag], digesting->hashes[i]);
     return CKPT_OK;
 }
 
@@ -52,7 +53,7 @@ int ckpt__digest_parts(const ckpt__part *parts, size_t count, ckpt__job *job, ck
 {
     struct digesting digesting = {0};
     int status = count ? digest(&digesting, parts, count, job, digests) : CKPT_OK;
-    CKPT_CLEAR(&digesting.runs);
+    CKPT_CLEAR(&digesting.refs);
     free(digesting.hashes);
     return status;
 }

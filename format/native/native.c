@@ -28,8 +28,9 @@ static int explain(const ckpt__source *source, int status)
     if (status != CKPT_ERR_DAMAGED ||
         !ckpt__path_has_changed(native->manifest_path, &native->opened))
         return status;
-    return ckpt__blame(CKPT_ERR_NOT_FOUND, "%s has been replaced or deleted since it was opened",
-                       source->catalog.folder);
+    return ckpt__prefix_error(CKPT_ERR_NOT_FOUND,
+                              "%s has been replaced or deleted since it was opened",
+                              source->catalog.folder);
 }
 
 static void free_loaded(struct loaded *loaded)
@@ -53,9 +54,9 @@ static int check_and_parse(struct loading *loading, const ckpt__seal *seal)
         return ckpt__fail(CKPT_ERR_DAMAGED,
                           "%s is damaged: its table of chunks does not match its checksum",
                           loading->file.path);
-    return ckpt__blame(ckpt__table_parse(loading->bytes, seal->table_size, loading->file.size,
-                                         &loading->loaded->table),
-                       "%s", loading->file.path);
+    return ckpt__prefix_error(ckpt__table_parse(loading->bytes, seal->table_size,
+                                                loading->file.size, &loading->loaded->table),
+                              "%s", loading->file.path);
 }
 
 static int load(struct loading *loading, const struct native *native, uint32_t file)
@@ -141,10 +142,10 @@ static int prepare(ckpt__part part, ckpt__chunking *chunking)
     return CKPT_OK;
 }
 
-static int read_many(ckpt__stream *stream, const ckpt__run *runs, size_t count, ckpt__sink_fn sink,
-                     void *context)
+static int read_many(ckpt__stream *stream, const ckpt__chunk_ref *refs, size_t count,
+                     ckpt__sink_fn sink, void *context)
 {
-    return explain(runs->part.source, ckpt__native_read(stream, runs, count, sink, context));
+    return explain(refs->part.source, ckpt__native_read(stream, refs, count, sink, context));
 }
 
 static int locate(ckpt__part part, uint64_t *offset)
@@ -231,7 +232,7 @@ static int read_manifest(struct native *native, const char *folder, ckpt__buffer
     int status =
         ckpt__manifest_parse((const char *)text->items, text->count, catalog, &native->manifest);
     status = explain(&native->source, status);
-    CKPT_TRY(ckpt__blame(status, status == CKPT_ERR_DAMAGED ? "%s is damaged" : "%s", path));
+    CKPT_TRY(ckpt__prefix_error(status, status == CKPT_ERR_DAMAGED ? "%s is damaged" : "%s", path));
     return CKPT_ALLOC(native->tables, catalog->files.count);
 }
 

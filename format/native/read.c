@@ -13,7 +13,7 @@ enum {
 };
 
 struct located {
-    const ckpt__run *run;
+    const ckpt__chunk_ref *ref;
     const ckpt__chunk *chunk;
     uint32_t file;
     bool filtered;
@@ -41,13 +41,13 @@ static void clear_state(void *context)
     CKPT_CLEAR(&state->chunks);
 }
 
-static int blame_chunk(int status, const struct located *at)
+static int prefix_chunk_error(int status, const struct located *at)
 {
-    const ckpt__catalog *catalog = &at->run->part.source->catalog;
+    const ckpt__catalog *catalog = &at->ref->part.source->catalog;
     if (status == CKPT_ERR_DAMAGED)
-        ckpt__blame(status, "the chunk at byte %" PRIu64 " of %s/%s is damaged", at->chunk->offset,
-                    catalog->folder, catalog->files.items[at->file].name);
-    return ckpt__part_blame(status, at->run->part);
+        ckpt__prefix_error(status, "the chunk at byte %" PRIu64 " of %s/%s is damaged",
+                           at->chunk->offset, catalog->folder, catalog->files.items[at->file].name);
+    return ckpt__part_prefix_error(status, at->ref->part);
 }
 
 static int check_size(const struct located *at)
@@ -58,25 +58,25 @@ static int check_size(const struct located *at)
     return fits ? CKPT_OK : ckpt__fail(CKPT_ERR_DAMAGED, "its size is impossible");
 }
 
-static int locate_all(struct state *state, const ckpt__run *runs, size_t count)
+static int locate_all(struct state *state, const ckpt__chunk_ref *refs, size_t count)
 {
     ckpt__stored stored;
     state->chunks.count = 0;
     CKPT_TRY(CKPT_RESERVE(&state->chunks, count));
-    for (const ckpt__run *run = runs; run < runs + count; run++) {
-        if (run == runs || run->part.entry != run[-1].part.entry ||
-            run->part.component != run[-1].part.component)
-            CKPT_TRY(ckpt__part_blame(ckpt__native_find(run->part, &stored), run->part));
+    for (const ckpt__chunk_ref *ref = refs; ref < refs + count; ref++) {
+        if (ref == refs || ref->part.entry != ref[-1].part.entry ||
+            ref->part.component != ref[-1].part.component)
+            CKPT_TRY(ckpt__part_prefix_error(ckpt__native_find(ref->part, &stored), ref->part));
         const ckpt__chunking *chunking = &stored.chunking;
         bool filtered = stored.dataset->filtered;
-        size_t padded = filtered ? (uint64_t)chunking->rows * chunking->row_bytes : run->size;
+        size_t padded = filtered ? (uint64_t)chunking->rows * chunking->row_bytes : ref->size;
         struct located *at = &state->chunks.items[state->chunks.count++];
-        *at = (struct located){run,
-                               &stored.chunks[ckpt__chunk_at(chunking, run->offset)],
-                               ckpt__part_file(run->part),
+        *at = (struct located){ref,
+                               &stored.chunks[ckpt__chunk_at(chunking, ref->offset)],
+                               ckpt__part_file(ref->part),
                                filtered,
-                               {run->size, padded, chunking->element_size}};
-        CKPT_TRY(blame_chunk(check_size(at), at));
+                               {ref->size, padded, chunking->element_size}};
+        CKPT_TRY(prefix_chunk_error(check_size(at), at));
     }
     return CKPT_OK;
 }
@@ -91,9 +91,9 @@ static int unpack(struct reading *reading, const struct located *at, const void 
         ckpt__hash64_of(*bytes, chunk->stored_size) != chunk->stored_hash)
         return ckpt__fail(CKPT_ERR_DAMAGED, "its checksum does not match");
     if (chunk->filter_mask == 0) {
-        if (!at->run->target)
+        if (!at->ref->target)
             CKPT_TRY(ckpt__scratch_reserve(&stream->scratch, at->form.size));
-        void *out = at->run->target ? at->run->target : stream->scratch.bytes;
+        void *out = at->ref->target ? at->ref->target : stream->scratch.bytes;
         CKPT_TRY(ckpt__decode(&reading->state->codec, at->form, *bytes, chunk->stored_size, out));
         *bytes = out;
     }
@@ -104,8 +104,8 @@ static int unpack(struct reading *reading, const struct located *at, const void 
 
 static int deliver(struct reading *reading, const struct located *at, const void *bytes)
 {
-    CKPT_TRY(blame_chunk(unpack(reading, at, &bytes), at));
-    return reading->sink(reading->context, at->run, bytes);
+    CKPT_TRY(prefix_chunk_error(unpack(reading, at, &bytes), at));
+    return reading->sink(reading->context, at->ref, bytes);
 }
 
 static uint64_t end_of(const struct located *at)
@@ -142,17 +142,17 @@ static int fetch(struct reading *reading, ckpt__file *file, bool cold, void *out
 static int read_span(struct reading *reading, ckpt__file *file, bool cold,
                      const struct located *first, size_t count)
 {
-    const ckpt__run *run = first->run;
+    const ckpt__chunk_ref *ref = first->ref;
     size_t unit = cold ? ckpt__direct_unit() : 1;
     uint64_t start = first->chunk->offset / unit * unit, size = end_of(first + count - 1) - start;
     bool in_place =
-        !cold && run->target && first->chunk->filter_mask && count == 1 && size == run->size;
+        !cold && ref->target && first->chunk->filter_mask && count == 1 && size == ref->size;
     /* A direct read is far faster into huge pages, which only a large buffer has. */
     size_t room = CKPT_MAX(ckpt__round_up(size, unit), cold ? (size_t)COLD_SPAN : 0);
     if (!in_place)
         CKPT_TRY(ckpt__scratch_reserve(&reading->state->span, room));
-    unsigned char *bytes = in_place ? run->target : reading->state->span.bytes;
-    CKPT_TRY(ckpt__part_blame(fetch(reading, file, cold, bytes, size, start), run->part));
+    unsigned char *bytes = in_place ? ref->target : reading->state->span.bytes;
+    CKPT_TRY(ckpt__part_prefix_error(fetch(reading, file, cold, bytes, size, start), ref->part));
     for (const struct located *at = first; at < first + count; at++)
         CKPT_TRY(deliver(reading, at, bytes + (at->chunk->offset - start)));
     return CKPT_OK;
@@ -160,10 +160,10 @@ static int read_span(struct reading *reading, ckpt__file *file, bool cold,
 
 static int read_neighbours(struct reading *reading, const struct located *first, size_t count)
 {
-    ckpt__part part = first->run->part;
+    ckpt__part part = first->ref->part;
     ckpt__file *file;
-    CKPT_TRY(ckpt__part_blame(ckpt__stream_file(reading->stream, part.source, first->file, &file),
-                              part));
+    CKPT_TRY(ckpt__part_prefix_error(
+        ckpt__stream_file(reading->stream, part.source, first->file, &file), part));
     uint64_t size = end_of(first + count - 1) - first->chunk->offset;
     if (size > WARM_SPAN && !ckpt__file_is_cached(file, first->chunk->offset, size))
         return read_span(reading, file, true, first, count);
@@ -174,15 +174,15 @@ static int read_neighbours(struct reading *reading, const struct located *first,
     return CKPT_OK;
 }
 
-int ckpt__native_read(ckpt__stream *stream, const ckpt__run *runs, size_t count, ckpt__sink_fn sink,
-                      void *context)
+int ckpt__native_read(ckpt__stream *stream, const ckpt__chunk_ref *refs, size_t count,
+                      ckpt__sink_fn sink, void *context)
 {
     struct state *state =
-        ckpt__stream_state(stream, runs->part.source->type, sizeof *state, clear_state);
+        ckpt__stream_state(stream, refs->part.source->type, sizeof *state, clear_state);
     if (!state)
         return CKPT_ERR_MEMORY;
     struct reading reading = {stream, state, sink, context};
-    CKPT_TRY(locate_all(state, runs, count));
+    CKPT_TRY(locate_all(state, refs, count));
     for (size_t at = 0, taken; at < count; at += taken) {
         taken = count_neighbours(state->chunks.items + at, count - at, COLD_SPAN);
         CKPT_TRY(read_neighbours(&reading, state->chunks.items + at, taken));

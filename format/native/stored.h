@@ -16,5 +16,5 @@ typedef struct ckpt__stored {
 int ckpt__native_find(ckpt__part part, ckpt__stored *out);
 
 /* The source's `read_many`. */
-int ckpt__native_read(ckpt__stream *stream, const ckpt__run *runs, size_t count, ckpt__sink_fn sink,
-                      void *context);
+int ckpt__native_read(ckpt__stream *stream, const ckpt__chunk_ref *refs, size_t count,
+                      ckpt__sink_fn sink, void *context);

@@ -54,7 +54,7 @@ int ckpt__attachment_stream(const ckpt__attachment *attachment,
     if (status == CKPT_OK && attachment->hashed && !ckpt__hash_equal(*hash, attachment->hash))
         status = ckpt__fail(CKPT_ERR_DAMAGED, "%s is damaged: its checksum does not match",
                             attachment->path);
-    return ckpt__blame(status, "%s", attachment->name);
+    return ckpt__prefix_error(status, "%s", attachment->name);
 }
 
 struct destination {

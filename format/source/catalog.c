@@ -69,7 +69,7 @@ int ckpt__catalog_add(ckpt__catalog *catalog, const ckpt__entry *entry)
         return ckpt__fail(CKPT_ERR_LIMIT, "more variables than the limit of %d",
                           CKPT_MAX_VARIABLES);
     CKPT_TRY(ckpt__check_name(entry->name));
-    CKPT_TRY(ckpt__blame(check_entry(entry), "%s", entry->name));
+    CKPT_TRY(ckpt__prefix_error(check_entry(entry), "%s", entry->name));
     ckpt__entry copy = *entry;
     copy.aliases = NULL;
     copy.alias_count = 0;
@@ -98,8 +98,8 @@ int ckpt__catalog_add_tensor(ckpt__catalog *catalog, const char *name, ckpt_dtyp
     ckpt__entry entry = {.name = name, .dtype = dtype, .detail = detail};
     if (file != 0 && !(entry.files = ckpt__arena_copy(&catalog->arena, &file, sizeof file)))
         return CKPT_ERR_MEMORY;
-    CKPT_TRY(ckpt__blame(ckpt__layout_whole(&catalog->arena, rank, shape, 1, &entry.layout), "%s",
-                         name));
+    CKPT_TRY(ckpt__prefix_error(ckpt__layout_whole(&catalog->arena, rank, shape, 1, &entry.layout),
+                                "%s", name));
     return ckpt__catalog_add(catalog, &entry);
 }
 

@@ -102,8 +102,8 @@ int ckpt__chunks_touching(const ckpt__chunking *chunking, const ckpt__box *box,
     return CKPT_OK;
 }
 
-void ckpt__run_box(const ckpt__box *component, size_t element_size, uint64_t offset, uint64_t size,
-                   ckpt__box *out)
+void ckpt__chunk_box_at(const ckpt__box *component, size_t element_size, uint64_t offset,
+                        uint64_t size, ckpt__box *out)
 {
     int64_t first = (int64_t)(offset / element_size), count = (int64_t)(size / element_size);
     out->rank = component->rank;

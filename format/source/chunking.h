@@ -41,5 +41,5 @@ int ckpt__chunks_touching(const ckpt__chunking *chunking, const ckpt__box *box,
                           int (*visit)(void *context, uint64_t chunk), void *context);
 
 /* The box of a run that is a chunk in some chunking of the component. */
-void ckpt__run_box(const ckpt__box *component, size_t element_size, uint64_t offset, uint64_t size,
-                   ckpt__box *out);
+void ckpt__chunk_box_at(const ckpt__box *component, size_t element_size, uint64_t offset,
+                        uint64_t size, ckpt__box *out);

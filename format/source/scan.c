@@ -6,7 +6,7 @@ enum {
 };
 
 struct scan {
-    const ckpt__run *runs;
+    const ckpt__chunk_ref *refs;
     uint64_t batch_bytes;
     ckpt__batch_fn handle;
     void *context;
@@ -22,20 +22,20 @@ static void scan_clear(struct scan *scan)
             ckpt__stream_clear(&scan->streams[i]);
 }
 
-static uint64_t total_size(const ckpt__run *runs, size_t count)
+static uint64_t total_size(const ckpt__chunk_ref *refs, size_t count)
 {
     uint64_t bytes = 0;
     for (size_t i = 0; i < count; i++)
-        bytes += runs[i].size;
+        bytes += refs[i].size;
     return bytes;
 }
 
-/* How many of the runs fit in both limits; at least one. */
-static size_t count_within(const ckpt__run *runs, size_t count, uint64_t bytes, size_t most)
+/* How many of the chunks fit in both limits; at least one. */
+static size_t count_within(const ckpt__chunk_ref *refs, size_t count, uint64_t bytes, size_t most)
 {
     size_t taken = 1;
-    for (uint64_t sum = runs->size; taken < CKPT_MIN(count, most); taken++)
-        if ((sum += runs[taken].size) > bytes)
+    for (uint64_t sum = refs->size; taken < CKPT_MIN(count, most); taken++)
+        if ((sum += refs[taken].size) > bytes)
             break;
     return taken;
 }
@@ -43,12 +43,12 @@ static size_t count_within(const ckpt__run *runs, size_t count, uint64_t bytes, 
 static int run_batch(void *context, ckpt__worker *worker, size_t batch)
 {
     struct scan *scan = context;
-    const ckpt__run *runs = scan->runs + scan->starts.items[batch];
+    const ckpt__chunk_ref *refs = scan->refs + scan->starts.items[batch];
     size_t count = scan->starts.items[batch + 1] - scan->starts.items[batch];
     ckpt__stream *stream = &scan->streams[worker->index];
     stream->worker = worker;
-    CKPT_TRY(scan->handle(scan->context, stream, runs, count));
-    worker->job->done += total_size(runs, count);
+    CKPT_TRY(scan->handle(scan->context, stream, refs, count));
+    worker->job->done += total_size(refs, count);
     return CKPT_OK;
 }
 
@@ -62,20 +62,20 @@ static int run_alone(ckpt__job *job, struct scan *scan)
     return CKPT_OK;
 }
 
-static int run_scan(ckpt__job *job, struct scan *scan, const ckpt__run *runs, size_t count)
+static int run_scan(ckpt__job *job, struct scan *scan, const ckpt__chunk_ref *refs, size_t count)
 {
     /* A small job is cut finer, so that every core has a share of it. */
-    uint64_t share = total_size(runs, count) / (2 * ckpt__job_threads(job));
+    uint64_t share = total_size(refs, count) / (2 * ckpt__job_threads(job));
     uint64_t limit = CKPT_MIN(CKPT_MAX(share, CKPT__CHUNK_BYTES), scan->batch_bytes);
     bool sequential = false;
     for (size_t i = 0; i < count; i++) {
-        sequential |= runs[i].part.source->type->sequential;
-        if (runs[i].part.source->type->derived)
+        sequential |= refs[i].part.source->type->sequential;
+        if (refs[i].part.source->type->derived)
             limit = CKPT_MIN(limit, DERIVED_BATCH_BYTES);
     }
-    scan->runs = runs;
+    scan->refs = refs;
     for (size_t at = 0; at < count;
-         at += count_within(runs + at, count - at, limit, CKPT__BATCH_RUNS))
+         at += count_within(refs + at, count - at, limit, CKPT__BATCH_CHUNKS))
         CKPT_TRY(CKPT_PUSH(&scan->starts, at));
     CKPT_TRY(CKPT_PUSH(&scan->starts, count));
     if (sequential)
@@ -84,17 +84,17 @@ static int run_scan(ckpt__job *job, struct scan *scan, const ckpt__run *runs, si
     return ckpt__job_report(job);
 }
 
-int ckpt__scan_by(ckpt__job *job, uint64_t batch_bytes, const ckpt__run *runs, size_t count,
+int ckpt__scan_by(ckpt__job *job, uint64_t batch_bytes, const ckpt__chunk_ref *refs, size_t count,
                   ckpt__batch_fn handle, void *context)
 {
     struct scan scan = {.batch_bytes = batch_bytes, .handle = handle, .context = context};
-    int status = run_scan(job, &scan, runs, count);
+    int status = run_scan(job, &scan, refs, count);
     scan_clear(&scan);
     return status;
 }
 
-int ckpt__scan(ckpt__job *job, const ckpt__run *runs, size_t count, ckpt__batch_fn handle,
+int ckpt__scan(ckpt__job *job, const ckpt__chunk_ref *refs, size_t count, ckpt__batch_fn handle,
                void *context)
 {
-    return ckpt__scan_by(job, CKPT__BATCH_BYTES, runs, count, handle, context);
+    return ckpt__scan_by(job, CKPT__BATCH_BYTES, refs, count, handle, context);
 }

@@ -26,13 +26,13 @@ void ckpt__source_release(ckpt__source *source)
     free(source);
 }
 
-int ckpt__part_blame(int status, ckpt__part part)
+int ckpt__part_prefix_error(int status, ckpt__part part)
 {
     if (status == CKPT_OK || status == CKPT_ERR_CANCELLED || part.source->type->derived)
         return status;
     const ckpt__entry *entry = ckpt__part_entry(part);
-    return ckpt__blame(status, "%s%s", entry->name,
-                       ckpt__component_suffix(entry->layout.tiled, part.component).text);
+    return ckpt__prefix_error(status, "%s%s", entry->name,
+                              ckpt__component_suffix(entry->layout.tiled, part.component).text);
 }
 
 /* The components of an aggregate are read side by side, so they must be cut alike. */
@@ -45,7 +45,7 @@ static int prepare_aggregate(ckpt__part part, ckpt__chunking *out)
         ckpt__chunking other;
         CKPT_TRY(ckpt__part_prepare(each, &other));
         if (other.axis != out->axis || other.rows != out->rows)
-            return ckpt__part_blame(
+            return ckpt__part_prefix_error(
                 ckpt__fail(CKPT_ERR_DAMAGED, "its chunks are not those of component 0"), each);
     }
     return CKPT_OK;
@@ -61,26 +61,26 @@ int ckpt__part_prepare(ckpt__part part, ckpt__chunking *out)
     ckpt__chunking_choose(out, &box, ckpt_dtype_size(entry->dtype), CKPT__CHUNK_BYTES);
     if (!part.source->type->prepare)
         return CKPT_OK;
-    return ckpt__part_blame(part.source->type->prepare(part, out), part);
+    return ckpt__part_prefix_error(part.source->type->prepare(part, out), part);
 }
 
-void ckpt__run_region(const ckpt__run *run, ckpt__box *out)
+void ckpt__chunk_ref_box(const ckpt__chunk_ref *ref, ckpt__box *out)
 {
-    const ckpt__entry *entry = ckpt__part_entry(run->part);
+    const ckpt__entry *entry = ckpt__part_entry(ref->part);
     ckpt__box component;
-    ckpt__entry_box(entry, run->part.component, &component);
-    ckpt__run_box(&component, ckpt_dtype_size(entry->dtype), run->offset, run->size, out);
+    ckpt__entry_box(entry, ref->part.component, &component);
+    ckpt__chunk_box_at(&component, ckpt_dtype_size(entry->dtype), ref->offset, ref->size, out);
 }
 
-int ckpt__runs_add(ckpt__runs *runs, ckpt__part part, size_t tag)
+int ckpt__chunk_refs_add(ckpt__chunk_refs *refs, ckpt__part part, size_t tag)
 {
     ckpt__chunking chunking;
     CKPT_TRY(ckpt__part_prepare(part, &chunking));
-    CKPT_TRY(CKPT_RESERVE(runs, chunking.count));
+    CKPT_TRY(CKPT_RESERVE(refs, chunking.count));
     for (uint64_t chunk = 0; chunk < chunking.count; chunk++) {
-        ckpt__run *run = &runs->items[runs->count++];
-        *run = (ckpt__run){.part = part, .tag = tag};
-        ckpt__chunk_run(&chunking, chunk, &run->offset, &run->size);
+        ckpt__chunk_ref *ref = &refs->items[refs->count++];
+        *ref = (ckpt__chunk_ref){.part = part, .tag = tag};
+        ckpt__chunk_run(&chunking, chunk, &ref->offset, &ref->size);
     }
     return CKPT_OK;
 }

@@ -1,7 +1,7 @@
 /* A source lists variables with their stored components, and reads their bytes.
  *
  * Every file format is one, and so are live memory and rearranged views of other sources. So
- * saving, restoring, converting and checking are each written once. A source reads runs: whole
+ * saving, restoring, converting and checking are each written once. A source reads whole
  * chunks of a component, as little-endian bytes in C order. The engine builds any box from them. */
 #pragma once
 
@@ -19,15 +19,15 @@ typedef struct ckpt__part {
 } ckpt__part;
 
 /* One chunk of a part, in the chunking that ckpt__part_prepare() gave. */
-typedef struct ckpt__run {
+typedef struct ckpt__chunk_ref {
     ckpt__part part;
     uint64_t offset, size;
     void *target; /* where the reader wants the bytes, or NULL */
     size_t tag;   /* the reader's own */
-} ckpt__run;
+} ckpt__chunk_ref;
 
-/* Takes a run's bytes, which last until it returns. They may be at the run's target already. */
-typedef int (*ckpt__sink_fn)(void *context, const ckpt__run *run, const void *bytes);
+/* Takes a chunk's bytes, which last until it returns. They may be at the chunk's target already. */
+typedef int (*ckpt__sink_fn)(void *context, const ckpt__chunk_ref *ref, const void *bytes);
 
 /* Reports damage. `part` is NULL if it is outside any component. The message is the thread's. */
 typedef void (*ckpt__damage_fn)(void *context, const ckpt__part *part);
@@ -44,12 +44,12 @@ typedef struct ckpt__source_type {
      * before it changes any. It may replace the chunking, which comes in as the usual one. */
     int (*prepare)(ckpt__part part, ckpt__chunking *chunking);
 
-    /* Reads one run into `out`. A source has this or `read_many`. */
-    int (*read)(ckpt__stream *stream, const ckpt__run *run, void *out);
+    /* Reads one chunk into `out`. A source has this or `read_many`. */
+    int (*read)(ckpt__stream *stream, const ckpt__chunk_ref *ref, void *out);
 
-    /* Gives each of the runs, which are all this source's, to `sink`, in order. */
-    int (*read_many)(ckpt__stream *stream, const ckpt__run *runs, size_t count, ckpt__sink_fn sink,
-                     void *context);
+    /* Gives each of the chunks, which are all this source's, to `sink`, in order. */
+    int (*read_many)(ckpt__stream *stream, const ckpt__chunk_ref *refs, size_t count,
+                     ckpt__sink_fn sink, void *context);
 
     /* Optional. The place of a component's plain bytes in its file, or CKPT_ERR_UNSUPPORTED. */
     int (*locate)(ckpt__part part, uint64_t *offset);
@@ -88,13 +88,13 @@ static inline uint32_t ckpt__part_file(ckpt__part part)
 /* Call before reading a part. A source without `prepare` reads the chunks of any chunking. */
 int ckpt__part_prepare(ckpt__part part, ckpt__chunking *out);
 
-/* ckpt__blame() with the component's name. */
-int ckpt__part_blame(int status, ckpt__part part);
+/* ckpt__prefix_error() with the component's name. */
+int ckpt__part_prefix_error(int status, ckpt__part part);
 
-/* The box of a run within its part. */
-void ckpt__run_region(const ckpt__run *run, ckpt__box *out);
+/* The box of a chunk within its part. */
+void ckpt__chunk_ref_box(const ckpt__chunk_ref *ref, ckpt__box *out);
 
-typedef CKPT_VECTOR(ckpt__run) ckpt__runs;
+typedef CKPT_VECTOR(ckpt__chunk_ref) ckpt__chunk_refs;
 
-/* Prepares a part, and appends a run for each of its chunks. */
-int ckpt__runs_add(ckpt__runs *runs, ckpt__part part, size_t tag);
+/* Prepares a part, and appends a reference to each of its chunks. */
+int ckpt__chunk_refs_add(ckpt__chunk_refs *refs, ckpt__part part, size_t tag);

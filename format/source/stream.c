@@ -5,70 +5,72 @@
 
 #include <inttypes.h>
 
-int ckpt__sink_to_target(void *context, const ckpt__run *run, const void *bytes)
+int ckpt__sink_to_target(void *context, const ckpt__chunk_ref *ref, const void *bytes)
 {
     (void)context;
-    if (bytes != run->target)
-        memcpy(run->target, bytes, run->size);
+    if (bytes != ref->target)
+        memcpy(ref->target, bytes, ref->size);
     return CKPT_OK;
 }
 
-static int add_to_sum(void *sum, const ckpt__run *run, const void *bytes)
+static int add_to_sum(void *sum, const ckpt__chunk_ref *ref, const void *bytes)
 {
-    ckpt_dtype dtype = ckpt__part_entry(run->part)->dtype;
-    if (run->part.component == 0)
-        memcpy(sum, bytes, run->size);
+    ckpt_dtype dtype = ckpt__part_entry(ref->part)->dtype;
+    if (ref->part.component == 0)
+        memcpy(sum, bytes, ref->size);
     else
-        ckpt__add(dtype, sum, sum, bytes, run->size / ckpt_dtype_size(dtype));
+        ckpt__add(dtype, sum, sum, bytes, ref->size / ckpt_dtype_size(dtype));
     return CKPT_OK;
 }
 
 /* Adds in replica order and in the variable's dtype, as reading the live variable does. */
-static int read_aggregate(ckpt__stream *stream, const ckpt__run *run, void *out)
+static int read_aggregate(ckpt__stream *stream, const ckpt__chunk_ref *ref, void *out)
 {
-    const ckpt__entry *entry = ckpt__part_entry(run->part);
+    const ckpt__entry *entry = ckpt__part_entry(ref->part);
     ckpt__stream *inner;
     CKPT_TRY(ckpt__stream_inner(stream, &inner));
-    ckpt__run each = {.part = run->part, .offset = run->offset, .size = run->size};
+    ckpt__chunk_ref each = {.part = ref->part, .offset = ref->offset, .size = ref->size};
     for (each.part.component = 0; each.part.component < entry->layout.count; each.part.component++)
         CKPT_TRY(ckpt__stream_read(inner, &each, 1, add_to_sum, out));
     if (entry->aggregation == CKPT_AGGREGATE_MEAN)
         ckpt__divide(entry->dtype, out, entry->layout.count,
-                     run->size / ckpt_dtype_size(entry->dtype));
+                     ref->size / ckpt_dtype_size(entry->dtype));
     return CKPT_OK;
 }
 
-static int read_one(ckpt__stream *stream, const ckpt__run *run, ckpt__sink_fn sink, void *context)
+static int read_one(ckpt__stream *stream, const ckpt__chunk_ref *ref, ckpt__sink_fn sink,
+                    void *context)
 {
-    void *out = run->target;
+    void *out = ref->target;
     if (!out) {
-        CKPT_TRY(ckpt__scratch_reserve(&stream->scratch, run->size));
+        CKPT_TRY(ckpt__scratch_reserve(&stream->scratch, ref->size));
         out = stream->scratch.bytes;
     }
-    if (run->part.component == CKPT__VALUE)
-        CKPT_TRY(read_aggregate(stream, run, out));
+    if (ref->part.component == CKPT__VALUE)
+        CKPT_TRY(read_aggregate(stream, ref, out));
     else
-        CKPT_TRY(ckpt__part_blame(run->part.source->type->read(stream, run, out), run->part));
-    return sink(context, run, out);
+        CKPT_TRY(
+            ckpt__part_prefix_error(ref->part.source->type->read(stream, ref, out), ref->part));
+    return sink(context, ref, out);
 }
 
-static bool goes_in_bulk(const ckpt__run *run, const ckpt__source *source)
+static bool goes_in_bulk(const ckpt__chunk_ref *ref, const ckpt__source *source)
 {
-    return run->part.source == source && source->type->read_many &&
-           run->part.component != CKPT__VALUE;
+    return ref->part.source == source && source->type->read_many &&
+           ref->part.component != CKPT__VALUE;
 }
 
-int ckpt__stream_read(ckpt__stream *stream, const ckpt__run *runs, size_t count, ckpt__sink_fn sink,
-                      void *context)
+int ckpt__stream_read(ckpt__stream *stream, const ckpt__chunk_ref *refs, size_t count,
+                      ckpt__sink_fn sink, void *context)
 {
     for (size_t at = 0, end; at < count; at = end) {
-        const ckpt__source *source = runs[at].part.source;
-        for (end = at; end < count && goes_in_bulk(&runs[end], source);)
+        const ckpt__source *source = refs[at].part.source;
+        for (end = at; end < count && goes_in_bulk(&refs[end], source);)
             end++;
         if (end > at)
-            CKPT_TRY(source->type->read_many(stream, &runs[at], end - at, sink, context));
+            CKPT_TRY(source->type->read_many(stream, &refs[at], end - at, sink, context));
         else
-            CKPT_TRY(read_one(stream, &runs[end++], sink, context));
+            CKPT_TRY(read_one(stream, &refs[end++], sink, context));
     }
     return CKPT_OK;
 }

@@ -1,4 +1,4 @@
-/* Reading runs from sources: on one thread through a stream, or on many through a scan. */
+/* Reading chunks from sources: on one thread through a stream, or on many through a scan. */
 #pragma once
 
 #include "format/source/source.h"
@@ -7,7 +7,7 @@
 /* One thread's open file and working memory. Zeroed, with `worker` set, it is ready. */
 struct ckpt__stream {
     ckpt__worker *worker;
-    ckpt__scratch scratch; /* for `read_many`, and for the run that `read` fills */
+    ckpt__scratch scratch; /* for `read_many`, and for the chunk that `read` fills */
 
     /* State that a type of source keeps between reads. See ckpt__stream_state(). */
     const ckpt__source_type *state_type;
@@ -21,12 +21,12 @@ struct ckpt__stream {
     ckpt__stream *inner;
 };
 
-/* Gives each run to `sink` in order, whichever sources they are from. */
-int ckpt__stream_read(ckpt__stream *stream, const ckpt__run *runs, size_t count, ckpt__sink_fn sink,
-                      void *context);
+/* Gives each chunk to `sink` in order, whichever sources they are from. */
+int ckpt__stream_read(ckpt__stream *stream, const ckpt__chunk_ref *refs, size_t count,
+                      ckpt__sink_fn sink, void *context);
 
-/* A sink that puts each run at its target. */
-int ckpt__sink_to_target(void *context, const ckpt__run *run, const void *bytes);
+/* A sink that puts each chunk at its target. */
+int ckpt__sink_to_target(void *context, const ckpt__chunk_ref *ref, const void *bytes);
 
 /* One of the files of a source's catalog, open until the stream needs another. CKPT_ERR_DAMAGED if
  * it is missing, or has another size than the catalog gives. */
@@ -51,19 +51,19 @@ void ckpt__stream_clear(ckpt__stream *stream);
 int ckpt__open_catalog_file(const ckpt__catalog *catalog, uint32_t file, ckpt__file *out);
 
 enum {
-    CKPT__BATCH_BYTES = 6 << 20, /* a batch is one run, or runs that stay within both */
-    CKPT__BATCH_RUNS = 460       /* so that a save gathers 4 KiB tensors in one huge page */
+    CKPT__BATCH_BYTES = 6 << 20, /* a batch is one chunk, or chunks that stay within both */
+    CKPT__BATCH_CHUNKS = 460     /* so that a save gathers 4 KiB tensors in one huge page */
 };
 
-/* Handles neighbouring runs on one thread, normally through ckpt__stream_read(). */
-typedef int (*ckpt__batch_fn)(void *context, ckpt__stream *stream, const ckpt__run *runs,
+/* Handles neighbouring chunks on one thread, normally through ckpt__stream_read(). */
+typedef int (*ckpt__batch_fn)(void *context, ckpt__stream *stream, const ckpt__chunk_ref *refs,
                               size_t count);
 
-/* Cuts the runs into batches and hands them to the job's threads, starting them in order. Each
+/* Cuts the chunks into batches and hands them to the job's threads, starting them in order. Each
  * batch counts towards the job's progress, whose total the caller sets. */
-int ckpt__scan(ckpt__job *job, const ckpt__run *runs, size_t count, ckpt__batch_fn handle,
+int ckpt__scan(ckpt__job *job, const ckpt__chunk_ref *refs, size_t count, ckpt__batch_fn handle,
                void *context);
 
 /* The same, with a limit of its own in place of CKPT__BATCH_BYTES. */
-int ckpt__scan_by(ckpt__job *job, uint64_t batch_bytes, const ckpt__run *runs, size_t count,
+int ckpt__scan_by(ckpt__job *job, uint64_t batch_bytes, const ckpt__chunk_ref *refs, size_t count,
                   ckpt__batch_fn handle, void *context);

@@ -33,10 +33,10 @@ struct ckpt_saver {
     double pause_seconds;
 
     /* The thread's, while it runs. */
-    ckpt__errand errand; /* only its group, which is retained, and its function */
+    ckpt__save_request request; /* only its group, which is retained, and its function */
     ckpt__save save;
     ckpt_save_options options; /* as they were given */
-    ckpt__turn turn;
+    ckpt__saver_queue_entry turn;
     ckpt__error error;
 };
 
@@ -116,14 +116,14 @@ static int on_progress(void *context, uint64_t done, uint64_t total)
 static void *run(void *context)
 {
     ckpt_saver *saver = context;
-    const ckpt__errand *errand = &saver->errand;
-    ckpt__turn_await(&saver->turn);
+    const ckpt__save_request *request = &saver->request;
+    ckpt__saver_queue_wait(&saver->turn);
     int status = ckpt__error_raise(&saver->error);
     saver->error.status = CKPT_OK;
-    status = errand->run ? errand->run(errand->context, &saver->save, status)
-                         : ckpt__save_run(&saver->save, status);
+    status = request->run ? request->run(request->context, &saver->save, status)
+                          : ckpt__save_run(&saver->save, status);
     ckpt__error_keep(&saver->error, status);
-    ckpt__turn_end(&saver->turn);
+    ckpt__saver_queue_leave(&saver->turn);
     saver->save.stats.seconds = ckpt__seconds() - saver->start;
     advance(saver, DONE);
     return NULL;
@@ -140,15 +140,15 @@ static bool start_thread(ckpt_saver *saver)
     return error == 0;
 }
 
-static int prepare(ckpt_saver *saver, const ckpt__errand *errand)
+static int prepare(ckpt_saver *saver, const ckpt__save_request *request)
 {
     ckpt__save *save = &saver->save;
-    CKPT_TRY(ckpt__save_prepare(save, errand->checkpoint, errand->path, errand->options));
+    CKPT_TRY(ckpt__save_prepare(save, request->checkpoint, request->path, request->options));
     saver->options = save->options;
     save->options.progress = on_progress;
     save->options.progress_context = save->context = saver;
-    save->on_taken = errand->mode == CKPT__BLOCKING ? NULL : on_taken;
-    if (errand->mode != CKPT__SNAPSHOT)
+    save->on_taken = request->mode == CKPT__BLOCKING ? NULL : on_taken;
+    if (request->mode != CKPT__SNAPSHOT)
         return CKPT_OK;
     ckpt__job job = {
         .threads = save->options.threads, .progress = is_cancelled, .progress_context = saver};
@@ -170,16 +170,16 @@ static void reset(ckpt_saver *saver, ckpt_group *group)
     pthread_mutex_unlock(&saver->lock);
 }
 
-int ckpt__saver_begin(ckpt_saver *saver, const ckpt__errand *errand, int status)
+int ckpt__saver_begin(ckpt_saver *saver, const ckpt__save_request *request, int status)
 {
-    bool blocking = errand->mode == CKPT__BLOCKING;
-    ckpt_group *group = errand->group;
+    bool blocking = request->mode == CKPT__BLOCKING;
+    ckpt_group *group = request->group;
     ckpt__error before = {0};
     ckpt__error_keep(&before, status);
     if (!blocking)
-        CKPT_TRY(ckpt__group_background(errand->group, &group));
+        CKPT_TRY(ckpt__group_background(request->group, &group));
     reset(saver, group);
-    status = status == CKPT_OK ? prepare(saver, errand) : ckpt__error_raise(&before);
+    status = status == CKPT_OK ? prepare(saver, request) : ckpt__error_raise(&before);
     if (status != CKPT_OK && ckpt_group_size(group) == 1) {
         ckpt__save_conclude(&saver->save);
         advance(saver, DONE);
@@ -189,14 +189,15 @@ int ckpt__saver_begin(ckpt_saver *saver, const ckpt__errand *errand, int status)
     ckpt__error_keep(&saver->error, status);
     if (status != CKPT_OK)
         advance(saver, TAKEN);
-    saver->errand = (ckpt__errand){
-        .group = ckpt__group_retain(errand->group), .run = errand->run, .context = errand->context};
+    saver->request = (ckpt__save_request){.group = ckpt__group_retain(request->group),
+                                          .run = request->run,
+                                          .context = request->context};
     saver->begun = true;
-    ckpt__turn_queue(&saver->turn, blocking ? NULL : group);
+    ckpt__saver_queue_join(&saver->turn, blocking ? NULL : group);
     saver->threaded = !blocking && start_thread(saver);
     if (!saver->threaded)
         run(saver);
-    if (errand->mode == CKPT__SNAPSHOT)
+    if (request->mode == CKPT__SNAPSHOT)
         ckpt_saver_wait_taken(saver);
     saver->pause_seconds = ckpt__seconds() - saver->start;
     return CKPT_OK;
@@ -208,12 +209,12 @@ int ckpt_saver_start(ckpt_saver *saver, ckpt_checkpoint *checkpoint, const char 
     CKPT_REQUIRE(saver);
     CKPT_REQUIRE(checkpoint);
     CKPT_TRY(ckpt_saver_wait(saver));
-    ckpt__errand errand = {.mode = saver->mode,
-                           .group = checkpoint->group,
-                           .checkpoint = checkpoint,
-                           .path = path,
-                           .options = options};
-    return ckpt__saver_begin(saver, &errand, CKPT_OK);
+    ckpt__save_request request = {.mode = saver->mode,
+                                  .group = checkpoint->group,
+                                  .checkpoint = checkpoint,
+                                  .path = path,
+                                  .options = options};
+    return ckpt__saver_begin(saver, &request, CKPT_OK);
 }
 
 void ckpt_saver_wait_taken(ckpt_saver *saver)
@@ -256,7 +257,7 @@ int ckpt_saver_wait(ckpt_saver *saver)
     if (save->committed)
         saver->stats = save->stats;
     ckpt__save_conclude(save);
-    ckpt_group_free(saver->errand.group);
+    ckpt_group_free(saver->request.group);
     saver->begun = false;
     return ckpt__error_raise(&saver->error);
 }

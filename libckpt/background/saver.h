@@ -11,7 +11,7 @@ typedef enum ckpt__save_mode {
     CKPT__LIVE
 } ckpt__save_mode;
 
-typedef struct ckpt__errand {
+typedef struct ckpt__save_request {
     ckpt__save_mode mode;
     ckpt_group *group;
     ckpt_checkpoint *checkpoint;
@@ -21,11 +21,11 @@ typedef struct ckpt__errand {
     /* Optional. Runs in place of ckpt__save_run(), under its rules, and calls it. */
     int (*run)(void *context, ckpt__save *save, int status);
     void *context;
-} ckpt__errand;
+} ckpt__save_request;
 
 /* Collective, for a saver that has been waited for. `status` is that of the caller's preparations.
  * If this succeeds, ckpt_saver_wait() gives the outcome. */
-int ckpt__saver_begin(ckpt_saver *saver, const ckpt__errand *errand, int status);
+int ckpt__saver_begin(ckpt_saver *saver, const ckpt__save_request *request, int status);
 
 /* Fails in a child that was forked while a save was running, since it lacks the save's thread. */
 int ckpt__saver_check_process(const ckpt_saver *saver);

@@ -4,12 +4,12 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t ended = PTHREAD_COND_INITIALIZER;
-static ckpt__turn *last;
+static ckpt__saver_queue_entry *last;
 
-void ckpt__turn_queue(ckpt__turn *turn, const ckpt_group *twin)
+void ckpt__saver_queue_join(ckpt__saver_queue_entry *turn, const ckpt_group *background)
 {
-    turn->twin = twin;
-    if (!twin)
+    turn->background = background;
+    if (!background)
         return;
     pthread_mutex_lock(&lock);
     turn->earlier = last;
@@ -17,17 +17,17 @@ void ckpt__turn_queue(ckpt__turn *turn, const ckpt_group *twin)
     pthread_mutex_unlock(&lock);
 }
 
-static bool is_first(const ckpt__turn *turn)
+static bool is_first(const ckpt__saver_queue_entry *turn)
 {
-    for (const ckpt__turn *other = turn->earlier; other; other = other->earlier)
-        if (other->twin == turn->twin)
+    for (const ckpt__saver_queue_entry *other = turn->earlier; other; other = other->earlier)
+        if (other->background == turn->background)
             return false;
     return true;
 }
 
-void ckpt__turn_await(const ckpt__turn *turn)
+void ckpt__saver_queue_wait(const ckpt__saver_queue_entry *turn)
 {
-    if (!turn->twin)
+    if (!turn->background)
         return;
     pthread_mutex_lock(&lock);
     while (!is_first(turn))
@@ -35,12 +35,12 @@ void ckpt__turn_await(const ckpt__turn *turn)
     pthread_mutex_unlock(&lock);
 }
 
-void ckpt__turn_end(ckpt__turn *turn)
+void ckpt__saver_queue_leave(ckpt__saver_queue_entry *turn)
 {
-    if (!turn->twin)
+    if (!turn->background)
         return;
     pthread_mutex_lock(&lock);
-    ckpt__turn **link = &last;
+    ckpt__saver_queue_entry **link = &last;
     while (*link != turn)
         link = &(*link)->earlier;
     *link = turn->earlier;

@@ -1,5 +1,5 @@
-/* A component that should equal an earlier one is its twin. It is compared with each chunk of that
- * one while the chunk is in the cache, and gets a copy of its own only if they differ. */
+/* A component that should equal an earlier one is its expected copy. It is compared with each chunk
+ * of that one while the chunk is in the cache, and gets a copy of its own only if they differ. */
 #include "libckpt/background/snapshot.h"
 
 #include "base/cache.h"
@@ -13,8 +13,8 @@ enum {
 struct item {
     ckpt__part part;
     uint64_t bytes;
-    size_t original;     /* the item whose twin it is, or CKPT__NONE */
-    size_t next_twin;    /* in the list that starts at an original */
+    size_t original;     /* the item that it is expected to equal, or CKPT__NONE */
+    size_t next_copy;    /* in the list that starts at an original */
     atomic_bool differs; /* from its original */
     unsigned char *copy; /* NULL while it has none */
 };
@@ -26,7 +26,7 @@ struct taking {
     ckpt_save_stats *stats;
     CKPT_VECTOR(struct item) items;
     ckpt__index by_offset; /* within one variable */
-    ckpt__runs runs;       /* tagged with their items */
+    ckpt__chunk_refs refs; /* tagged with their items */
 };
 
 static int find_original(struct taking *taking, const ckpt__live *live, size_t at)
@@ -41,8 +41,8 @@ static int find_original(struct taking *taking, const ckpt__live *live, size_t a
     const ckpt_component *other = &live->components[original->part.component];
     if (ckpt__shape_equal(component->rank, component->shape, other->rank, other->shape)) {
         item->original = found;
-        item->next_twin = original->next_twin;
-        original->next_twin = at;
+        item->next_copy = original->next_copy;
+        original->next_copy = at;
     }
     return CKPT_OK;
 }
@@ -59,7 +59,7 @@ static int list_variable(struct taking *taking, size_t index)
                            (struct item){.part = part,
                                          .bytes = ckpt__entry_bytes(ckpt__part_entry(part), i),
                                          .original = CKPT__NONE,
-                                         .next_twin = CKPT__NONE}));
+                                         .next_copy = CKPT__NONE}));
         if (repeats)
             CKPT_TRY(find_original(taking, live, taking->items.count - 1));
     }
@@ -71,43 +71,44 @@ struct comparison {
     atomic_bool *differs;
 };
 
-static int compare_run(void *context, const ckpt__run *run, const void *bytes)
+static int compare_run(void *context, const ckpt__chunk_ref *ref, const void *bytes)
 {
     const struct comparison *comparison = context;
-    if (memcmp(bytes, comparison->expected, run->size) != 0)
+    if (memcmp(bytes, comparison->expected, ref->size) != 0)
         *comparison->differs = true;
     return CKPT_OK;
 }
 
-static int compare_twins(struct item *items, ckpt__stream *stream, const ckpt__run *run)
+static int compare_copies(struct item *items, ckpt__stream *stream, const ckpt__chunk_ref *ref)
 {
-    for (size_t i = items[run->tag].next_twin; i != CKPT__NONE; i = items[i].next_twin) {
-        ckpt__run twin = {.part = items[i].part, .offset = run->offset, .size = run->size};
+    for (size_t i = items[ref->tag].next_copy; i != CKPT__NONE; i = items[i].next_copy) {
+        ckpt__chunk_ref copy = {.part = items[i].part, .offset = ref->offset, .size = ref->size};
         if (!items[i].differs)
-            CKPT_TRY(ckpt__stream_read(stream, &twin, 1, compare_run,
-                                       &(struct comparison){run->target, &items[i].differs}));
+            CKPT_TRY(ckpt__stream_read(stream, &copy, 1, compare_run,
+                                       &(struct comparison){ref->target, &items[i].differs}));
     }
     return CKPT_OK;
 }
 
-static int copy_past_cache(void *context, const ckpt__run *run, const void *bytes)
+static int copy_past_cache(void *context, const ckpt__chunk_ref *ref, const void *bytes)
 {
     (void)context;
-    if (bytes != run->target)
-        ckpt__copy_past_cache(run->target, bytes, run->size);
+    if (bytes != ref->target)
+        ckpt__copy_past_cache(ref->target, bytes, ref->size);
     return CKPT_OK;
 }
 
-static int copy_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
+static int copy_batch(void *context, ckpt__stream *stream, const ckpt__chunk_ref *refs,
+                      size_t count)
 {
     struct item *items = context;
-    for (const ckpt__run *run = runs; run < runs + count; run++) {
-        const struct item *item = &items[run->tag];
-        bool compared = item->original == CKPT__NONE && item->next_twin != CKPT__NONE;
-        CKPT_TRY(ckpt__stream_read(stream, run, 1,
+    for (const ckpt__chunk_ref *ref = refs; ref < refs + count; ref++) {
+        const struct item *item = &items[ref->tag];
+        bool compared = item->original == CKPT__NONE && item->next_copy != CKPT__NONE;
+        CKPT_TRY(ckpt__stream_read(stream, ref, 1,
                                    compared ? ckpt__sink_to_target : copy_past_cache, NULL));
         if (compared)
-            CKPT_TRY(compare_twins(items, stream, run));
+            CKPT_TRY(compare_copies(items, stream, ref));
     }
     return CKPT_OK;
 }
@@ -139,10 +140,10 @@ static uint64_t make_room(ckpt__snapshot *snapshot, ckpt__scratch *memory, uint6
 static int add_runs(struct taking *taking, size_t at)
 {
     const struct item *item = &taking->items.items[at];
-    size_t first = taking->runs.count;
-    CKPT_TRY(ckpt__runs_add(&taking->runs, item->part, at));
-    for (size_t i = first; i < taking->runs.count; i++)
-        taking->runs.items[i].target = item->copy + taking->runs.items[i].offset;
+    size_t first = taking->refs.count;
+    CKPT_TRY(ckpt__chunk_refs_add(&taking->refs, item->part, at));
+    for (size_t i = first; i < taking->refs.count; i++)
+        taking->refs.items[i].target = item->copy + taking->refs.items[i].offset;
     return CKPT_OK;
 }
 
@@ -154,7 +155,7 @@ static int copy_items(struct taking *taking, ckpt__scratch *memory, bool diverge
     for (size_t i = 0; i < taking->items.count; i++)
         wanted += wants_copy(&items[i], diverged) ? ckpt__round_up(items[i].bytes, ALIGNMENT) : 0;
     uint64_t room = make_room(taking->snapshot, memory, wanted, taking->stats->snapshot_bytes);
-    taking->runs.count = 0;
+    taking->refs.count = 0;
     for (size_t i = 0; memory->bytes && i < taking->items.count; i++) {
         if (!wants_copy(&items[i], diverged) || used + items[i].bytes > room)
             continue;
@@ -163,9 +164,9 @@ static int copy_items(struct taking *taking, ckpt__scratch *memory, bool diverge
         taking->stats->snapshot_bytes += items[i].bytes;
         CKPT_TRY(add_runs(taking, i));
     }
-    if (taking->runs.count == 0)
+    if (taking->refs.count == 0)
         return CKPT_OK;
-    return ckpt__scan(taking->job, taking->runs.items, taking->runs.count, copy_batch, items);
+    return ckpt__scan(taking->job, taking->refs.items, taking->refs.count, copy_batch, items);
 }
 
 static int take(struct taking *taking)
@@ -195,7 +196,7 @@ int ckpt__snapshot_take(ckpt__snapshot *snapshot, ckpt__inventory *inventory, ck
     int status = take(&taking);
     CKPT_CLEAR(&taking.items);
     ckpt__index_clear(&taking.by_offset);
-    CKPT_CLEAR(&taking.runs);
+    CKPT_CLEAR(&taking.refs);
     return status;
 }
 

@@ -133,5 +133,5 @@ int ckpt__passage_arrange(ckpt__draft *draft, ckpt__passage *passage)
     /* An export has a single value whole, however it would be laid out. */
     if (!asked || (draft->exporting && !independent))
         return CKPT_OK;
-    return ckpt__blame(arrange(draft, passage), "%s", passage->joined.name);
+    return ckpt__prefix_error(arrange(draft, passage), "%s", passage->joined.name);
 }

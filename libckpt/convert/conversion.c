@@ -143,7 +143,7 @@ int ckpt_conversion_rename(ckpt_conversion *conversion, const char *name, const 
 {
     ckpt__choice *choice;
     CKPT_TRY(find_choice(conversion, name, &choice));
-    CKPT_TRY(ckpt__blame(ckpt__check_name(new_name), "cannot rename '%s'", name));
+    CKPT_TRY(ckpt__prefix_error(ckpt__check_name(new_name), "cannot rename '%s'", name));
     CKPT_TRY(ckpt__arena_text(&conversion->added.arena, new_name, &new_name));
     if (choice->new_name)
         choice->new_name = new_name;

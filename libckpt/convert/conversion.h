@@ -55,7 +55,7 @@ typedef struct ckpt__draft {
     ckpt_convert_options options;
     ckpt__job job;
     const char *path;
-    const ckpt__step *step; /* of the source that is being replaced, if a manager saved it */
+    const ckpt__step_record *step; /* of the source that is being replaced, if a manager saved it */
     bool exporting;
     size_t source_devices; /* the most that any variable is on */
     ckpt__source *view;

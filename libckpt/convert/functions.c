@@ -81,7 +81,7 @@ int ckpt__draft_rebind_functions(ckpt__draft *draft)
         ckpt__buffer_clear(&rebinding.before);
         ckpt__buffer_clear(&rebinding.after);
         ckpt__graph_clear(&rebinding.graph);
-        CKPT_TRY(ckpt__blame(status, "the function '%s'", function->name));
+        CKPT_TRY(ckpt__prefix_error(status, "the function '%s'", function->name));
     }
     return CKPT_OK;
 }

@@ -26,7 +26,8 @@ static int check_cast(const ckpt__choice *choice, ckpt_dtype stored)
     char unused[16] = {0};
     if (!choice->dtype)
         return CKPT_OK;
-    return ckpt__blame(ckpt_cast(unused, choice->dtype, unused, stored, 0), "%s", choice->name);
+    return ckpt__prefix_error(ckpt_cast(unused, choice->dtype, unused, stored, 0), "%s",
+                              choice->name);
 }
 
 static int take_value(struct joining *joining, size_t at, size_t holder)
@@ -104,9 +105,9 @@ static int join_as_shards(struct joining *joining)
             return ckpt__fail(CKPT_ERR_LIMIT, "%s: the joined axis is too long", joining->name);
     }
     passage->joined.kind = CKPT_SHARDED;
-    return ckpt__blame(ckpt__layout_tiles(&passage->arena, rank, whole.shape, joining->boxes,
-                                          joining->count, &passage->joined.layout),
-                       "%s", joining->name);
+    return ckpt__prefix_error(ckpt__layout_tiles(&passage->arena, rank, whole.shape, joining->boxes,
+                                                 joining->count, &passage->joined.layout),
+                              "%s", joining->name);
 }
 
 static int read_box(const struct joining *joining, size_t at, const ckpt__box *box, void *out,

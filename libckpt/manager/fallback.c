@@ -3,18 +3,19 @@
 #include "format/source/stream.h"
 #include "libckpt/restore/pending.h"
 
-static int discard(void *context, const ckpt__run *run, const void *bytes)
+static int discard(void *context, const ckpt__chunk_ref *ref, const void *bytes)
 {
-    (void)context, (void)run, (void)bytes;
+    (void)context, (void)ref, (void)bytes;
     return CKPT_OK;
 }
 
-static int read_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
+static int read_batch(void *context, ckpt__stream *stream, const ckpt__chunk_ref *refs,
+                      size_t count)
 {
-    return ckpt__stream_read(stream, runs, count, discard, context);
+    return ckpt__stream_read(stream, refs, count, discard, context);
 }
 
-static int check_share(const ckpt_restore *restore, ckpt__runs *runs)
+static int check_share(const ckpt_restore *restore, ckpt__chunk_refs *refs)
 {
     const ckpt__catalog *catalog = &restore->source->catalog;
     size_t ranks = ckpt_group_size(restore->group), rank = ckpt_group_rank(restore->group),
@@ -23,20 +24,20 @@ static int check_share(const ckpt_restore *restore, ckpt__runs *runs)
         bool pending = ckpt__is_pending(restore, i);
         for (size_t k = 0; k < catalog->entries.items[i].layout.count; k++)
             if (turn++ % ranks == rank && pending)
-                CKPT_TRY(ckpt__runs_add(runs, (ckpt__part){restore->source, i, k}, 0));
+                CKPT_TRY(ckpt__chunk_refs_add(refs, (ckpt__part){restore->source, i, k}, 0));
     }
     /* Through the page cache, from which the variables may then be filled. */
     ckpt__job job = {.threads = restore->threads, .buffered_io = true};
-    return runs->count ? ckpt__scan(&job, runs->items, runs->count, read_batch, NULL) : CKPT_OK;
+    return refs->count ? ckpt__scan(&job, refs->items, refs->count, read_batch, NULL) : CKPT_OK;
 }
 
 int ckpt__check_pending(const ckpt_restore *restore)
 {
     if (!restore || restore->unused_count == 0 || restore->flags & CKPT_RESTORE_PARTIAL)
         return CKPT_OK;
-    ckpt__runs runs = {0};
-    int status = check_share(restore, &runs);
-    CKPT_CLEAR(&runs);
+    ckpt__chunk_refs refs = {0};
+    int status = check_share(restore, &refs);
+    CKPT_CLEAR(&refs);
     return status;
 }
 

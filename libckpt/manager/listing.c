@@ -77,7 +77,7 @@ static int check_files(const ckpt__catalog *catalog, ckpt__listed *step)
 static int describe(ckpt__arena *arena, const ckpt__source *source, ckpt__listed *step)
 {
     const ckpt__catalog *catalog = &source->catalog;
-    const ckpt__step *recorded = &ckpt__native_manifest(source)->step;
+    const ckpt__step_record *recorded = &ckpt__native_manifest(source)->step;
     ckpt_metric *metrics;
     CKPT_TRY(ckpt__metrics_parse(&recorded->metrics, arena, &metrics));
     step->unplaced = false;

@@ -82,16 +82,17 @@ static void put_settings(const ckpt_manager *manager, ckpt__buffer *out)
 static int compare_settings(ckpt_group *group, const ckpt_manager *manager, int status)
 {
     ckpt__buffer mine = {0};
-    ckpt__parts all = {0};
+    ckpt__rank_messages all = {0};
     if (status == CKPT_OK)
         put_settings(manager, &mine);
     status = ckpt__group_gather(group, status, &mine, &all);
     if (status != CKPT_OK) {
-        ckpt__parts_clear(&all);
+        ckpt__rank_messages_clear(&all);
         return status;
     }
     for (size_t rank = 1; status == CKPT_OK && rank < all.ends.count; rank++) {
-        ckpt__cursor first = ckpt__parts_at(&all, 0), other = ckpt__parts_at(&all, rank);
+        ckpt__cursor first = ckpt__rank_messages_at(&all, 0),
+                     other = ckpt__rank_messages_at(&all, rank);
         const char *expected = ckpt__take_text(&first), *found = ckpt__take_text(&other);
         if (strcmp(expected, found) != 0)
             status =
@@ -99,7 +100,7 @@ static int compare_settings(ckpt_group *group, const ckpt_manager *manager, int 
                            "the ranks disagree on the manager: %s on rank 0, but %s on rank %zu",
                            expected, found, rank);
     }
-    ckpt__parts_clear(&all);
+    ckpt__rank_messages_clear(&all);
     return ckpt_group_agree(group, status);
 }
 
@@ -108,13 +109,13 @@ int ckpt_manager_new(const char *folder, const ckpt_manager_options *options, ck
     CKPT_REQUIRE(out);
     ckpt_manager_options ours;
     ckpt_manager *manager = NULL;
-    ckpt_group *twin;
+    ckpt_group *background;
     CKPT_TRY(CKPT_IMPORT(ckpt_manager_options, &ours, options));
     int status = set_up(folder, &ours, &manager);
     status = compare_settings(ours.group, manager, status);
     /* A group that cannot save in the background says so now, and not hours into the job. */
     if (status == CKPT_OK && ours.flags & (CKPT_MANAGER_BACKGROUND | CKPT_MANAGER_LIVE))
-        status = ckpt__group_background(ours.group, &twin);
+        status = ckpt__group_background(ours.group, &background);
     if (status != CKPT_OK)
         free_manager(manager);
     else
@@ -128,7 +129,7 @@ int ckpt_manager_close(ckpt_manager *manager)
         return CKPT_OK;
     ckpt__error error = {0};
     ckpt__error_keep(&error, ckpt_manager_wait(manager));
-    if (!manager->flight.active)
+    if (!manager->saving.active)
         free_manager(manager);
     return ckpt__error_raise(&error);
 }

@@ -1,4 +1,4 @@
-/* A manager's state. While a save runs, its thread has `listing`, `anchored` and `flight` to
+/* A manager's state. While a save runs, its thread has `listing`, `anchored` and `saving` to
  * itself, and reads the options and `history`, which nothing changes meanwhile. */
 #pragma once
 
@@ -38,13 +38,13 @@ typedef struct ckpt__schedule {
 } ckpt__schedule;
 
 /* The save that has not been waited for. */
-typedef struct ckpt__flight {
+typedef struct ckpt__save_in_progress {
     bool active, urgent;
-    ckpt__step step;
+    ckpt__step_record step;
     ckpt__mark mark_before;
     ckpt__buffer pinned; /* as of its start */
     bool held_back;      /* its pruning spared a step for pending values */
-} ckpt__flight;
+} ckpt__save_in_progress;
 
 struct ckpt_manager {
     char *folder; /* absolute */
@@ -55,7 +55,7 @@ struct ckpt_manager {
     ckpt__pins pins;
     ckpt__history history;
     ckpt__schedule schedule;
-    ckpt__flight flight;
+    ckpt__save_in_progress saving;
     ckpt_steps *listing; /* rank 0's last, which spares it reading every manifest again */
     bool anchored;       /* the folders above its own have been synced */
 
@@ -75,6 +75,6 @@ int ckpt__manager_poll(const ckpt_manager *manager, int64_t step, uint32_t *bits
 int ckpt__manager_check_writable(const ckpt_manager *manager);
 int ckpt__manager_check_group(const ckpt_manager *manager, const ckpt_checkpoint *checkpoint);
 
-/* Collective, after the durable commit of the flight's step. Deletes what no rule keeps, and old
- * leftovers. Consumes the flight's `pinned`, and sets its `held_back`. */
+/* Collective, after the durable commit of the step in `saving`. Deletes what no rule keeps, and old
+ * leftovers. Consumes its `pinned`, and sets its `held_back`. */
 int ckpt__manager_prune(ckpt_manager *manager, ckpt_group *group);

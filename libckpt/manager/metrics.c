@@ -22,7 +22,7 @@ static int print_metric(const ckpt_metric *metric, ckpt__dictionary *out)
     char text[32] = "nan";
     if (!metric->name)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "a metric's name is NULL");
-    CKPT_TRY(ckpt__blame(ckpt__check_name(metric->name), "a metric"));
+    CKPT_TRY(ckpt__prefix_error(ckpt__check_name(metric->name), "a metric"));
     if (ckpt__dictionary_get(out, metric->name))
         return ckpt__fail(CKPT_ERR_ARGUMENT, "the metric %s is given twice", metric->name);
     for (int digits = DBL_DIG; !isnan(metric->value) && digits <= DBL_DECIMAL_DIG; digits++) {

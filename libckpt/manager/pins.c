@@ -27,8 +27,8 @@ static bool put_folders(const ckpt_restore *restore, ckpt__buffer *out)
     const ckpt__catalog *catalog = &restore->source->catalog;
     const char *last = NULL;
     for (size_t i = 0; restore->unused_count > 0 && i < catalog->entries.count; i++) {
-        const ckpt__haven *haven = restore->entries[i].haven;
-        const char *folder = haven ? haven->path : catalog->folder;
+        const ckpt__carried_location *carried = restore->entries[i].carried;
+        const char *folder = carried ? carried->path : catalog->folder;
         if (folder && folder != last && ckpt__is_pending(restore, i))
             ckpt__put_text(out, last = folder);
     }
@@ -60,7 +60,7 @@ static bool may_be_same_folder(const char *a, const char *b)
     return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-bool ckpt__is_pinned(const ckpt__parts *lists, const char *folder)
+bool ckpt__is_pinned(const ckpt__rank_messages *lists, const char *folder)
 {
     const char *last = ""; /* most ranks have the same list */
     for (ckpt__cursor all = ckpt__cursor_over(lists->bytes.items, lists->bytes.count);

@@ -15,6 +15,6 @@ int ckpt__pins_add_all(ckpt__pins *pins, const ckpt_checkpoint *checkpoint);
 void ckpt__pins_put(ckpt__pins *pins, ckpt__buffer *out);
 
 /* Whether any rank's list has the folder, under any path. When in doubt, true. */
-bool ckpt__is_pinned(const ckpt__parts *lists, const char *folder);
+bool ckpt__is_pinned(const ckpt__rank_messages *lists, const char *folder);
 
 void ckpt__pins_clear(ckpt__pins *pins);

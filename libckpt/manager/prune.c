@@ -33,16 +33,16 @@ static void sweep(ckpt_steps *steps, const bool *kept, uint32_t seconds)
 }
 
 /* Goes on past failures, and returns the first. */
-static int delete_others(ckpt_manager *manager, const bool *kept, const ckpt__parts *pinned)
+static int delete_others(ckpt_manager *manager, const bool *kept, const ckpt__rank_messages *pinned)
 {
     const ckpt_steps *steps = manager->listing;
     ckpt__error first = {0};
     for (size_t i = 0; i < steps->steps.count; i++) {
         const ckpt_step_info *step = &steps->steps.items[i].info;
-        if (kept[i] || step->number == manager->flight.step.number)
+        if (kept[i] || step->number == manager->saving.step.number)
             continue;
         if (ckpt__is_pinned(pinned, step->path)) {
-            manager->flight.held_back = true;
+            manager->saving.held_back = true;
             continue;
         }
         int status = ckpt__delete_checkpoint(step->path);
@@ -51,12 +51,12 @@ static int delete_others(ckpt_manager *manager, const bool *kept, const ckpt__pa
     return ckpt__error_raise(&first);
 }
 
-static int prune(ckpt_manager *manager, const ckpt__parts *pinned)
+static int prune(ckpt_manager *manager, const ckpt__rank_messages *pinned)
 {
     uint32_t seconds = manager->save_options.leftover_seconds;
     bool *kept;
     CKPT_TRY(ckpt__manager_survey(manager, CKPT_NO_STEP));
-    const ckpt__listed *saved = ckpt__steps_find(manager->listing, manager->flight.step.number);
+    const ckpt__listed *saved = ckpt__steps_find(manager->listing, manager->saving.step.number);
     if (!saved)
         return ckpt__fail(CKPT_ERR_NOT_FOUND, "it has been deleted");
     if (saved->info.problem)
@@ -73,25 +73,25 @@ static int prune(ckpt_manager *manager, const ckpt__parts *pinned)
 
 int ckpt__manager_prune(ckpt_manager *manager, ckpt_group *group)
 {
-    ckpt__flight *flight = &manager->flight;
-    ckpt__parts pinned = {0};
+    ckpt__save_in_progress *saving = &manager->saving;
+    ckpt__rank_messages pinned = {0};
     ckpt__buffer answer = {0};
-    flight->held_back = false;
-    int status = ckpt__group_gather(group, CKPT_OK, &flight->pinned, &pinned);
+    saving->held_back = false;
+    int status = ckpt__group_gather(group, CKPT_OK, &saving->pinned, &pinned);
     if (status == CKPT_OK) {
         if (ckpt_group_rank(group) == 0)
             status = prune(manager, &pinned);
-        ckpt__put(&answer, "", flight->held_back);
+        ckpt__put(&answer, "", saving->held_back);
         status = ckpt__group_broadcast(group, status, &answer);
     }
-    flight->held_back = status == CKPT_OK && answer.count > 0;
-    ckpt__parts_clear(&pinned);
+    saving->held_back = status == CKPT_OK && answer.count > 0;
+    ckpt__rank_messages_clear(&pinned);
     ckpt__buffer_clear(&answer);
-    return ckpt__blame(status, "step %" PRId64 " was saved, but pruning failed",
-                       flight->step.number);
+    return ckpt__prefix_error(status, "step %" PRId64 " was saved, but pruning failed",
+                              saving->step.number);
 }
 
-static int delete_step(const ckpt_manager *manager, int64_t step, const ckpt__parts *pinned)
+static int delete_step(const ckpt_manager *manager, int64_t step, const ckpt__rank_messages *pinned)
 {
     char *path;
     CKPT_TRY(ckpt__step_path(manager->folder, step, &path));
@@ -99,7 +99,7 @@ static int delete_step(const ckpt_manager *manager, int64_t step, const ckpt__pa
                      ? ckpt__fail(CKPT_ERR_STATE, "pending values still refer to it")
                      : ckpt__delete_checkpoint(path);
     free(path);
-    return ckpt__blame(status, "cannot delete step %" PRId64, step);
+    return ckpt__prefix_error(status, "cannot delete step %" PRId64, step);
 }
 
 int ckpt_manager_delete(ckpt_manager *manager, int64_t step)
@@ -110,13 +110,13 @@ int ckpt_manager_delete(ckpt_manager *manager, int64_t step)
     CKPT_TRY(ckpt__manager_poll(manager, step, &(uint32_t){0}));
     ckpt_group *group = manager->options.group;
     ckpt__buffer mine = {0};
-    ckpt__parts pinned = {0};
+    ckpt__rank_messages pinned = {0};
     ckpt__pins_put(&manager->pins, &mine);
     int status = ckpt__group_gather(group, CKPT_OK, &mine, &pinned);
     if (status == CKPT_OK)
         status = ckpt_group_agree(
             group, ckpt_group_rank(group) == 0 ? delete_step(manager, step, &pinned) : CKPT_OK);
-    ckpt__parts_clear(&pinned);
+    ckpt__rank_messages_clear(&pinned);
     if (status == CKPT_OK && step == manager->schedule.mark.step)
         manager->schedule.mark.step = CKPT_NO_STEP;
     return status;

@@ -1,5 +1,5 @@
 /* A manager's save: find the step's place in the folder, save, and prune. All of that is the
- * saver's errand, so none of it pauses a program that saves in the background. */
+ * saver's request, so none of it pauses a program that saves in the background. */
 #include "base/clock.h"
 #include "libckpt/manager/manager.h"
 #include "libckpt/manager/metrics.h"
@@ -15,7 +15,7 @@ static bool is_abandoned(const ckpt_manager *manager, const ckpt__listed *step)
 
 static int check_destination(const ckpt_manager *manager, ckpt__save *save)
 {
-    const ckpt__listed *old = ckpt__steps_find(manager->listing, manager->flight.step.number);
+    const ckpt__listed *old = ckpt__steps_find(manager->listing, manager->saving.step.number);
     if (!old || save->options.flags & CKPT_SAVE_OVERWRITE)
         return CKPT_OK;
     if (old->foreign || !(old->info.flags & CKPT_STEP_DAMAGED || is_abandoned(manager, old)))
@@ -30,7 +30,7 @@ static int check_destination(const ckpt_manager *manager, ckpt__save *save)
 static int record_abandoned(const ckpt_manager *manager, ckpt__dictionary *annotations)
 {
     const ckpt_steps *steps = manager->listing;
-    int64_t number = manager->flight.step.number;
+    int64_t number = manager->saving.step.number;
     ckpt__buffer text = {0};
     for (size_t i = 0; i < steps->steps.count; i++) {
         const ckpt__listed *step = &steps->steps.items[i];
@@ -46,7 +46,7 @@ static int record_abandoned(const ckpt_manager *manager, ckpt__dictionary *annot
     return status;
 }
 
-static int number_commit(const ckpt_steps *steps, ckpt__step *step)
+static int number_commit(const ckpt_steps *steps, ckpt__step_record *step)
 {
     struct timespec now;
     int64_t last = 0;
@@ -99,7 +99,7 @@ static int anchor_folder(ckpt_manager *manager)
 /* On rank 0. */
 static int place_step(ckpt_manager *manager, ckpt__save *save, ckpt__buffer *previous)
 {
-    ckpt__step *step = &manager->flight.step;
+    ckpt__step_record *step = &manager->saving.step;
     CKPT_TRY(ckpt__manager_survey(manager, step->number));
     CKPT_TRY(ckpt__steps_require_order(manager->listing));
     CKPT_TRY(check_destination(manager, save));
@@ -109,7 +109,7 @@ static int place_step(ckpt_manager *manager, ckpt__save *save, ckpt__buffer *pre
     return record_abandoned(manager, &save->inventory->source.catalog.annotations);
 }
 
-static int run_errand(void *context, ckpt__save *save, int status)
+static int run_request(void *context, ckpt__save *save, int status)
 {
     ckpt_manager *manager = context;
     ckpt__buffer previous = {0};
@@ -117,7 +117,7 @@ static int run_errand(void *context, ckpt__save *save, int status)
         status = place_step(manager, save, &previous);
     status = ckpt__group_broadcast(save->group, status, &previous);
     if (status == CKPT_OK) {
-        save->step = &manager->flight.step;
+        save->step = &manager->saving.step;
         save->previous = previous.count > 1 ? (const char *)previous.items : NULL;
         status = ckpt__save_run(save, CKPT_OK);
     }
@@ -129,21 +129,21 @@ static int run_errand(void *context, ckpt__save *save, int status)
 static int prepare(ckpt_manager *manager, ckpt_checkpoint *checkpoint, const ckpt_metric *metrics,
                    size_t metric_count, char **path)
 {
-    ckpt__flight *flight = &manager->flight;
-    CKPT_TRY(ckpt__manager_check_step(flight->step.number));
+    ckpt__save_in_progress *saving = &manager->saving;
+    CKPT_TRY(ckpt__manager_check_step(saving->step.number));
     CKPT_TRY(ckpt__manager_check_group(manager, checkpoint));
-    CKPT_TRY(ckpt__metrics_print(metrics, metric_count, &flight->step.metrics));
+    CKPT_TRY(ckpt__metrics_print(metrics, metric_count, &saving->step.metrics));
     CKPT_TRY(ckpt__pins_add_all(&manager->pins, checkpoint));
-    ckpt__pins_put(&manager->pins, &flight->pinned);
-    CKPT_TRY(flight->pinned.status);
-    return ckpt__step_path(manager->folder, flight->step.number, path);
+    ckpt__pins_put(&manager->pins, &saving->pinned);
+    CKPT_TRY(saving->pinned.status);
+    return ckpt__step_path(manager->folder, saving->step.number, path);
 }
 
-static void clear_flight(ckpt__flight *flight)
+static void clear_saving(ckpt__save_in_progress *saving)
 {
-    ckpt__dictionary_clear(&flight->step.metrics);
-    ckpt__buffer_clear(&flight->pinned);
-    *flight = (ckpt__flight){0};
+    ckpt__dictionary_clear(&saving->step.metrics);
+    ckpt__buffer_clear(&saving->pinned);
+    *saving = (ckpt__save_in_progress){0};
 }
 
 static ckpt__save_mode choose_mode(const ckpt_manager *manager)
@@ -160,39 +160,39 @@ int ckpt_manager_save(ckpt_manager *manager, ckpt_checkpoint *checkpoint, int64_
     CKPT_REQUIRE(manager);
     CKPT_TRY(ckpt__manager_check_writable(manager));
     CKPT_TRY(ckpt_manager_wait(manager));
-    manager->flight = (ckpt__flight){.active = true,
-                                     .urgent = manager->schedule.urgent,
-                                     .step = {.present = true, .number = step},
-                                     .mark_before = manager->schedule.mark};
+    manager->saving = (ckpt__save_in_progress){.active = true,
+                                               .urgent = manager->schedule.urgent,
+                                               .step = {.present = true, .number = step},
+                                               .mark_before = manager->schedule.mark};
     char *path = NULL;
     int status = prepare(manager, checkpoint, metrics, metric_count, &path);
-    ckpt__errand errand = {.mode = choose_mode(manager),
-                           .group = manager->options.group,
-                           .checkpoint = checkpoint,
-                           .path = path,
-                           .options = &manager->save_options,
-                           .run = run_errand,
-                           .context = manager};
-    status = ckpt__saver_begin(manager->saver, &errand, status);
+    ckpt__save_request request = {.mode = choose_mode(manager),
+                                  .group = manager->options.group,
+                                  .checkpoint = checkpoint,
+                                  .path = path,
+                                  .options = &manager->save_options,
+                                  .run = run_request,
+                                  .context = manager};
+    status = ckpt__saver_begin(manager->saver, &request, status);
     free(path);
     if (status != CKPT_OK) {
-        clear_flight(&manager->flight);
+        clear_saving(&manager->saving);
         return status;
     }
     manager->schedule.mark = (ckpt__mark){step, ckpt__seconds()};
-    return errand.mode == CKPT__BLOCKING ? ckpt_manager_wait(manager) : CKPT_OK;
+    return request.mode == CKPT__BLOCKING ? ckpt_manager_wait(manager) : CKPT_OK;
 }
 
 static void learn_outcome(ckpt_manager *manager, int status)
 {
     ckpt__schedule *schedule = &manager->schedule;
     if (!ckpt__saver_committed(manager->saver)) {
-        schedule->mark = manager->flight.mark_before;
+        schedule->mark = manager->saving.mark_before;
         return;
     }
     manager->history.suspect = false;
     manager->history.rewound_to = CKPT_NO_STEP;
-    if (manager->flight.urgent && status != CKPT_ERR_NOT_DURABLE) {
+    if (manager->saving.urgent && status != CKPT_ERR_NOT_DURABLE) {
         schedule->urgent = false;
         schedule->served = schedule->seen;
     }
@@ -201,18 +201,18 @@ static void learn_outcome(ckpt_manager *manager, int status)
 int ckpt_manager_wait(ckpt_manager *manager)
 {
     CKPT_REQUIRE(manager);
-    ckpt__flight *flight = &manager->flight;
-    if (!flight->active)
+    ckpt__save_in_progress *saving = &manager->saving;
+    if (!saving->active)
         return CKPT_OK;
     CKPT_TRY(ckpt__saver_check_process(manager->saver));
     int status = ckpt_saver_wait(manager->saver);
     learn_outcome(manager, status);
     /* The pending values that the save carried forward have now let go of their old step. */
-    if (status == CKPT_OK && flight->held_back) {
-        ckpt__pins_put(&manager->pins, &flight->pinned);
+    if (status == CKPT_OK && saving->held_back) {
+        ckpt__pins_put(&manager->pins, &saving->pinned);
         status = ckpt__manager_prune(manager, manager->options.group);
     }
-    clear_flight(flight);
+    clear_saving(saving);
     return status;
 }
 

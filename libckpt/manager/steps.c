@@ -82,9 +82,9 @@ int ckpt__steps_require_order(const ckpt_steps *steps)
     for (size_t i = 0; i < steps->steps.count; i++) {
         const ckpt__listed *step = &steps->steps.items[i];
         if (step->unplaced && step->info.flags & CKPT_STEP_UNREADABLE)
-            return ckpt__blame(ckpt__listed_fail(step),
-                               "cannot tell whether step %" PRId64 " is the latest",
-                               step->info.number);
+            return ckpt__prefix_error(ckpt__listed_fail(step),
+                                      "cannot tell whether step %" PRId64 " is the latest",
+                                      step->info.number);
     }
     return CKPT_OK;
 }

@@ -45,7 +45,7 @@ static int add_typed(ckpt__graph *graph, ckpt__ports *list, const char *name, co
     ckpt__port port = {0};
     CKPT_TRY(copy_name(graph, name, &port.name));
     int status = type ? ckpt__port_parse_type(&graph->arena, type, &port) : missing("its type");
-    CKPT_TRY(ckpt__blame(status, "'%s'", name));
+    CKPT_TRY(ckpt__prefix_error(status, "'%s'", name));
     return CKPT_PUSH(list, port);
 }
 
@@ -74,7 +74,7 @@ static int add_weight(ckpt__graph *graph, const char *name, const ckpt_variable 
     ckpt__port port = {0};
     CKPT_TRY(copy_name(graph, name, &port.name));
     if (!like)
-        return ckpt__blame(missing("its variable"), "'%s'", name);
+        return ckpt__prefix_error(missing("its variable"), "'%s'", name);
     port.variable = port.name;
     CKPT_TRY(set_type(graph, &port, ckpt_variable_dtype(like), ckpt_variable_rank(like),
                       ckpt_variable_shape(like)));
@@ -102,7 +102,7 @@ static int add_constant(ckpt__graph *graph, const char *name, const ckpt_tensor 
 {
     ckpt__port port = {0};
     CKPT_TRY(copy_name(graph, name, &port.name));
-    CKPT_TRY(ckpt__blame(copy_tensor(graph, value, &port), "'%s'", name));
+    CKPT_TRY(ckpt__prefix_error(copy_tensor(graph, value, &port), "'%s'", name));
     return CKPT_PUSH(&graph->constants, port);
 }
 
@@ -151,7 +151,7 @@ static int add_attribute(ckpt__graph *graph, const char *name, int type, const v
     if (graph->nodes.count == 0)
         return ckpt__fail(CKPT_ERR_STATE, "the attribute '%s' comes before any node", name);
     if (!values && (count > 0 || type == CKPT__ATTRIBUTE_TEXT))
-        return ckpt__blame(missing("its value"), "the attribute '%s'", name);
+        return ckpt__prefix_error(missing("its value"), "the attribute '%s'", name);
     ckpt__node *node = &graph->nodes.items[graph->nodes.count - 1];
     void *copy = ckpt__arena_alloc(&graph->arena, count, size);
     CKPT_TRY(copy ? CKPT_ARENA_ALLOC(&graph->arena, longer, node->attribute_count + 1)
@@ -160,7 +160,7 @@ static int add_attribute(ckpt__graph *graph, const char *name, int type, const v
     for (size_t i = 0; i < node->attribute_count; i++) {
         longer[i] = node->attributes[i];
         if (strcmp(longer[i].name, name) == 0)
-            return ckpt__node_blame(
+            return ckpt__node_prefix_error(
                 ckpt__fail(CKPT_ERR_EXISTS, "its attribute '%s' is set twice", name), node);
     }
     longer[node->attribute_count++] = added;
@@ -203,7 +203,8 @@ int ckpt_builder_set_text(ckpt_builder *builder, const char *name, const char *v
 static int add_tensor_attribute(ckpt__graph *graph, const char *name, const ckpt_tensor *value)
 {
     ckpt__port port = {0};
-    CKPT_TRY(ckpt__blame(copy_tensor(graph, value, &port), "the attribute '%s'", name ? name : ""));
+    CKPT_TRY(ckpt__prefix_error(copy_tensor(graph, value, &port), "the attribute '%s'",
+                                name ? name : ""));
     return add_attribute(graph, name, CKPT__ATTRIBUTE_TENSOR, &port, 1, sizeof port);
 }
 

@@ -78,7 +78,7 @@ static int load_attachment(struct loading *loading, const ckpt__attachment *atta
     /* A cycle or an unbound name is the file's fault here, and not the caller's. */
     if (status == CKPT_ERR_ARGUMENT || status == CKPT_ERR_NOT_FOUND)
         status = CKPT_ERR_DAMAGED;
-    CKPT_TRY(ckpt__blame(status, "function '%s'", attachment->name));
+    CKPT_TRY(ckpt__prefix_error(status, "function '%s'", attachment->name));
     status = ckpt_model_add_function(loading->model, attachment->name, function);
     ckpt_function_free(function);
     return status;
@@ -116,7 +116,8 @@ static int load(struct loading *loading, const char *path, const ckpt_load_optio
     const ckpt__catalog *catalog = &ckpt__reader_source(loading->reader)->catalog;
     ckpt_checkpoint *checkpoint = ckpt_model_checkpoint(loading->model);
     for (size_t i = 0; i < catalog->attachments.count; i++)
-        CKPT_TRY(ckpt__blame(load_attachment(loading, &catalog->attachments.items[i]), "%s", path));
+        CKPT_TRY(ckpt__prefix_error(load_attachment(loading, &catalog->attachments.items[i]), "%s",
+                                    path));
     CKPT_TRY(copy_notes(checkpoint, CKPT_METADATA, &catalog->metadata));
     CKPT_TRY(copy_notes(checkpoint, CKPT_ANNOTATIONS, &catalog->annotations));
     for (size_t i = 0; i < catalog->entries.count; i++) {

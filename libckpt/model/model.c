@@ -132,8 +132,8 @@ static int check_functions(const ckpt_model *model)
 {
     for (size_t i = 0; i < model->functions.count; i++) {
         const struct named_function *each = &model->functions.items[i];
-        CKPT_TRY(ckpt__blame(ckpt__function_check(each->function, model->checkpoint),
-                             "function '%s'", each->name));
+        CKPT_TRY(ckpt__prefix_error(ckpt__function_check(each->function, model->checkpoint),
+                                    "function '%s'", each->name));
     }
     return CKPT_OK;
 }

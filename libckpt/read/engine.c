@@ -87,15 +87,15 @@ static void find_share(const struct move *move, const ckpt__box *chunk, ckpt__bo
     }
 }
 
-/* The memory in the move's target that the whole run can go to as it is, or NULL. */
-static void *direct_target(const struct move *move, const ckpt__run *run)
+/* The memory in the move's target that the whole chunk can go to as it is, or NULL. */
+static void *direct_target(const struct move *move, const ckpt__chunk_ref *ref)
 {
     const ckpt__target *target = move->target;
-    if (target->write || target->array.dtype != ckpt__part_entry(run->part)->dtype)
+    if (target->write || target->array.dtype != ckpt__part_entry(ref->part)->dtype)
         return NULL;
     ckpt__box chunk, share;
     int64_t to[CKPT_MAX_RANK];
-    ckpt__run_region(run, &chunk);
+    ckpt__chunk_ref_box(ref, &chunk);
     find_share(move, &chunk, &share, to);
     if (!ckpt__shape_equal(share.rank, share.shape, chunk.rank, chunk.shape) ||
         !ckpt__array_is_dense(target->array, chunk.rank, chunk.shape))
@@ -103,7 +103,7 @@ static void *direct_target(const struct move *move, const ckpt__run *run)
     return ckpt__array_at(target->array, chunk.rank, to).data;
 }
 
-/* Makes one run for each distinct chunk, tagged with the first of its touches. */
+/* Makes one reference for each distinct chunk, tagged with the first of its touches. */
 static int make_runs(ckpt__engine *engine, uint64_t *bytes)
 {
     struct ckpt__touch *touches = engine->touches.items;
@@ -112,10 +112,10 @@ static int make_runs(ckpt__engine *engine, uint64_t *bytes)
     for (size_t i = 0; i < engine->touches.count; i++) {
         if (i > 0 && compare_touches(&touches[i - 1], &touches[i]) == 0)
             continue;
-        ckpt__run run = {touches[i].part, touches[i].offset, touches[i].size, .tag = i};
-        run.target = direct_target(touches[i].move, &run);
-        CKPT_TRY(CKPT_PUSH(&engine->runs, run));
-        *bytes += run.size;
+        ckpt__chunk_ref ref = {touches[i].part, touches[i].offset, touches[i].size, .tag = i};
+        ref.target = direct_target(touches[i].move, &ref);
+        CKPT_TRY(CKPT_PUSH(&engine->refs, ref));
+        *bytes += ref.size;
     }
     return CKPT_OK;
 }
@@ -157,31 +157,31 @@ static int deliver_share(struct delivery *delivery, const struct move *move, con
     return ckpt__array_copy(into, from, share.rank, share.shape);
 }
 
-static int deliver(void *context, const ckpt__run *run, const void *bytes)
+static int deliver(void *context, const ckpt__chunk_ref *ref, const void *bytes)
 {
     struct delivery *delivery = context;
     const ckpt__engine *engine = delivery->engine;
-    bool last = run + 1 == engine->runs.items + engine->runs.count;
-    size_t end = last ? engine->touches.count : run[1].tag;
+    bool last = ref + 1 == engine->refs.items + engine->refs.count;
+    size_t end = last ? engine->touches.count : ref[1].tag;
     ckpt__box chunk;
     int64_t strides[CKPT_MAX_RANK];
-    ckpt__array array = {(void *)bytes, ckpt__part_entry(run->part)->dtype, strides};
-    ckpt__run_region(run, &chunk);
+    ckpt__array array = {(void *)bytes, ckpt__part_entry(ref->part)->dtype, strides};
+    ckpt__chunk_ref_box(ref, &chunk);
     ckpt__dense_strides(chunk.rank, chunk.shape, ckpt_dtype_size(array.dtype), strides);
-    for (size_t i = run->tag; i < end; i++)
-        CKPT_TRY(ckpt__part_blame(
-            deliver_share(delivery, engine->touches.items[i].move, &chunk, array), run->part));
+    for (size_t i = ref->tag; i < end; i++)
+        CKPT_TRY(ckpt__part_prefix_error(
+            deliver_share(delivery, engine->touches.items[i].move, &chunk, array), ref->part));
     delivery->delivered++;
     return CKPT_OK;
 }
 
-static int run_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
+static int run_batch(void *context, ckpt__stream *stream, const ckpt__chunk_ref *refs, size_t count)
 {
     struct delivery delivery = {.engine = context};
-    int status = ckpt__stream_read(stream, runs, count, deliver, &delivery);
-    /* The run that failed may have been read into its target already. */
-    if (status != CKPT_OK && runs[delivery.delivered].target)
-        delivery.engine->touches.items[runs[delivery.delivered].tag].move->target->touched = true;
+    int status = ckpt__stream_read(stream, refs, count, deliver, &delivery);
+    /* The chunk that failed may have been read into its target already. */
+    if (status != CKPT_OK && refs[delivery.delivered].target)
+        delivery.engine->touches.items[refs[delivery.delivered].tag].move->target->touched = true;
     ckpt__scratch_clear(&delivery.host);
     return status;
 }
@@ -189,20 +189,20 @@ static int run_batch(void *context, ckpt__stream *stream, const ckpt__run *runs,
 int ckpt__engine_run(ckpt__engine *engine, ckpt__job *job)
 {
     CKPT_TRY(make_runs(engine, &job->total));
-    return ckpt__scan(job, engine->runs.items, engine->runs.count, run_batch, engine);
+    return ckpt__scan(job, engine->refs.items, engine->refs.count, run_batch, engine);
 }
 
 int ckpt__engine_run_on(ckpt__engine *engine, ckpt__stream *stream)
 {
     uint64_t bytes;
     CKPT_TRY(make_runs(engine, &bytes));
-    return run_batch(engine, stream, engine->runs.items, engine->runs.count);
+    return run_batch(engine, stream, engine->refs.items, engine->refs.count);
 }
 
 void ckpt__engine_clear(ckpt__engine *engine)
 {
     CKPT_CLEAR(&engine->touches);
-    CKPT_CLEAR(&engine->runs);
+    CKPT_CLEAR(&engine->refs);
     ckpt__arena_clear(&engine->arena);
 }
 

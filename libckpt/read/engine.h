@@ -18,7 +18,7 @@ typedef struct ckpt__target {
 /* Zeroed, it has nothing to do. */
 typedef struct ckpt__engine {
     CKPT_VECTOR(struct ckpt__touch) touches;
-    ckpt__runs runs;
+    ckpt__chunk_refs refs;
     ckpt__arena arena;
 } ckpt__engine;
 

@@ -205,7 +205,7 @@ int ckpt_reader_read(ckpt_reader *reader, size_t variable, size_t component,
     CKPT_TRY(CKPT_IMPORT(ckpt_read_options, &ours, options));
     CKPT_TRY(find_part(reader, variable, component, &part));
     ours.dtype = ours.dtype ? ours.dtype : ckpt__part_entry(part)->dtype;
-    CKPT_TRY(ckpt__part_blame(choose_box(part, &ours, size, &box), part));
+    CKPT_TRY(ckpt__part_prefix_error(choose_box(part, &ours, size, &box), part));
     if (size > 0)
         CKPT_REQUIRE(out);
     int64_t dense[CKPT_MAX_RANK];
@@ -250,7 +250,7 @@ int ckpt_reader_locate(ckpt_reader *reader, size_t variable, size_t component, c
     CKPT_REQUIRE(path);
     CKPT_REQUIRE(offset);
     CKPT_TRY(find_part(reader, variable, component, &part));
-    CKPT_TRY(ckpt__part_blame(locate(part, offset), part));
+    CKPT_TRY(ckpt__part_prefix_error(locate(part, offset), part));
     part.component = component == CKPT__VALUE ? 0 : component;
     *path = catalog_of(reader)->files.items[ckpt__part_file(part)].path;
     return CKPT_OK;

@@ -3,10 +3,10 @@
 
 #include <ckpt/tensor.h>
 
-static int read_run(ckpt__stream *stream, const ckpt__run *run, void *out)
+static int read_run(ckpt__stream *stream, const ckpt__chunk_ref *ref, void *out)
 {
     (void)stream;
-    memcpy(out, (const char *)ckpt__part_entry(run->part)->detail + run->offset, run->size);
+    memcpy(out, (const char *)ckpt__part_entry(ref->part)->detail + ref->offset, ref->size);
     return CKPT_OK;
 }
 
@@ -20,8 +20,8 @@ static int add_tensor(ckpt__catalog *catalog, const char *name, const ckpt_tenso
     tensor.strides = NULL;
     tensor.data = ckpt__arena_alloc(&catalog->arena, ckpt_tensor_count(theirs),
                                     ckpt_dtype_size(tensor.dtype));
-    CKPT_TRY(
-        ckpt__blame(tensor.data ? ckpt_tensor_copy(&tensor, theirs) : CKPT_ERR_MEMORY, "%s", name));
+    CKPT_TRY(ckpt__prefix_error(tensor.data ? ckpt_tensor_copy(&tensor, theirs) : CKPT_ERR_MEMORY,
+                                "%s", name));
     return ckpt__catalog_add_tensor(catalog, name, tensor.dtype, tensor.rank, tensor.shape, 0,
                                     tensor.data);
 }

@@ -11,7 +11,7 @@ struct verification {
     ckpt__source *source;
     ckpt_verify_options options;
     ckpt__job job;
-    ckpt__runs runs;           /* tagged with a number for each component */
+    ckpt__chunk_refs refs;     /* tagged with a number for each component */
     CKPT_VECTOR(bool) damaged; /* by that number */
     pthread_mutex_t lock;      /* for reporting */
     size_t count;
@@ -38,33 +38,34 @@ static void report(void *context, const ckpt__part *part)
     report_as(context, part ? name : NULL);
 }
 
-static int count_run(void *checked, const ckpt__run *run, const void *bytes)
+static int count_run(void *checked, const ckpt__chunk_ref *ref, const void *bytes)
 {
-    (void)run, (void)bytes;
+    (void)ref, (void)bytes;
     ++*(size_t *)checked;
     return CKPT_OK;
 }
 
-static void report_once(struct verification *verification, const ckpt__run *run)
+static void report_once(struct verification *verification, const ckpt__chunk_ref *ref)
 {
     pthread_mutex_lock(&verification->lock);
-    if (!verification->damaged.items[run->tag])
-        report(verification, &run->part);
-    verification->damaged.items[run->tag] = true;
+    if (!verification->damaged.items[ref->tag])
+        report(verification, &ref->part);
+    verification->damaged.items[ref->tag] = true;
     pthread_mutex_unlock(&verification->lock);
 }
 
-/* After damage, the rest is read one run at a time, which tells exactly which ones have it. */
-static int check_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
+/* After damage, the rest is read one chunk at a time, which tells exactly which ones have it. */
+static int check_batch(void *context, ckpt__stream *stream, const ckpt__chunk_ref *refs,
+                       size_t count)
 {
     size_t checked = 0, ignored = 0;
-    int status = ckpt__stream_read(stream, runs, count, count_run, &checked);
+    int status = ckpt__stream_read(stream, refs, count, count_run, &checked);
     if (status != CKPT_ERR_DAMAGED)
         return status;
-    for (const ckpt__run *run = runs + checked; run < runs + count; run++) {
-        status = ckpt__stream_read(stream, run, 1, count_run, &ignored);
+    for (const ckpt__chunk_ref *ref = refs + checked; ref < refs + count; ref++) {
+        status = ckpt__stream_read(stream, ref, 1, count_run, &ignored);
         if (status == CKPT_ERR_DAMAGED)
-            report_once(context, run);
+            report_once(context, ref);
         else
             CKPT_TRY(status);
     }
@@ -73,7 +74,7 @@ static int check_batch(void *context, ckpt__stream *stream, const ckpt__run *run
 
 static int add_component(struct verification *verification, ckpt__part part)
 {
-    int status = ckpt__runs_add(&verification->runs, part, verification->damaged.count);
+    int status = ckpt__chunk_refs_add(&verification->refs, part, verification->damaged.count);
     if (status == CKPT_ERR_DAMAGED) {
         report(verification, &part);
         return CKPT_OK;
@@ -124,7 +125,7 @@ static int check_bytes(struct verification *verification)
     for (size_t i = 0; i < catalog->entries.count; i++)
         for (size_t k = 0; k < catalog->entries.items[i].layout.count; k++)
             CKPT_TRY(add_component(verification, (ckpt__part){source, i, k}));
-    CKPT_TRY(ckpt__scan(&verification->job, verification->runs.items, verification->runs.count,
+    CKPT_TRY(ckpt__scan(&verification->job, verification->refs.items, verification->refs.count,
                         check_batch, verification));
     if (source->type->verify_rest)
         CKPT_TRY(source->type->verify_rest(source, &verification->job, report, verification));
@@ -139,7 +140,7 @@ static int verify(struct verification *verification)
     CKPT_TRY(sizes_only ? check_sizes(verification) : check_bytes(verification));
     int status = ckpt__error_raise(&verification->first);
     if (verification->count > 1)
-        return ckpt__blame(status, "damaged in %zu places; the first", verification->count);
+        return ckpt__prefix_error(status, "damaged in %zu places; the first", verification->count);
     return status;
 }
 
@@ -156,7 +157,7 @@ int ckpt_reader_verify(ckpt_reader *reader, const ckpt_verify_options *options)
                                    .progress = verification.options.progress,
                                    .progress_context = verification.options.context};
     int status = verify(&verification);
-    CKPT_CLEAR(&verification.runs);
+    CKPT_CLEAR(&verification.refs);
     CKPT_CLEAR(&verification.damaged);
     return status;
 }

@@ -59,59 +59,60 @@ static int prepare(ckpt__part part, ckpt__chunking *chunking)
     return CKPT_OK;
 }
 
-static int plan_run(ckpt__engine *engine, const ckpt__run *run, void *out)
+static int plan_run(ckpt__engine *engine, const ckpt__chunk_ref *ref, void *out)
 {
-    struct feeds feeds = feeds_of(run->part);
-    ckpt_dtype dtype = ckpt__part_entry(run->part)->dtype;
+    struct feeds feeds = feeds_of(ref->part);
+    ckpt_dtype dtype = ckpt__part_entry(ref->part)->dtype;
     ckpt__box wanted, share;
     ckpt__target *target;
     int64_t *strides, at[CKPT_MAX_RANK];
-    ckpt__run_region(run, &wanted);
+    ckpt__chunk_ref_box(ref, &wanted);
     CKPT_TRY(CKPT_ARENA_ALLOC(&engine->arena, target, 1));
     CKPT_TRY(CKPT_ARENA_ALLOC(&engine->arena, strides, wanted.rank));
     ckpt__dense_strides(wanted.rank, wanted.shape, ckpt_dtype_size(dtype), strides);
     target->array = (ckpt__array){out, dtype, strides};
     if (feeds.count == 0)
-        memset(out, 0, run->size);
+        memset(out, 0, ref->size);
     for (size_t i = 0; i < feeds.count; i++)
         if (find_share(&feeds.items[i], &wanted, &share, at))
             CKPT_TRY(ckpt__engine_add(engine, feeds.items[i].part, &share, target, at));
     return CKPT_OK;
 }
 
-/* A run goes to its target, or else to the next bytes of the scratch memory. */
-static void *place_of(const ckpt__run *run, unsigned char **scratch)
+/* A chunk goes to its target, or else to the next bytes of the scratch memory. */
+static void *place_of(const ckpt__chunk_ref *ref, unsigned char **scratch)
 {
-    if (run->target)
-        return run->target;
-    *scratch += run->size;
-    return *scratch - run->size;
+    if (ref->target)
+        return ref->target;
+    *scratch += ref->size;
+    return *scratch - ref->size;
 }
 
-/* All the runs are planned together, so a stored chunk that several need is read once. */
-static int assemble(ckpt__engine *engine, ckpt__stream *stream, const ckpt__run *runs, size_t count)
+/* All the chunks are planned together, so a stored chunk that several need is read once. */
+static int assemble(ckpt__engine *engine, ckpt__stream *stream, const ckpt__chunk_ref *refs,
+                    size_t count)
 {
     size_t size = 0;
     ckpt__stream *inner;
     for (size_t i = 0; i < count; i++)
-        size += runs[i].target ? 0 : runs[i].size;
+        size += refs[i].target ? 0 : refs[i].size;
     CKPT_TRY(ckpt__scratch_reserve(&stream->scratch, size));
     CKPT_TRY(ckpt__stream_inner(stream, &inner));
     unsigned char *scratch = stream->scratch.bytes;
     for (size_t i = 0; i < count; i++)
-        CKPT_TRY(plan_run(engine, &runs[i], place_of(&runs[i], &scratch)));
+        CKPT_TRY(plan_run(engine, &refs[i], place_of(&refs[i], &scratch)));
     return ckpt__engine_run_on(engine, inner);
 }
 
-static int read_many(ckpt__stream *stream, const ckpt__run *runs, size_t count, ckpt__sink_fn sink,
-                     void *context)
+static int read_many(ckpt__stream *stream, const ckpt__chunk_ref *refs, size_t count,
+                     ckpt__sink_fn sink, void *context)
 {
     ckpt__engine engine = {0};
-    int status = assemble(&engine, stream, runs, count);
+    int status = assemble(&engine, stream, refs, count);
     ckpt__engine_clear(&engine);
     unsigned char *scratch = stream->scratch.bytes;
     for (size_t i = 0; status == CKPT_OK && i < count; i++)
-        status = sink(context, &runs[i], place_of(&runs[i], &scratch));
+        status = sink(context, &refs[i], place_of(&refs[i], &scratch));
     return status;
 }
 

@@ -53,13 +53,13 @@ int ckpt__restore_new(ckpt__source *source, ckpt_group *group, const ckpt_restor
     return status;
 }
 
-void ckpt__haven_release(ckpt__haven *haven)
+void ckpt__carried_location_release(ckpt__carried_location *carried)
 {
-    if (!haven || --haven->references > 0)
+    if (!carried || --carried->references > 0)
         return;
-    ckpt__source_release(haven->source);
-    free(haven->path);
-    free(haven);
+    ckpt__source_release(carried->source);
+    free(carried->path);
+    free(carried);
 }
 
 void ckpt_restore_free(ckpt_restore *restore)
@@ -67,7 +67,7 @@ void ckpt_restore_free(ckpt_restore *restore)
     if (!restore || --restore->references > 0)
         return;
     for (size_t i = 0; restore->entries && i < restore->source->catalog.entries.count; i++)
-        ckpt__haven_release(restore->entries[i].haven);
+        ckpt__carried_location_release(restore->entries[i].carried);
     free(restore->entries);
     CKPT_CLEAR(&restore->claims);
     CKPT_CLEAR(&restore->names);

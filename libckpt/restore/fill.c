@@ -55,7 +55,7 @@ static int add_slot(ckpt__filling *filling, ckpt__claim *claim, size_t index, ck
         return ckpt__fail(CKPT_ERR_ARGUMENT, "%s: it has no callback to write it", claim->name);
     CKPT_TRY(CKPT_ARENA_ALLOC(&filling->engine.arena, slot, 1));
     *slot = (struct ckpt__slot){.claim = claim, .index = index, .from = from, .zero = zero};
-    CKPT_TRY(ckpt__blame(choose_box(slot, &box), "%s", claim->name));
+    CKPT_TRY(ckpt__prefix_error(choose_box(slot, &box), "%s", claim->name));
     CKPT_TRY(CKPT_PUSH(&filling->slots, slot));
     return zero ? CKPT_OK : ckpt__engine_add(&filling->engine, from, &box, &slot->target, NULL);
 }
@@ -64,9 +64,9 @@ int ckpt__filling_add(ckpt__filling *filling, const ckpt_restore *restore, ckpt_
                       ckpt__part stored, bool *filled)
 {
     ckpt__match match = {ckpt__part_entry(stored), stored.component, claim->wanted, restore->remap};
-    CKPT_TRY(
-        ckpt__blame(check_variable(restore, claim->variable, match.stored), "%s", claim->name));
-    CKPT_TRY(ckpt__blame(ckpt__plan_check(&match), "%s", claim->name));
+    CKPT_TRY(ckpt__prefix_error(check_variable(restore, claim->variable, match.stored), "%s",
+                                claim->name));
+    CKPT_TRY(ckpt__prefix_error(ckpt__plan_check(&match), "%s", claim->name));
     for (size_t i = 0; i < ckpt_variable_component_count(claim->variable); i++) {
         size_t replica =
             claim->first_replica + ckpt__variable_component(claim->variable, i)->replica;
@@ -112,7 +112,7 @@ int ckpt__filling_run(ckpt__filling *filling, ckpt_restore *restore,
     struct ckpt__slot **slots = filling->slots.items;
     int status = CKPT_OK;
     for (size_t i = 0; status == CKPT_OK && i < filling->slots.count; i++)
-        status = ckpt__blame(bind(slots[i]), "%s", slots[i]->claim->name);
+        status = ckpt__prefix_error(bind(slots[i]), "%s", slots[i]->claim->name);
     if (status == CKPT_OK)
         status = ckpt__engine_run(&filling->engine, &job);
     for (size_t i = 0; i < filling->slots.count; i++)

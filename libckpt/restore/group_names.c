@@ -21,7 +21,7 @@ struct roll {
     ckpt_restore *restore;
     bool first;
     ckpt__buffer mine, joined;
-    ckpt__parts all, numbers, answers;
+    ckpt__rank_messages all, numbers, answers;
     CKPT_VECTOR(struct call) calls;
     ckpt__index keys;
 };
@@ -151,7 +151,8 @@ static int join_call(struct roll *roll, struct call call)
 
 static int join_rank(struct roll *roll, uint32_t rank)
 {
-    ckpt__cursor cursor = ckpt__parts_at(&roll->all, rank), root = ckpt__parts_at(&roll->all, 0);
+    ckpt__cursor cursor = ckpt__rank_messages_at(&roll->all, rank),
+                 root = ckpt__rank_messages_at(&roll->all, 0);
     ckpt__hash identity, expected;
     ckpt__take_into(&cursor, &identity, sizeof identity);
     ckpt__take_into(&root, &expected, sizeof expected);
@@ -165,7 +166,7 @@ static int join_rank(struct roll *roll, uint32_t rank)
         call.rank = rank;
         CKPT_TRY(join_call(roll, call));
     }
-    return ckpt__parts_end(&roll->numbers);
+    return ckpt__rank_messages_end(&roll->numbers);
 }
 
 static int answer(struct roll *roll)
@@ -180,10 +181,10 @@ static int answer(struct roll *roll)
     }
     CKPT_TRY(roll->joined.status);
     for (size_t rank = 0; rank < ranks; rank++) {
-        ckpt__cursor numbers = ckpt__parts_at(&roll->numbers, rank);
+        ckpt__cursor numbers = ckpt__rank_messages_at(&roll->numbers, rank);
         ckpt__put(&roll->answers.bytes, roll->joined.items, roll->joined.count);
         ckpt__put(&roll->answers.bytes, numbers.at, numbers.left);
-        CKPT_TRY(ckpt__parts_end(&roll->answers));
+        CKPT_TRY(ckpt__rank_messages_end(&roll->answers));
     }
     return CKPT_OK;
 }
@@ -237,7 +238,7 @@ static int call_roll(struct roll *roll, ckpt_group *group, int status)
     return ckpt_group_agree(group, learn(roll));
 }
 
-int ckpt__restore_roll_call(ckpt_restore *restore, int status, bool first)
+int ckpt__restore_share_names(ckpt_restore *restore, int status, bool first)
 {
     if (ckpt_group_size(restore->group) == 1)
         return status;
@@ -245,9 +246,9 @@ int ckpt__restore_roll_call(ckpt_restore *restore, int status, bool first)
     status = call_roll(&roll, restore->group, status);
     ckpt__buffer_clear(&roll.mine);
     ckpt__buffer_clear(&roll.joined);
-    ckpt__parts_clear(&roll.all);
-    ckpt__parts_clear(&roll.numbers);
-    ckpt__parts_clear(&roll.answers);
+    ckpt__rank_messages_clear(&roll.all);
+    ckpt__rank_messages_clear(&roll.numbers);
+    ckpt__rank_messages_clear(&roll.answers);
     CKPT_CLEAR(&roll.calls);
     ckpt__index_clear(&roll.keys);
     return status;
@@ -256,5 +257,5 @@ int ckpt__restore_roll_call(ckpt_restore *restore, int status, bool first)
 int ckpt_restore_gather(ckpt_restore *restore)
 {
     CKPT_REQUIRE(restore);
-    return ckpt__restore_roll_call(restore, CKPT_OK, false);
+    return ckpt__restore_share_names(restore, CKPT_OK, false);
 }

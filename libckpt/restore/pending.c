@@ -49,32 +49,33 @@ void ckpt__pending_adopt(ckpt_checkpoint *checkpoint, ckpt_restore *restore)
     checkpoint->restores.count = kept + 1;
 }
 
-static int open_haven(ckpt__haven *haven)
+static int open_carried(ckpt__carried_location *carried)
 {
-    if (!haven->source)
-        CKPT_TRY(ckpt__native_open(haven->path, &haven->source));
-    const ckpt__catalog *catalog = &haven->source->catalog;
+    if (!carried->source)
+        CKPT_TRY(ckpt__native_open(carried->path, &carried->source));
+    const ckpt__catalog *catalog = &carried->source->catalog;
     ckpt__save_id id;
     if (catalog->files.count == 0 || !ckpt__is_save_file(catalog->files.items->name, &id) ||
-        strcmp(id.text, haven->id.text) != 0)
-        return ckpt__fail(CKPT_ERR_NOT_FOUND, "the checkpoint %s has been replaced", haven->path);
+        strcmp(id.text, carried->id.text) != 0)
+        return ckpt__fail(CKPT_ERR_NOT_FOUND, "the checkpoint %s has been replaced", carried->path);
     return CKPT_OK;
 }
 
-static int find_in_haven(ckpt__haven *haven, const char *name, ckpt__part *out)
+static int find_carried(ckpt__carried_location *carried, const char *name, ckpt__part *out)
 {
-    CKPT_TRY(open_haven(haven));
-    out->source = haven->source;
+    CKPT_TRY(open_carried(carried));
+    out->source = carried->source;
     if (!ckpt__catalog_find(&out->source->catalog, name, &out->entry, &out->component))
-        return ckpt__fail(CKPT_ERR_NOT_FOUND, "%s does not have it", haven->path);
+        return ckpt__fail(CKPT_ERR_NOT_FOUND, "%s does not have it", carried->path);
     return CKPT_OK;
 }
 
 int ckpt__pending_locate(ckpt_restore *restore, size_t entry, const char *name, ckpt__part *out)
 {
-    ckpt__haven *haven = restore->entries[entry].haven;
-    if (haven)
-        return ckpt__blame(find_in_haven(haven, name, out), "%s: its pending value is lost", name);
+    ckpt__carried_location *carried = restore->entries[entry].carried;
+    if (carried)
+        return ckpt__prefix_error(find_carried(carried, name, out), "%s: its pending value is lost",
+                                  name);
     out->source = restore->source;
     ckpt__catalog_find(&restore->source->catalog, name, &out->entry, &out->component);
     return CKPT_OK;

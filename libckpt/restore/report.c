@@ -186,7 +186,7 @@ int ckpt_restore_assert_nontrivial_match(ckpt_restore *restore)
     CKPT_TRY(ckpt_restore_names(restore, CKPT_MATCHED, NULL, &count));
     if (count > 0)
         return CKPT_OK;
-    CKPT_TRY(ckpt__blame(ckpt__restore_check_strict(restore), "no variable was restored"));
+    CKPT_TRY(ckpt__prefix_error(ckpt__restore_check_strict(restore), "no variable was restored"));
     return ckpt__fail(CKPT_ERR_UNMATCHED, "no variable was restored: there are none");
 }
 

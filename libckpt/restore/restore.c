@@ -56,7 +56,7 @@ static int begin(struct attempt *attempt, ckpt__source *source, const ckpt_resto
 static int run(struct attempt *attempt)
 {
     ckpt_restore *restore = attempt->restore;
-    CKPT_TRY(ckpt__restore_roll_call(restore, claim_tracked(attempt), true));
+    CKPT_TRY(ckpt__restore_share_names(restore, claim_tracked(attempt), true));
     CKPT_TRY(ckpt_group_agree(restore->group, check_and_plan(attempt)));
     attempt->began_writing = true;
     CKPT_TRY(ckpt_group_agree(restore->group,

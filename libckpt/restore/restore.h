@@ -20,17 +20,17 @@ typedef struct ckpt__claim {
 } ckpt__claim;
 
 /* A newer checkpoint that pending values were carried forward to. */
-typedef struct ckpt__haven {
+typedef struct ckpt__carried_location {
     size_t references;
     char *path;
     ckpt__save_id id;     /* of the save that made it */
     ckpt__source *source; /* opened when it is first needed */
-} ckpt__haven;
+} ckpt__carried_location;
 
 typedef struct ckpt__entry_state {
-    size_t first_name;  /* the position in `used` of its name, which its aliases follow */
-    bool taken;         /* by a variable of any rank */
-    ckpt__haven *haven; /* NULL while its values are in the restore's own source */
+    size_t first_name; /* the position in `used` of its name, which its aliases follow */
+    bool taken;        /* by a variable of any rank */
+    ckpt__carried_location *carried; /* NULL while its values are in the restore's own source */
 } ckpt__entry_state;
 
 struct ckpt_restore {
@@ -79,11 +79,11 @@ ckpt__match ckpt__claim_match(const ckpt_restore *restore, const ckpt__claim *cl
 bool *ckpt__restore_name_used(const ckpt_restore *restore, const char *name);
 void ckpt__restore_use_name(ckpt_restore *restore, const char *name);
 
-void ckpt__haven_release(ckpt__haven *haven);
+void ckpt__carried_location_release(ckpt__carried_location *carried);
 
 /* Collective, and shares `status`. Learns the claims of the other ranks. At the `first` call, also
  * checks that the ranks agree, and numbers the replicas of each name across the group. */
-int ckpt__restore_roll_call(ckpt_restore *restore, int status, bool first);
+int ckpt__restore_share_names(ckpt_restore *restore, int status, bool first);
 
 /* CKPT_ERR_UNMATCHED if a whole variable is missing or left over. */
 int ckpt__restore_check_strict(ckpt_restore *restore);

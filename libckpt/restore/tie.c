@@ -28,7 +28,7 @@ static int get_digest(const ckpt_restore *restore, size_t entry, size_t componen
 {
     ckpt__part part = {restore->source, entry, component};
     if (ckpt__native_manifest(part.source))
-        return ckpt__part_blame(ckpt__native_digest(part, out, &(size_t){0}), part);
+        return ckpt__part_prefix_error(ckpt__native_digest(part, out, &(size_t){0}), part);
     return ckpt__digest_parts(&part, 1, &(ckpt__job){.threads = restore->threads}, out);
 }
 

@@ -22,7 +22,7 @@ static int read_weight(struct run *run, size_t slot, ckpt__tensor *rows, ckpt__t
     const ckpt__port *weight = run->evaluator->slots.items[slot].port;
     const ckpt_variable *variable = run->variables[slot - run->evaluator->graph.inputs.count];
     *out = ckpt__tensor_of_variable(&run->call, variable, run->replica, weight->dtype, rows);
-    return ckpt__blame(run->call.status, "variable '%s'", weight->variable);
+    return ckpt__prefix_error(run->call.status, "variable '%s'", weight->variable);
 }
 
 static int fetch(struct run *run, size_t slot, ckpt__tensor **out)
@@ -35,13 +35,13 @@ static int fetch(struct run *run, size_t slot, ckpt__tensor **out)
     if (port->variable)
         CKPT_TRY(read_weight(run, slot, NULL, &fetched));
     else if (!(fetched = ckpt__tensor_constant(&run->call, port)))
-        return ckpt__blame(run->call.status, "'%s'", port->name);
+        return ckpt__prefix_error(run->call.status, "'%s'", port->name);
     ckpt__tensor_share(*out, fetched);
     return CKPT_OK;
 }
 
 /* Whether the step takes rows of a weight that has not been fetched. */
-static bool looks_up_weight(const struct run *run, const ckpt__step *step)
+static bool looks_up_weight(const struct run *run, const ckpt__eval_node *step)
 {
     if (strcmp(step->row->name, "Gather") != 0 || ckpt__int_attribute(&run->call, "axis", 0) != 0)
         return false;
@@ -49,7 +49,7 @@ static bool looks_up_weight(const struct run *run, const ckpt__step *step)
            run->evaluator->slots.items[*step->slots].port->variable;
 }
 
-static int evaluate(struct run *run, const ckpt__step *step)
+static int evaluate(struct run *run, const ckpt__eval_node *step)
 {
     ckpt__evaluation *call = &run->call;
     CKPT_TRY(ckpt__operator_prepare(call, step->node));
@@ -65,9 +65,9 @@ static int evaluate(struct run *run, const ckpt__step *step)
 
 static int run_step(struct run *run, size_t at)
 {
-    const ckpt__step *step = &run->evaluator->steps[at];
+    const ckpt__eval_node *step = &run->evaluator->steps[at];
     size_t inputs = step->node->input_count, all = inputs + step->node->output_count;
-    CKPT_TRY(ckpt__node_blame(evaluate(run, step), step->node));
+    CKPT_TRY(ckpt__node_prefix_error(evaluate(run, step), step->node));
     for (size_t i = inputs; i < all; i++)
         if (step->slots[i] != CKPT__NONE)
             ckpt__tensor_share(&run->slots[step->slots[i]], run->call.outputs[i - inputs]);
@@ -136,7 +136,7 @@ int ckpt_evaluator_call(const ckpt_evaluator *evaluator, size_t replica, const c
         *out = outputs;
     else
         ckpt_outputs_free(outputs);
-    return ckpt__blame(status, "function '%s'", evaluator->name);
+    return ckpt__prefix_error(status, "function '%s'", evaluator->name);
 }
 
 int ckpt_outputs_tensor(const ckpt_outputs *outputs, size_t index, ckpt_tensor *out)

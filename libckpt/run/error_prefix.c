@@ -7,7 +7,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-int ckpt__blame(int status, const char *format, ...)
+int ckpt__prefix_error(int status, const char *format, ...)
 {
     if (status == CKPT_OK)
         return status;

@@ -69,7 +69,7 @@ static int add_step(ckpt_evaluator *evaluator, size_t at)
     const ckpt__node *node = &graph->nodes.items[at];
     size_t *slots;
     CKPT_TRY(CKPT_ARENA_ALLOC(&graph->arena, slots, node->input_count + node->output_count));
-    evaluator->steps[at] = (ckpt__step){node, ckpt__operator_of(node), slots};
+    evaluator->steps[at] = (ckpt__eval_node){node, ckpt__operator_of(node), slots};
     CKPT_TRY(ckpt__operator_check(evaluator->steps[at].row, node, graph->opset));
     for (size_t i = 0; i < node->input_count; i++, slots++) {
         *slots =
@@ -97,7 +97,7 @@ static int lay_out(ckpt_evaluator *evaluator)
     }
     CKPT_TRY(CKPT_ARENA_ALLOC(&graph->arena, evaluator->steps, graph->nodes.count));
     for (size_t i = 0; i < graph->nodes.count; i++)
-        CKPT_TRY(ckpt__node_blame(add_step(evaluator, i), &graph->nodes.items[i]));
+        CKPT_TRY(ckpt__node_prefix_error(add_step(evaluator, i), &graph->nodes.items[i]));
     for (size_t i = 0; i < graph->outputs.count; i++) {
         size_t slot = ckpt__index_find(&evaluator->names, graph->outputs.items[i].name);
         evaluator->slots.items[slot].last_step = CKPT__NONE;
@@ -146,7 +146,7 @@ int ckpt_evaluator_new(const ckpt_model *model, const char *function,
         *out = evaluator;
     else
         ckpt_evaluator_free(evaluator);
-    return ckpt__blame(status, "function '%s'", name);
+    return ckpt__prefix_error(status, "function '%s'", name);
 }
 
 void ckpt_evaluator_free(ckpt_evaluator *evaluator)

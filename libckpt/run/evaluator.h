@@ -11,11 +11,11 @@ typedef struct ckpt__slot {
     size_t last_step;       /* that uses it; CKPT__NONE for an output, which is kept */
 } ckpt__slot;
 
-typedef struct ckpt__step {
+typedef struct ckpt__eval_node {
     const ckpt__node *node;
     const ckpt__operator *row;
     const size_t *slots; /* of its inputs, then of its outputs; CKPT__NONE for one left out */
-} ckpt__step;
+} ckpt__eval_node;
 
 struct ckpt_evaluator {
     ckpt_checkpoint *variables;
@@ -24,7 +24,7 @@ struct ckpt_evaluator {
     ckpt__graph graph;
     ckpt__index names;             /* of the slots */
     CKPT_VECTOR(ckpt__slot) slots; /* first the inputs, then the weights, in their orders */
-    ckpt__step *steps;
+    ckpt__eval_node *steps;
 };
 
 /* Makes the caller's tensors the values of the first slots, if they fit the signature. */

@@ -51,13 +51,13 @@ static int take_input(ckpt__evaluation *call, const ckpt__port *port, const void
     ckpt_tensor tensor;
     if (slot->dtype)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "the input '%s' is given twice", port->name);
-    CKPT_TRY(ckpt__blame(import_tensor(theirs, &tensor), "the input '%s'", port->name));
+    CKPT_TRY(ckpt__prefix_error(import_tensor(theirs, &tensor), "the input '%s'", port->name));
     CKPT_TRY(check_type("input", port, tensor.dtype, tensor.rank, tensor.shape));
     const ckpt__tensor *value = ckpt__tensor_borrow(
         call, (ckpt__array){tensor.data, tensor.dtype, tensor.strides}, tensor.rank, tensor.shape);
     if (value)
         ckpt__tensor_share(slot, value);
-    return ckpt__blame(call->status, "the input '%s'", port->name);
+    return ckpt__prefix_error(call->status, "the input '%s'", port->name);
 }
 
 /* `firsts` gives the first axis that has each symbol, as input * CKPT_MAX_RANK + axis. */

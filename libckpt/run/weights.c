@@ -35,8 +35,9 @@ static int check_shards(ckpt__arena *arena, struct pieces *pieces)
         pieces->items[kept++] = pieces->items[i];
     }
     pieces->count = kept;
-    return ckpt__blame(ckpt__check_tiling(pieces->whole.rank, pieces->whole.shape, boxes, kept),
-                       "this process's shards are not its whole value");
+    return ckpt__prefix_error(
+        ckpt__check_tiling(pieces->whole.rank, pieces->whole.shape, boxes, kept),
+        "this process's shards are not its whole value");
 }
 
 static int find_pieces(ckpt__arena *arena, const ckpt_variable *variable, size_t replica,

@@ -27,10 +27,10 @@ typedef struct ckpt__task {
 } ckpt__task;
 
 /* A copy of a shard that has several, which must all have one digest. */
-typedef struct ckpt__twin {
+typedef struct ckpt__shard_copy {
     ckpt__holder holder;
     uint32_t entry, component, replica;
-} ckpt__twin;
+} ckpt__shard_copy;
 
 /* Zeroed, it is empty. */
 typedef struct ckpt__assignment {
@@ -38,15 +38,15 @@ typedef struct ckpt__assignment {
     ckpt__manifest manifest;
     size_t ranks;
     CKPT_VECTOR(ckpt__holder) holders;
-    CKPT_VECTOR(ckpt__task) tasks; /* in the catalog's order */
-    CKPT_VECTOR(ckpt__twin) twins; /* those of one shard are adjacent */
-    uint64_t carried;              /* the catalog's last entries */
+    CKPT_VECTOR(ckpt__task) tasks;              /* in the catalog's order */
+    CKPT_VECTOR(ckpt__shard_copy) shard_copies; /* those of one shard are adjacent */
+    uint64_t carried;                           /* the catalog's last entries */
     uint64_t diverged;
 } ckpt__assignment;
 
 /* Joins the ranks' declarations into a catalog, and checks that they agree. The attachments and the
  * values to carry forward come from rank 0's own inventory. */
-int ckpt__assignment_join(ckpt__assignment *assignment, const ckpt__parts *declarations,
+int ckpt__assignment_join(ckpt__assignment *assignment, const ckpt__rank_messages *declarations,
                           const ckpt__inventory *own);
 
 /* Chooses a writer for each task, so that the ranks write about as much each. */

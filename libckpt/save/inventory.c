@@ -6,25 +6,25 @@
 #include "libckpt/restore/pending.h"
 #include "variables/variable/access.h"
 
-/* Points `*bytes` at the run: in the variable itself if it is there in one piece. */
-static int find_bytes(ckpt__stream *stream, const ckpt__run *run, const void **bytes)
+/* Points `*bytes` at the chunk: in the variable itself if it is there in one piece. */
+static int find_bytes(ckpt__stream *stream, const ckpt__chunk_ref *ref, const void **bytes)
 {
-    const ckpt__inventory *inventory = (const ckpt__inventory *)run->part.source;
+    const ckpt__inventory *inventory = (const ckpt__inventory *)ref->part.source;
     const ckpt_component *component =
-        &inventory->variables.items[run->part.entry].components[run->part.component];
-    ckpt__array live = {component->data, ckpt__part_entry(run->part)->dtype, component->strides};
+        &inventory->variables.items[ref->part.entry].components[ref->part.component];
+    ckpt__array live = {component->data, ckpt__part_entry(ref->part)->dtype, component->strides};
     ckpt__box box;
-    ckpt__run_region(run, &box);
+    ckpt__chunk_ref_box(ref, &box);
     if (!component->read) {
         live = ckpt__array_at(live, box.rank, box.offset);
         *bytes = live.data;
         if (ckpt__array_is_dense(live, box.rank, box.shape))
             return CKPT_OK;
     }
-    if (!run->target)
-        CKPT_TRY(ckpt__scratch_reserve(&stream->scratch, run->size));
+    if (!ref->target)
+        CKPT_TRY(ckpt__scratch_reserve(&stream->scratch, ref->size));
     int64_t strides[CKPT_MAX_RANK];
-    ckpt__array dense = {run->target ? run->target : stream->scratch.bytes, live.dtype, strides};
+    ckpt__array dense = {ref->target ? ref->target : stream->scratch.bytes, live.dtype, strides};
     *bytes = dense.data;
     if (component->read)
         return component->read(component->context, box.offset, box.shape, dense.data);
@@ -32,14 +32,14 @@ static int find_bytes(ckpt__stream *stream, const ckpt__run *run, const void **b
     return ckpt__array_copy(dense, live, box.rank, box.shape);
 }
 
-static int read_many(ckpt__stream *stream, const ckpt__run *runs, size_t count, ckpt__sink_fn sink,
-                     void *context)
+static int read_many(ckpt__stream *stream, const ckpt__chunk_ref *refs, size_t count,
+                     ckpt__sink_fn sink, void *context)
 {
-    for (const ckpt__run *run = runs; run < runs + count; run++) {
+    for (const ckpt__chunk_ref *ref = refs; ref < refs + count; ref++) {
         const void *bytes = NULL;
-        CKPT_TRY(
-            ckpt__blame(find_bytes(stream, run, &bytes), "%s", ckpt__part_entry(run->part)->name));
-        CKPT_TRY(sink(context, run, bytes));
+        CKPT_TRY(ckpt__prefix_error(find_bytes(stream, ref, &bytes), "%s",
+                                    ckpt__part_entry(ref->part)->name));
+        CKPT_TRY(sink(context, ref, bytes));
     }
     return CKPT_OK;
 }
@@ -56,7 +56,7 @@ static void clear(ckpt__source *source)
     CKPT_CLEAR(&inventory->variables);
     CKPT_CLEAR(&inventory->carried);
     ckpt__index_clear(&inventory->carried_names);
-    ckpt__haven_release(inventory->haven);
+    ckpt__carried_location_release(inventory->destination);
 }
 
 /* A restore onto other shards reads twice each chunk that a new boundary runs through. With several
@@ -168,8 +168,8 @@ static int add_pending(ckpt__inventory *inventory, ckpt_restore *restore)
         return CKPT_OK;
     for (size_t i = 0; i < restore->source->catalog.entries.count; i++)
         if (ckpt__is_pending(restore, i))
-            CKPT_TRY(ckpt__blame(add_carried(inventory, restore, i),
-                                 "cannot carry a pending value forward"));
+            CKPT_TRY(ckpt__prefix_error(add_carried(inventory, restore, i),
+                                        "cannot carry a pending value forward"));
     return CKPT_OK;
 }
 
@@ -184,9 +184,9 @@ static int take(ckpt__inventory *inventory, ckpt_checkpoint *checkpoint, const c
     for (size_t i = 0; i < checkpoint->restores.count; i++)
         CKPT_TRY(add_pending(inventory, checkpoint->restores.items[i]));
     CKPT_TRY(ckpt__catalog_copy_extras(&inventory->source.catalog, &checkpoint->extras));
-    CKPT_TRY(CKPT_ALLOC(inventory->haven, 1));
-    inventory->haven->references = 1;
-    return ckpt__copy_text(&inventory->haven->path, path);
+    CKPT_TRY(CKPT_ALLOC(inventory->destination, 1));
+    inventory->destination->references = 1;
+    return ckpt__copy_text(&inventory->destination->path, path);
 }
 
 int ckpt__inventory_take(ckpt_checkpoint *checkpoint, const char *path, ckpt__inventory **out)
@@ -242,15 +242,15 @@ bool ckpt__inventory_exposes(const ckpt__inventory *inventory, ckpt__part part, 
 
 void ckpt__inventory_committed(ckpt__inventory *inventory, ckpt__save_id id)
 {
-    inventory->haven->id = id;
+    inventory->destination->id = id;
     for (size_t i = 0; i < inventory->carried.count; i++) {
         const ckpt__carried *carried = &inventory->carried.items[i];
         ckpt__entry_state *state = &carried->restore->entries[carried->entry];
         state->taken |= !carried->forwarded;
         if (!carried->forwarded)
             continue;
-        ckpt__haven_release(state->haven);
-        state->haven = inventory->haven;
-        inventory->haven->references++;
+        ckpt__carried_location_release(state->carried);
+        state->carried = inventory->destination;
+        inventory->destination->references++;
     }
 }

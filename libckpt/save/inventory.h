@@ -32,8 +32,8 @@ typedef struct ckpt__inventory {
     ckpt__source source;
     CKPT_VECTOR(ckpt__live) variables;
     CKPT_VECTOR(ckpt__carried) carried;
-    ckpt__index carried_names; /* the first name of each */
-    ckpt__haven *haven;        /* made ahead, so that nothing can fail after the commit */
+    ckpt__index carried_names;           /* the first name of each */
+    ckpt__carried_location *destination; /* made ahead, so that nothing can fail after the commit */
 } ckpt__inventory;
 
 /* For a save to the absolute `path`. Release it as a source, on the checkpoint object's thread. */

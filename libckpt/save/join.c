@@ -60,11 +60,12 @@ static int take_devices(struct joining *joining, ckpt__cursor *cursor)
     return CKPT_OK;
 }
 
-static int take_rank(struct joining *joining, const ckpt__parts *declarations, uint32_t rank)
+static int take_rank(struct joining *joining, const ckpt__rank_messages *declarations,
+                     uint32_t rank)
 {
     ckpt__catalog *catalog = &joining->assignment->catalog;
-    ckpt__cursor cursor = ckpt__parts_at(declarations, rank),
-                 first = ckpt__parts_at(declarations, 0);
+    ckpt__cursor cursor = ckpt__rank_messages_at(declarations, rank),
+                 first = ckpt__rank_messages_at(declarations, 0);
     ckpt__preamble preamble = ckpt__take_preamble(&cursor), expected = ckpt__take_preamble(&first);
     CKPT_TRY(ckpt__check_message(&cursor));
     if (strcmp(preamble.path, expected.path) != 0)
@@ -147,7 +148,7 @@ static int reserve(struct joining *joining, size_t variables)
     return ckpt__index_reserve(&joining->by_text, variables);
 }
 
-static int join(struct joining *joining, const ckpt__parts *declarations,
+static int join(struct joining *joining, const ckpt__rank_messages *declarations,
                 const ckpt__inventory *own)
 {
     ckpt__assignment *assignment = joining->assignment;
@@ -166,7 +167,7 @@ static int join(struct joining *joining, const ckpt__parts *declarations,
     return CKPT_OK;
 }
 
-int ckpt__assignment_join(ckpt__assignment *assignment, const ckpt__parts *declarations,
+int ckpt__assignment_join(ckpt__assignment *assignment, const ckpt__rank_messages *declarations,
                           const ckpt__inventory *own)
 {
     struct joining joining = {.assignment = assignment};
@@ -189,5 +190,5 @@ void ckpt__assignment_clear(ckpt__assignment *assignment)
     ckpt__manifest_clear(&assignment->manifest);
     CKPT_CLEAR(&assignment->holders);
     CKPT_CLEAR(&assignment->tasks);
-    CKPT_CLEAR(&assignment->twins);
+    CKPT_CLEAR(&assignment->shard_copies);
 }

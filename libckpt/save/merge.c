@@ -143,14 +143,15 @@ static int add_task(struct merging *merging, const struct ckpt__held *copies, si
 }
 
 /* For the stored component that comes next. */
-static int add_twins(struct merging *merging, const struct ckpt__held *copies, size_t count)
+static int add_shard_copies(struct merging *merging, const struct ckpt__held *copies, size_t count)
 {
     ckpt__assignment *assignment = merging->assignment;
     for (size_t i = 0; count > 1 && i < count; i++)
-        CKPT_TRY(CKPT_PUSH(
-            &assignment->twins,
-            (ckpt__twin){copies[i].holder, (uint32_t)assignment->catalog.entries.count,
-                         (uint32_t)merging->merger->regions.count, (uint32_t)copies[i].replica}));
+        CKPT_TRY(CKPT_PUSH(&assignment->shard_copies,
+                           (ckpt__shard_copy){copies[i].holder,
+                                              (uint32_t)assignment->catalog.entries.count,
+                                              (uint32_t)merging->merger->regions.count,
+                                              (uint32_t)copies[i].replica}));
     return CKPT_OK;
 }
 
@@ -166,7 +167,7 @@ static int merge_shards(struct merging *merging)
         while (!empty && end < merger->held.count &&
                ckpt__region_compare(&held[at].box, &held[end].box) == 0)
             end++;
-        CKPT_TRY(add_twins(merging, &held[at], end - at));
+        CKPT_TRY(add_shard_copies(merging, &held[at], end - at));
         CKPT_TRY(add_task(merging, &held[at], end - at));
     }
     return ckpt__layout_tiles(&merging->assignment->catalog.arena, merging->first.shape.rank,
@@ -268,7 +269,7 @@ int ckpt__merge_variable(ckpt__merger *merger, ckpt__assignment *assignment, con
     struct merging merging = {
         .merger = merger, .assignment = assignment, .tied = tied, .entry.name = name};
     merger->held.count = merger->numbers.count = merger->regions.count = 0;
-    CKPT_TRY(ckpt__blame(merge(&merging, mentions, count), "%s", name));
+    CKPT_TRY(ckpt__prefix_error(merge(&merging, mentions, count), "%s", name));
     if (tied && ckpt__kind_on_several(merging.entry.kind) == CKPT_MIRRORED &&
         !merging.entry.diverged)
         return add_tied_value(&merging, mentions, count);

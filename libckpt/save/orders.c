@@ -10,7 +10,7 @@
 /* After a heading come the orders, each starting with these flags. There is one order for every
  * component of the checkpoint, so each leaves out what its rank knows already. */
 enum {
-    IS_TWIN = 1 << 0, /* it asks for the digest of a copy, and for nothing to be written */
+    IS_SHARD_COPY = 1 << 0, /* it asks for the digest of a copy, and for nothing to be written */
     IS_TILE = 1 << 1,
     HAS_NAME = 1 << 2,
     HAS_DATASET = 1 << 3,
@@ -57,7 +57,7 @@ static void put_heading(const ckpt__assignment *assignment, ckpt__save_id id, ck
         ckpt__put_text(out, assignment->catalog.entries.items[i].name);
 }
 
-int ckpt__put_orders(const ckpt__assignment *assignment, ckpt__save_id id, ckpt__parts *out)
+int ckpt__put_orders(const ckpt__assignment *assignment, ckpt__save_id id, ckpt__rank_messages *out)
 {
     ckpt__buffer *each;
     CKPT_TRY(CKPT_ALLOC(each, assignment->ranks));
@@ -65,9 +65,9 @@ int ckpt__put_orders(const ckpt__assignment *assignment, ckpt__save_id id, ckpt_
         const ckpt__task *task = &assignment->tasks.items[i];
         put_order(assignment, task, &each[writer_of(assignment, task)->rank]);
     }
-    for (size_t i = 0; i < assignment->twins.count; i++) {
-        const ckpt__holder *holder = &assignment->twins.items[i].holder;
-        ckpt__put_varint(&each[holder->rank], IS_TWIN);
+    for (size_t i = 0; i < assignment->shard_copies.count; i++) {
+        const ckpt__holder *holder = &assignment->shard_copies.items[i].holder;
+        ckpt__put_varint(&each[holder->rank], IS_SHARD_COPY);
         ckpt__put_varint(&each[holder->rank], holder->variable);
         ckpt__put_varint(&each[holder->rank], holder->component);
     }
@@ -76,7 +76,8 @@ int ckpt__put_orders(const ckpt__assignment *assignment, ckpt__save_id id, ckpt_
         put_heading(assignment, id, &out->bytes);
         ckpt__put(&out->bytes, each[rank].items, each[rank].count);
         if (status == CKPT_OK)
-            status = each[rank].status != CKPT_OK ? each[rank].status : ckpt__parts_end(out);
+            status =
+                each[rank].status != CKPT_OK ? each[rank].status : ckpt__rank_messages_end(out);
         ckpt__buffer_clear(&each[rank]);
     }
     free(each);
@@ -120,13 +121,13 @@ static int take_order(ckpt__cursor *cursor, ckpt__inventory *inventory, ckpt__so
 {
     uint64_t flags = ckpt__take_varint(cursor);
     size_t variable = ckpt__take_varint(cursor), component = ckpt__take_varint(cursor);
-    ckpt__order order = {.component = flags & IS_TWIN ? 0 : ckpt__take_varint(cursor)};
+    ckpt__order order = {.component = flags & IS_SHARD_COPY ? 0 : ckpt__take_varint(cursor)};
     order.name = flags & HAS_NAME ? ckpt__take_text(cursor) : "";
     const char *dataset = flags & HAS_DATASET ? ckpt__take_text(cursor) : NULL;
     cursor->overrun |= !find_part(inventory, order.name, variable, component, &order.part);
     CKPT_TRY(ckpt__check_message(cursor));
-    if (flags & IS_TWIN)
-        return CKPT_PUSH(&writing->twins, order.part);
+    if (flags & IS_SHARD_COPY)
+        return CKPT_PUSH(&writing->shard_copies, order.part);
     if (!(flags & HAS_NAME))
         order.name = ckpt__part_entry(order.part)->name;
     if (flags & HAS_BOX)
@@ -157,9 +158,9 @@ int ckpt__take_orders(const ckpt__buffer *message, ckpt__inventory *inventory, c
     while (cursor.left > 0)
         CKPT_TRY(take_order(&cursor, inventory, boxes, writing));
     CKPT_TRY(ckpt__check_message(&cursor));
-    CKPT_TRY(CKPT_ARENA_ALLOC(&writing->arena, writing->twin_digests, writing->twins.count));
-    return ckpt__digest_parts(writing->twins.items, writing->twins.count, job,
-                              writing->twin_digests);
+    CKPT_TRY(CKPT_ARENA_ALLOC(&writing->arena, writing->copy_digests, writing->shard_copies.count));
+    return ckpt__digest_parts(writing->shard_copies.items, writing->shard_copies.count, job,
+                              writing->copy_digests);
 }
 
 void ckpt__put_receipt(const ckpt__writing *writing, ckpt__buffer *out)
@@ -173,7 +174,7 @@ void ckpt__put_receipt(const ckpt__writing *writing, ckpt__buffer *out)
     }
     for (size_t i = 0; i < writing->orders.count; i++)
         ckpt__put_varint(out, writing->orders.items[i].file);
-    ckpt__put(out, writing->twin_digests, writing->twins.count * sizeof(ckpt__hash));
+    ckpt__put(out, writing->copy_digests, writing->shard_copies.count * sizeof(ckpt__hash));
 }
 
 struct receipt {
@@ -216,7 +217,8 @@ static int place_entry(ckpt__assignment *assignment, ckpt__entry *entry, const c
     return CKPT_OK;
 }
 
-static int refuse_twins(const ckpt__catalog *catalog, const ckpt__twin *a, const ckpt__twin *b)
+static int refuse_shard_copies(const ckpt__catalog *catalog, const ckpt__shard_copy *a,
+                               const ckpt__shard_copy *b)
 {
     const ckpt__entry *entry = &catalog->entries.items[a->entry];
     ckpt__box box;
@@ -228,37 +230,37 @@ static int refuse_twins(const ckpt__catalog *catalog, const ckpt__twin *a, const
                       a->replica, b->holder.rank, b->replica);
 }
 
-static int compare_twins(const ckpt__assignment *assignment, struct receipt *receipts)
+static int compare_shard_copies(const ckpt__assignment *assignment, struct receipt *receipts)
 {
-    const ckpt__twin *first = NULL;
+    const ckpt__shard_copy *first = NULL;
     ckpt__hash digest, expected;
-    for (size_t i = 0; i < assignment->twins.count; i++) {
-        const ckpt__twin *twin = &assignment->twins.items[i];
-        ckpt__cursor *cursor = &receipts[twin->holder.rank].cursor;
+    for (size_t i = 0; i < assignment->shard_copies.count; i++) {
+        const ckpt__shard_copy *copy = &assignment->shard_copies.items[i];
+        ckpt__cursor *cursor = &receipts[copy->holder.rank].cursor;
         ckpt__take_into(cursor, &digest, sizeof digest);
         CKPT_TRY(ckpt__check_message(cursor));
-        if (!first || first->entry != twin->entry || first->component != twin->component) {
-            first = twin;
+        if (!first || first->entry != copy->entry || first->component != copy->component) {
+            first = copy;
             expected = digest;
         } else if (!ckpt__hash_equal(digest, expected)) {
-            return refuse_twins(&assignment->catalog, first, twin);
+            return refuse_shard_copies(&assignment->catalog, first, copy);
         }
     }
     return CKPT_OK;
 }
 
-int ckpt__take_receipts(ckpt__assignment *assignment, const ckpt__parts *receipts)
+int ckpt__take_receipts(ckpt__assignment *assignment, const ckpt__rank_messages *receipts)
 {
     ckpt__catalog *catalog = &assignment->catalog;
     struct receipt *each;
     CKPT_TRY(CKPT_ARENA_ALLOC(&catalog->arena, each, assignment->ranks));
     for (size_t rank = 0; rank < assignment->ranks; rank++) {
-        each[rank].cursor = ckpt__parts_at(receipts, rank);
+        each[rank].cursor = ckpt__rank_messages_at(receipts, rank);
         CKPT_TRY(take_files(assignment, &each[rank]));
     }
     const ckpt__task *tasks = assignment->tasks.items;
     for (size_t i = 0; i < catalog->entries.count;
          tasks += catalog->entries.items[i++].layout.count)
         CKPT_TRY(place_entry(assignment, &catalog->entries.items[i], tasks, each));
-    return compare_twins(assignment, each);
+    return compare_shard_copies(assignment, each);
 }

@@ -7,15 +7,16 @@
 #include <ckpt/save.h>
 
 /* On rank 0, once the catalog's datasets are named. */
-int ckpt__put_orders(const ckpt__assignment *assignment, ckpt__save_id id, ckpt__parts *out);
+int ckpt__put_orders(const ckpt__assignment *assignment, ckpt__save_id id,
+                     ckpt__rank_messages *out);
 
 /* Fills the writing's id and orders, which point into the message, and the counts of variables.
- * Reads its twins, for their digests. Boxes of a live component are read through `boxes`, an empty
- * view. */
+ * Reads its shard copies, for their digests. Boxes of a live component are read through `boxes`, an
+ * empty view. */
 int ckpt__take_orders(const ckpt__buffer *message, ckpt__inventory *inventory, ckpt__source *boxes,
                       ckpt__job *job, ckpt__writing *writing, ckpt_save_stats *stats);
 
 void ckpt__put_receipt(const ckpt__writing *writing, ckpt__buffer *out);
 
 /* On rank 0. Completes the catalog and the manifest, and refuses copies of a shard that differ. */
-int ckpt__take_receipts(ckpt__assignment *assignment, const ckpt__parts *receipts);
+int ckpt__take_receipts(ckpt__assignment *assignment, const ckpt__rank_messages *receipts);

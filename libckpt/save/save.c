@@ -48,7 +48,7 @@ struct saving {
     bool all_came;
 
     /* Rank 0's. */
-    ckpt__parts heard, answers;
+    ckpt__rank_messages heard, answers;
     ckpt__assignment assignment;
     ckpt__commit commit;
 };
@@ -57,7 +57,7 @@ static int plan(struct saving *saving)
 {
     ckpt__assignment *assignment = &saving->assignment;
     CKPT_TRY(ckpt__assignment_join(assignment, &saving->heard, saving->save->inventory));
-    ckpt__parts_clear(&saving->heard);
+    ckpt__rank_messages_clear(&saving->heard);
     CKPT_TRY(ckpt__assignment_balance(assignment));
     CKPT_TRY(ckpt__name_datasets(&assignment->catalog));
     CKPT_TRY(ckpt__commit_begin(&saving->commit));
@@ -145,8 +145,8 @@ int ckpt__save_run(ckpt__save *save, int status)
     ckpt__buffer_clear(&saving.orders);
     ckpt__source_release(saving.boxes);
     ckpt__writing_clear(&saving.writing);
-    ckpt__parts_clear(&saving.heard);
-    ckpt__parts_clear(&saving.answers);
+    ckpt__rank_messages_clear(&saving.heard);
+    ckpt__rank_messages_clear(&saving.answers);
     ckpt__assignment_clear(&saving.assignment);
     save->stats.seconds = ckpt__seconds() - start;
     return status;
@@ -163,7 +163,7 @@ int ckpt__save_prepare(ckpt__save *save, ckpt_checkpoint *checkpoint, const char
     int status = ckpt__inventory_take(checkpoint, absolute, &save->inventory);
     free(absolute);
     if (status == CKPT_OK)
-        save->path = save->inventory->haven->path;
+        save->path = save->inventory->destination->path;
     return status;
 }
 

@@ -11,7 +11,7 @@ typedef struct ckpt__save {
     ckpt_save_options options;
     ckpt_group *group;
     ckpt__inventory *inventory;
-    const ckpt__step *step; /* rank 0's is recorded; may be NULL */
+    const ckpt__step_record *step; /* rank 0's is recorded; may be NULL */
 
     /* As in ckpt__writing. */
     const char *previous;

@@ -63,7 +63,7 @@ static int store(struct storing *storing)
                                &storing->stats.stored_bytes);
 }
 
-int ckpt__store_step(ckpt__source *source, const ckpt__step *step, const char *path,
+int ckpt__store_step(ckpt__source *source, const ckpt__step_record *step, const char *path,
                      const ckpt_save_options *options)
 {
     double start = ckpt__seconds();
@@ -76,7 +76,7 @@ int ckpt__store_step(ckpt__source *source, const ckpt__step *step, const char *p
     if (step)
         storing.manifest.step = *step;
     int status = store(&storing);
-    storing.manifest.step = (ckpt__step){0}; /* it was borrowed */
+    storing.manifest.step = (ckpt__step_record){0}; /* it was borrowed */
     storing.stats.seconds = ckpt__seconds() - start;
     if (ckpt__save_committed(status))
         ckpt__report_stats(&ours, &storing.stats);

@@ -9,5 +9,5 @@
 /* Stores the catalog's entries, devices, notes and attachments, with all the promises of
  * ckpt_checkpoint_save(). The catalog's files and the entries' files and datasets are ignored.
  * A manager's record of a step goes with them, unless `step` is NULL. */
-int ckpt__store_step(ckpt__source *source, const ckpt__step *step, const char *path,
+int ckpt__store_step(ckpt__source *source, const ckpt__step_record *step, const char *path,
                      const ckpt_save_options *options);

@@ -35,8 +35,8 @@ typedef struct ckpt__writing {
      * written first. After a failure it may not have been called. */
     void (*on_taken)(void *context);
     void *context;
-    CKPT_VECTOR(ckpt__part) twins; /* shards that it must show to equal their other copies */
-    ckpt__hash *twin_digests;
+    CKPT_VECTOR(ckpt__part) shard_copies; /* shards that it must show to equal their other copies */
+    ckpt__hash *copy_digests;
 
     /* These come back. */
     CKPT_VECTOR(ckpt__written) files;

@@ -17,15 +17,16 @@ int foreign_try_open(const char *path)
     return status;
 }
 
-static int read_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
+static int read_batch(void *context, ckpt__stream *stream, const ckpt__chunk_ref *refs,
+                      size_t count)
 {
-    return ckpt__stream_read(stream, runs, count, ckpt__sink_to_target, context);
+    return ckpt__stream_read(stream, refs, count, ckpt__sink_to_target, context);
 }
 
 static int read_part(ckpt__part part, ckpt__buffer *out)
 {
     ckpt__job job = {.threads = 3};
-    ckpt__runs runs = {0};
+    ckpt__chunk_refs refs = {0};
     size_t size = ckpt__entry_bytes(ckpt__part_entry(part), part.component);
     /* Damage can give a dataset of unwritten chunks any size. */
     if (size > 1 << 28)
@@ -33,12 +34,12 @@ static int read_part(ckpt__part part, ckpt__buffer *out)
     out->count = 0;
     CKPT_TRY(CKPT_RESERVE(out, size + 1));
     out->count = size;
-    int status = ckpt__runs_add(&runs, part, 0);
-    for (size_t i = 0; i < runs.count; i++)
-        runs.items[i].target = out->items + runs.items[i].offset;
+    int status = ckpt__chunk_refs_add(&refs, part, 0);
+    for (size_t i = 0; i < refs.count; i++)
+        refs.items[i].target = out->items + refs.items[i].offset;
     if (status == CKPT_OK)
-        status = ckpt__scan(&job, runs.items, runs.count, read_batch, NULL);
-    CKPT_CLEAR(&runs);
+        status = ckpt__scan(&job, refs.items, refs.count, read_batch, NULL);
+    CKPT_CLEAR(&refs);
     return status;
 }
 
@@ -121,12 +122,12 @@ int foreign_read_chunk(ckpt__source *source, const char *name, uint64_t chunk, v
 {
     ckpt__job job = {0};
     ckpt__chunking chunking;
-    ckpt__run run = {.part = find(source, name), .target = out};
-    CHECK_OK(ckpt__part_prepare(run.part, &chunking));
-    ckpt__chunk_run(&chunking, chunk % chunking.count, &run.offset, &run.size);
-    *offset = run.offset;
-    *size = run.size;
-    return ckpt__scan(&job, &run, 1, read_batch, NULL);
+    ckpt__chunk_ref ref = {.part = find(source, name), .target = out};
+    CHECK_OK(ckpt__part_prepare(ref.part, &chunking));
+    ckpt__chunk_run(&chunking, chunk % chunking.count, &ref.offset, &ref.size);
+    *offset = ref.offset;
+    *size = ref.size;
+    return ckpt__scan(&job, &ref, 1, read_batch, NULL);
 }
 
 void foreign_check_bytes(ckpt__source *source, const char *name, const void *bytes, size_t size)
@@ -154,13 +155,13 @@ void foreign_copy(const char *from, const char *to)
     free(bytes);
 }
 
-static int read_memory(ckpt__stream *stream, const ckpt__run *run, void *out)
+static int read_memory(ckpt__stream *stream, const ckpt__chunk_ref *ref, void *out)
 {
-    const char *bytes = ckpt__part_entry(run->part)->detail;
+    const char *bytes = ckpt__part_entry(ref->part)->detail;
     (void)stream;
     if (!bytes)
         return ckpt__fail(CKPT_ERR_IO, "the disk is on fire");
-    memcpy(out, bytes + run->offset, run->size);
+    memcpy(out, bytes + ref->offset, ref->size);
     return CKPT_OK;
 }
 

@@ -104,7 +104,7 @@ TEST(chunks_follow_each_other_as_runs_and_as_boxes)
         for (uint64_t i = 0; i < chunking.count; i++, end += size) {
             ckpt__chunk_run(&chunking, i, &offset, &size);
             ckpt__chunk_box(&chunking, i, &box);
-            ckpt__run_box(&shape, 4, offset, size, &again);
+            ckpt__chunk_box_at(&shape, 4, offset, size, &again);
             int64_t first = 0;
             for (size_t axis = 0; axis < shape.rank; axis++) {
                 first = first * shape.shape[axis] + box.offset[axis];

@@ -41,22 +41,22 @@ int with_job(ckpt_group *group, job_fn function, void *context)
     return status;
 }
 
-struct errand {
+struct request {
     job_fn function;
     void *context;
 };
 
 /* A rank whose expectation failed tells the others, which would wait for it. */
-static int run_errand(ckpt_group *group, void *context)
+static int run_request(ckpt_group *group, void *context)
 {
-    const struct errand *errand = context;
-    return ckpt_group_agree(group, with_job(group, errand->function, errand->context));
+    const struct request *request = context;
+    return ckpt_group_agree(group, with_job(group, request->function, request->context));
 }
 
 int on_ranks(uint32_t size, job_fn function, void *context)
 {
-    return test_run_ranks(&(test_ranks){.size = size}, run_errand,
-                          &(struct errand){function, context});
+    return test_run_ranks(&(test_ranks){.size = size}, run_request,
+                          &(struct request){function, context});
 }
 
 int job_add_number(job *self, const char *name, ckpt_kind kind, ckpt_devices *devices,

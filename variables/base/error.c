@@ -42,7 +42,7 @@ void ckpt__describe_errno(int error, const char *format, ...)
     last.system = error;
 }
 
-int ckpt__blame(int status, const char *format, ...)
+int ckpt__prefix_error(int status, const char *format, ...)
 {
     if (status == CKPT_OK)
         return status;

@@ -32,7 +32,7 @@
 void ckpt__describe_errno(int error, const char *format, ...) CKPT_PRINTF(2, 3);
 
 /* Unless `status` is CKPT_OK, puts "TEXT: " ahead of the message. Returns `status`. */
-int ckpt__blame(int status, const char *format, ...) CKPT_PRINTF(2, 3);
+int ckpt__prefix_error(int status, const char *format, ...) CKPT_PRINTF(2, 3);
 
 enum {
     CKPT__MESSAGE_BYTES = 8192

@@ -36,27 +36,28 @@ struct description {
     char text[128];
 };
 
-static struct description describe(const ckpt__intent *intent)
+static struct description describe(const ckpt__call_signature *signature)
 {
     struct description out;
-    const char *call = ckpt__call_name(intent->call), *dtype = ckpt_dtype_name(intent->dtype);
-    const char *aggregation = ckpt_aggregation_name(intent->aggregation);
+    const char *call = ckpt__call_name(signature->call), *dtype = ckpt_dtype_name(signature->dtype);
+    const char *aggregation = ckpt_aggregation_name(signature->aggregation);
     if (dtype && aggregation)
         snprintf(out.text, sizeof out.text, "%s (%s) of %" PRIu64 " %s", call, aggregation,
-                 intent->count, dtype);
+                 signature->count, dtype);
     else
         snprintf(out.text, sizeof out.text, "%s", call);
     return out;
 }
 
-static bool can_follow(const ckpt__intent *idle, const ckpt__intent *lead)
+static bool can_follow(const ckpt__call_signature *idle, const ckpt__call_signature *lead)
 {
     bool adds = lead->aggregation == CKPT_AGGREGATE_SUM || lead->aggregation == CKPT_AGGREGATE_MEAN;
     return lead->call != CKPT__CALL_OTHER && (!adds || lead->list == idle->list);
 }
 
-int ckpt__intents_check(const char *who, size_t lead_number, const ckpt__intent *lead,
-                        size_t other_number, const ckpt__intent *other)
+int ckpt__call_signatures_check(const char *who, size_t lead_number,
+                                const ckpt__call_signature *lead, size_t other_number,
+                                const ckpt__call_signature *other)
 {
     if (other->call == CKPT__CALL_IDLE ? can_follow(other, lead)
                                        : memcmp(lead, other, sizeof *lead) == 0)

@@ -19,7 +19,7 @@ typedef enum ckpt__call_kind {
 } ckpt__call_kind;
 
 /* Ranks exchange these bytes. They say all that an idle rank needs to take part. */
-typedef struct ckpt__intent {
+typedef struct ckpt__call_signature {
     uint16_t call;
     uint8_t dtype;
     uint8_t aggregation; /* none: no values move; first: those of `root` do */
@@ -27,7 +27,7 @@ typedef struct ckpt__intent {
     uint64_t count;      /* of elements */
     uint32_t list;       /* the digest of the devices whose values are added, or that run */
     uint32_t detail;     /* a digest of whatever else must agree, such as the shape */
-} ckpt__intent;
+} ckpt__call_signature;
 
 static inline uint32_t ckpt__digest(uint32_t digest, uint64_t value)
 {
@@ -39,6 +39,8 @@ uint32_t ckpt__digest_shape(uint32_t digest, size_t rank, const int64_t *shape);
 /* Such as "an all-reduce". */
 const char *ckpt__call_name(ckpt__call_kind call);
 
-/* Refuses intents that do not go together. `lead` is not idle, and `who` is "rank" or "replica". */
-int ckpt__intents_check(const char *who, size_t lead_number, const ckpt__intent *lead,
-                        size_t other_number, const ckpt__intent *other);
+/* Refuses signatures that do not go together. `lead` is not idle, and `who` is "rank" or "replica".
+ */
+int ckpt__call_signatures_check(const char *who, size_t lead_number,
+                                const ckpt__call_signature *lead, size_t other_number,
+                                const ckpt__call_signature *other);

@@ -61,7 +61,7 @@ void ckpt_group_free(ckpt_group *group)
         return;
     }
     free(group->mail);
-    free(group->freight);
+    free(group->bulk);
     free(group);
 }
 
@@ -80,9 +80,9 @@ int ckpt__group_transported(ckpt_group *group, int status)
     if (status == CKPT_OK)
         return status;
     group->broken = true;
-    return ckpt__blame(CKPT_ERR_OUTCOME_UNKNOWN,
-                       "communication failed on rank %u, so the outcome is unknown",
-                       group->spec.rank);
+    return ckpt__prefix_error(CKPT_ERR_OUTCOME_UNKNOWN,
+                              "communication failed on rank %u, so the outcome is unknown",
+                              group->spec.rank);
 }
 
 int ckpt__group_swap(ckpt_group *group, const void *part, void *parts, size_t size)
@@ -104,11 +104,11 @@ static int share_error(ckpt_group *group, uint32_t failed, ckpt__error *error)
         memcpy((char *)error + at, mail->letters[failed], length);
     }
     error->message[sizeof error->message - 1] = '\0';
-    return ckpt__blame(ckpt__error_raise(error), "rank %u", failed);
+    return ckpt__prefix_error(ckpt__error_raise(error), "rank %u", failed);
 }
 
 /* Every rank reads the same greetings, and so comes to the same result. */
-static int read_greetings(ckpt_group *group, ckpt__error *error, ckpt__intent *intent)
+static int read_greetings(ckpt_group *group, ckpt__error *error, ckpt__call_signature *signature)
 {
     const struct greeting *greetings = group->mail->greetings;
     uint32_t lead = 0;
@@ -116,13 +116,14 @@ static int read_greetings(ckpt_group *group, ckpt__error *error, ckpt__intent *i
         if (greetings[rank].status != CKPT_OK)
             return share_error(group, rank, error);
         group->mail->sizes[rank] = greetings[rank].size;
-        lead = greetings[lead].intent.call == CKPT__CALL_IDLE ? rank : lead;
+        lead = greetings[lead].signature.call == CKPT__CALL_IDLE ? rank : lead;
     }
-    *intent = greetings[lead].intent;
-    if (intent->call == CKPT__CALL_IDLE)
+    *signature = greetings[lead].signature;
+    if (signature->call == CKPT__CALL_IDLE)
         return ckpt__fail(CKPT_ERR_CONFLICT, "no rank has a replica: their device lists differ");
     for (uint32_t rank = 0; rank < group->spec.size; rank++)
-        CKPT_TRY(ckpt__intents_check("rank", lead, intent, rank, &greetings[rank].intent));
+        CKPT_TRY(
+            ckpt__call_signatures_check("rank", lead, signature, rank, &greetings[rank].signature));
     return CKPT_OK;
 }
 
@@ -130,14 +131,14 @@ static bool ends_run(const ckpt_group *group)
 {
     bool all_idle = true;
     for (uint32_t rank = 0; rank < group->spec.size; rank++) {
-        if (group->mail->greetings[rank].intent.call == CKPT__CALL_FINISH)
+        if (group->mail->greetings[rank].signature.call == CKPT__CALL_FINISH)
             return true;
-        all_idle &= group->mail->greetings[rank].intent.call == CKPT__CALL_IDLE;
+        all_idle &= group->mail->greetings[rank].signature.call == CKPT__CALL_IDLE;
     }
     return all_idle;
 }
 
-static int meet(ckpt_group *group, int status, uint64_t size, ckpt__intent *intent)
+static int meet(ckpt_group *group, int status, uint64_t size, ckpt__call_signature *signature)
 {
     if (group->run_is_over)
         return ckpt__error_raise(&group->run_error);
@@ -149,9 +150,9 @@ static int meet(ckpt_group *group, int status, uint64_t size, ckpt__intent *inte
     ckpt__error_keep(&error, status);
     if (status != CKPT_OK)
         size = offsetof(ckpt__error, message) + strlen(error.message) + 1;
-    mail->greeting = (struct greeting){status, size, *intent};
+    mail->greeting = (struct greeting){status, size, *signature};
     CKPT_TRY(ckpt__group_swap(group, &mail->greeting, mail->greetings, sizeof mail->greeting));
-    status = read_greetings(group, &error, intent);
+    status = read_greetings(group, &error, signature);
     if (group->in_run && !group->broken && ends_run(group)) {
         group->run_is_over = true;
         ckpt__error_keep(&group->run_error, status);
@@ -161,12 +162,13 @@ static int meet(ckpt_group *group, int status, uint64_t size, ckpt__intent *inte
 
 int ckpt__group_greet(ckpt_group *group, enum ckpt__sequel sequel, int status, uint64_t size)
 {
-    return meet(group, status, size, &(ckpt__intent){.call = CKPT__CALL_OTHER, .detail = sequel});
+    return meet(group, status, size,
+                &(ckpt__call_signature){.call = CKPT__CALL_OTHER, .detail = sequel});
 }
 
-int ckpt__group_meet(ckpt_group *group, int status, ckpt__intent *intent)
+int ckpt__group_meet(ckpt_group *group, int status, ckpt__call_signature *signature)
 {
-    return ckpt__group_is_alone(group) ? status : meet(group, status, 0, intent);
+    return ckpt__group_is_alone(group) ? status : meet(group, status, 0, signature);
 }
 
 void ckpt__group_begin_run(ckpt_group *group)
@@ -185,25 +187,25 @@ void ckpt__group_end_run(ckpt_group *group)
     group->in_run = group->run_is_over = false;
 }
 
-int ckpt__group_reserve_freight(ckpt_group *group, size_t size)
+int ckpt__group_reserve_bulk(ckpt_group *group, size_t size)
 {
-    if (group->freight && group->freight->size >= size)
+    if (group->bulk && group->bulk->size >= size)
         return CKPT_OK;
-    size_t head = sizeof(ckpt__freight) + group->spec.size * sizeof(uint64_t);
-    ckpt__freight *freight = ckpt__calloc(1, head + 2 * size);
-    if (!freight)
+    size_t head = sizeof(ckpt__bulk_buffers) + group->spec.size * sizeof(uint64_t);
+    ckpt__bulk_buffers *bulk = ckpt__calloc(1, head + 2 * size);
+    if (!bulk)
         return CKPT_ERR_MEMORY;
-    freight->size = size;
-    freight->sent = (char *)freight + head;
-    freight->received = freight->sent + size;
-    free(group->freight);
-    group->freight = freight;
+    bulk->size = size;
+    bulk->sent = (char *)bulk + head;
+    bulk->received = bulk->sent + size;
+    free(group->bulk);
+    group->bulk = bulk;
     return CKPT_OK;
 }
 
-ckpt__freight *ckpt__group_freight(const ckpt_group *group)
+ckpt__bulk_buffers *ckpt__group_bulk(const ckpt_group *group)
 {
-    return group->freight;
+    return group->bulk;
 }
 
 const ckpt_group_spec *ckpt__group_transport(const ckpt_group *group)
@@ -225,17 +227,17 @@ int ckpt__group_background(ckpt_group *group, ckpt_group **out)
     ckpt_group_spec spec = group->spec;
     if (!spec.duplicate)
         return ckpt__fail(CKPT_ERR_UNSUPPORTED, "this group cannot be used for background saves");
-    ckpt_group *twin = NULL;
-    int status = ckpt_group_agree(group, make_group(&spec, &twin));
-    if (status == CKPT_OK && twin) {
-        status = spec.duplicate(spec.context, &twin->spec.context, spec.timeout);
+    ckpt_group *background = NULL;
+    int status = ckpt_group_agree(group, make_group(&spec, &background));
+    if (status == CKPT_OK && background) {
+        status = spec.duplicate(spec.context, &background->spec.context, spec.timeout);
         if (status != CKPT_ERR_UNSUPPORTED)
             status = ckpt__group_transported(group, status);
     }
-    if (status != CKPT_OK && twin) {
-        twin->spec.release = NULL;
-        ckpt_group_free(twin);
+    if (status != CKPT_OK && background) {
+        background->spec.release = NULL;
+        ckpt_group_free(background);
     }
-    *out = group->background = status == CKPT_OK ? twin : NULL;
+    *out = group->background = status == CKPT_OK ? background : NULL;
     return status;
 }

@@ -9,7 +9,7 @@
 struct greeting {
     int64_t status;
     uint64_t size; /* of its part, or of its message if it failed */
-    ckpt__intent intent;
+    ckpt__call_signature signature;
 };
 
 /* A failure's message travels in pieces of this size. */
@@ -29,7 +29,7 @@ struct ckpt_group {
     bool broken;
     ckpt_group *background;
     struct mailbox *mail;
-    ckpt__freight *freight;
+    ckpt__bulk_buffers *bulk;
     bool in_run, run_is_over;
     ckpt__error run_error;
     void *abandoned[2]; /* the buffers of the collective that broke it */

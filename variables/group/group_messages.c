@@ -3,19 +3,19 @@
 
 #include <string.h>
 
-int ckpt__parts_end(ckpt__parts *parts)
+int ckpt__rank_messages_end(ckpt__rank_messages *parts)
 {
     CKPT_TRY(parts->bytes.status);
     return CKPT_PUSH(&parts->ends, parts->bytes.count);
 }
 
-ckpt__cursor ckpt__parts_at(const ckpt__parts *parts, size_t rank)
+ckpt__cursor ckpt__rank_messages_at(const ckpt__rank_messages *parts, size_t rank)
 {
     uint64_t start = rank ? parts->ends.items[rank - 1] : 0, size = parts->ends.items[rank] - start;
     return ckpt__cursor_over(size ? parts->bytes.items + start : NULL, size);
 }
 
-void ckpt__parts_clear(ckpt__parts *parts)
+void ckpt__rank_messages_clear(ckpt__rank_messages *parts)
 {
     ckpt__buffer_clear(&parts->bytes);
     CKPT_CLEAR(&parts->ends);
@@ -69,7 +69,7 @@ int ckpt__group_all_gather(ckpt_group *group, int status, const void *mine, void
     return status;
 }
 
-static int make_room_for_parts(const ckpt_group *group, ckpt__parts *all)
+static int make_room_for_parts(const ckpt_group *group, ckpt__rank_messages *all)
 {
     uint64_t total = 0;
     for (uint32_t rank = 0; rank < group->spec.size; rank++)
@@ -77,13 +77,13 @@ static int make_room_for_parts(const ckpt_group *group, ckpt__parts *all)
     return make_room(&all->bytes, total);
 }
 
-static void note_sizes(ckpt_group *group, const ckpt__parts *all)
+static void note_sizes(ckpt_group *group, const ckpt__rank_messages *all)
 {
     for (size_t rank = 0; rank < all->ends.count; rank++)
-        group->mail->sizes[rank] = ckpt__parts_at(all, rank).left;
+        group->mail->sizes[rank] = ckpt__rank_messages_at(all, rank).left;
 }
 
-static int gather(ckpt_group *group, int status, ckpt__buffer *mine, ckpt__parts *all)
+static int gather(ckpt_group *group, int status, ckpt__buffer *mine, ckpt__rank_messages *all)
 {
     const ckpt_group_spec *spec = &group->spec;
     CKPT_TRY(ckpt__group_greet(group, CKPT__THEN_GATHER, status, mine->count));
@@ -95,21 +95,21 @@ static int gather(ckpt_group *group, int status, ckpt__buffer *mine, ckpt__parts
     return abandon_if_failed(group, ckpt__group_transported(group, status), mine, &all->bytes);
 }
 
-int ckpt__group_gather(ckpt_group *group, int status, ckpt__buffer *mine, ckpt__parts *all)
+int ckpt__group_gather(ckpt_group *group, int status, ckpt__buffer *mine, ckpt__rank_messages *all)
 {
-    ckpt__parts_clear(all);
+    ckpt__rank_messages_clear(all);
     status = status == CKPT_OK ? mine->status : status;
     if (!ckpt__group_is_alone(group)) {
         status = gather(group, status, mine, all);
     } else if (status == CKPT_OK) {
         move_buffer(&all->bytes, mine);
-        status = ckpt__parts_end(all);
+        status = ckpt__rank_messages_end(all);
     }
     ckpt__buffer_clear(mine);
     return status;
 }
 
-static int scatter(ckpt_group *group, int status, ckpt__parts *all, ckpt__buffer *mine)
+static int scatter(ckpt_group *group, int status, ckpt__rank_messages *all, ckpt__buffer *mine)
 {
     const ckpt_group_spec *spec = &group->spec;
     struct mailbox *mail = group->mail;
@@ -117,7 +117,7 @@ static int scatter(ckpt_group *group, int status, ckpt__parts *all, ckpt__buffer
     CKPT_TRY(ckpt__group_greet(group, CKPT__THEN_SCATTER, status, sizeof mail->size));
     /* First each rank learns the size of its part. The letters have room for the list. */
     for (size_t rank = 0; rank < all->ends.count; rank++) {
-        uint64_t size = ckpt__parts_at(all, rank).left;
+        uint64_t size = ckpt__rank_messages_at(all, rank).left;
         memcpy(*mail->letters + rank * sizeof size, &size, sizeof size);
     }
     CKPT_TRY(ckpt__group_transported(
@@ -129,14 +129,14 @@ static int scatter(ckpt_group *group, int status, ckpt__parts *all, ckpt__buffer
     return abandon_if_failed(group, ckpt__group_transported(group, status), mine, &all->bytes);
 }
 
-int ckpt__group_scatter(ckpt_group *group, int status, ckpt__parts *all, ckpt__buffer *mine)
+int ckpt__group_scatter(ckpt_group *group, int status, ckpt__rank_messages *all, ckpt__buffer *mine)
 {
     status = status == CKPT_OK ? all->bytes.status : status;
     if (!ckpt__group_is_alone(group))
         status = scatter(group, status, all, mine);
     else if (status == CKPT_OK)
         move_buffer(mine, &all->bytes);
-    ckpt__parts_clear(all);
+    ckpt__rank_messages_clear(all);
     return status;
 }
 
@@ -145,10 +145,10 @@ int ckpt__group_broadcast(ckpt_group *group, int status, ckpt__buffer *message)
     status = status == CKPT_OK ? message->status : status;
     if (ckpt__group_is_alone(group))
         return status;
-    ckpt__parts all = {0};
+    ckpt__rank_messages all = {0};
     for (uint32_t i = 0; group->spec.rank == 0 && status == CKPT_OK && i < group->spec.size; i++) {
         ckpt__put(&all.bytes, message->items, message->count);
-        status = ckpt__parts_end(&all);
+        status = ckpt__rank_messages_end(&all);
     }
     return ckpt__group_scatter(group, status, &all, message);
 }

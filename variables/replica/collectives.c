@@ -16,10 +16,10 @@ struct sharing {
 static void transfer_share(void *context, size_t slot)
 {
     const struct sharing *sharing = context;
-    uint64_t count = sharing->transfer->count, seats = sharing->launch->devices->local_count;
-    uint64_t share = ckpt__round_up((count + seats - 1) / seats, 64);
+    uint64_t count = sharing->transfer->count, slots = sharing->launch->devices->local_count;
+    uint64_t share = ckpt__round_up((count + slots - 1) / slots, 64);
     uint64_t start = CKPT_MIN(slot * share, count), end = CKPT_MIN(start + share, count);
-    ckpt__error_keep(&sharing->launch->seats[slot].error,
+    ckpt__error_keep(&sharing->launch->slots[slot].error,
                      ckpt__transfer_range(sharing->transfer, start, end));
 }
 
@@ -27,48 +27,51 @@ int ckpt__launch_transfer(ckpt__launch *launch, const ckpt__transfer *transfer)
 {
     if (transfer->count * ckpt_dtype_size(transfer->dtype) < SHARED_BYTES)
         return ckpt__transfer_range(transfer, 0, transfer->count);
-    ckpt__crew_share(launch->crew, transfer_share, &(struct sharing){launch, transfer});
+    ckpt__replica_threads_share(launch->threads, transfer_share,
+                                &(struct sharing){launch, transfer});
     for (size_t slot = 0; slot < launch->devices->local_count; slot++)
-        CKPT_TRY(ckpt__error_raise(&launch->seats[slot].error));
+        CKPT_TRY(ckpt__error_raise(&launch->slots[slot].error));
     return CKPT_OK;
 }
 
 int ckpt__launch_aggregate(ckpt__launch *launch, ckpt__operation operation, ckpt__values targets)
 {
     const ckpt_devices *devices = launch->devices;
-    const ckpt__call *call = &launch->seats->call;
-    ckpt__intent intent = call->intent;
-    ckpt__transfer transfer = {.dtype = intent.dtype,
-                               .count = intent.count,
-                               .aggregation = intent.aggregation,
-                               .sources = CKPT__SEAT_VALUES(launch, value),
+    const ckpt__call *call = &launch->slots->call;
+    ckpt__call_signature signature = call->signature;
+    ckpt__transfer transfer = {.dtype = signature.dtype,
+                               .count = signature.count,
+                               .aggregation = signature.aggregation,
+                               .sources = CKPT__SLOT_VALUES(launch, value),
                                .targets = targets,
                                .operation = operation};
-    if (intent.aggregation == CKPT_AGGREGATE_FIRST && ckpt__replica_is_local(devices, call->root))
+    if (signature.aggregation == CKPT_AGGREGATE_FIRST &&
+        ckpt__replica_is_local(devices, call->root))
         transfer.sources =
-            ckpt__one_value(&launch->seats[devices->replicas[call->root].slot].call.value);
+            ckpt__one_value(&launch->slots[devices->replicas[call->root].slot].call.value);
     if (!ckpt__devices_are_spread(devices))
         return ckpt__launch_transfer(launch, &transfer);
-    intent.root = devices->replicas[call->root].rank;
-    return ckpt__exchange(devices, intent, &transfer);
+    signature.root = devices->replicas[call->root].rank;
+    return ckpt__exchange(devices, signature, &transfer);
 }
 
 int ckpt__launch_meet(ckpt__launch *launch)
 {
-    ckpt__intent intent = launch->seats->call.intent;
-    intent.list = launch->devices->digest;
-    return ckpt__group_meet(launch->devices->group, CKPT_OK, &intent);
+    ckpt__call_signature signature = launch->slots->call.signature;
+    signature.list = launch->devices->digest;
+    return ckpt__group_meet(launch->devices->group, CKPT_OK, &signature);
 }
 
 static int lead_merge(ckpt__launch *launch)
 {
-    ckpt_merge_fn function = launch->seats->call.merge;
+    ckpt_merge_fn function = launch->slots->call.merge;
     size_t count = launch->devices->local_count;
     CKPT_TRY(ckpt__launch_meet(launch));
     for (size_t slot = 0; slot < count; slot++)
-        launch->arguments[slot] = launch->seats[slot].call.argument;
+        launch->arguments[slot] = launch->slots[slot].call.argument;
     launch->merged = NULL;
-    return function ? ckpt__blame(function(launch->arguments, count, &launch->merged), "merge call")
+    return function ? ckpt__prefix_error(function(launch->arguments, count, &launch->merged),
+                                         "merge call")
                     : CKPT_OK;
 }
 
@@ -76,7 +79,7 @@ int ckpt_merge_call(ckpt_merge_fn function, void *argument, void **result)
 {
     void *merged = NULL;
     if (ckpt_in_replica()) {
-        CKPT_TRY(ckpt__launch_join(&(ckpt__call){.intent.call = CKPT__CALL_MERGE,
+        CKPT_TRY(ckpt__launch_join(&(ckpt__call){.signature.call = CKPT__CALL_MERGE,
                                                  .lead = lead_merge,
                                                  .merge = function,
                                                  .argument = argument}));
@@ -91,7 +94,7 @@ int ckpt_merge_call(ckpt_merge_fn function, void *argument, void **result)
 
 static int lead_all_reduce(ckpt__launch *launch)
 {
-    return ckpt__launch_aggregate(launch, CKPT__ASSIGN, CKPT__SEAT_VALUES(launch, out));
+    return ckpt__launch_aggregate(launch, CKPT__ASSIGN, CKPT__SLOT_VALUES(launch, out));
 }
 
 static int all_reduce(ckpt__call *call, ckpt__call_kind kind, ckpt_aggregation aggregation)
@@ -99,7 +102,7 @@ static int all_reduce(ckpt__call *call, ckpt__call_kind kind, ckpt_aggregation a
     const ckpt__value *value = &call->value;
     if (!ckpt_in_replica())
         return call->out.dtype ? ckpt__value_update(&call->out, CKPT__ASSIGN, value) : CKPT_OK;
-    call->intent = (ckpt__intent){
+    call->signature = (ckpt__call_signature){
         .call = kind,
         .dtype = value->dtype,
         .aggregation = aggregation,

@@ -60,7 +60,7 @@ static int settle(ckpt_variable_spec *spec, const char *name)
     if (!spec->name)
         spec->name = name ? name : "Variable";
     CKPT_TRY(ckpt__check_name(spec->name));
-    return ckpt__blame(settle_spec(spec), "%s", spec->name);
+    return ckpt__prefix_error(settle_spec(spec), "%s", spec->name);
 }
 
 static int lay_out(ckpt_variable *variable, const ckpt_variable_spec *spec, const char *name)
@@ -69,7 +69,7 @@ static int lay_out(ckpt_variable *variable, const ckpt_variable_spec *spec, cons
         variable->shape[i] = spec->shape[i];
     ckpt__recursive_mutex_init(&variable->turn);
     CKPT_TRY(ckpt__copy_text(&variable->name, name));
-    return ckpt__blame(ckpt__variable_add_parts(variable, spec), "%s", name);
+    return ckpt__prefix_error(ckpt__variable_add_parts(variable, spec), "%s", name);
 }
 
 /* Hands over a variable if all went well, and otherwise undoes it. */
@@ -118,8 +118,9 @@ static int give_first_values(ckpt_variable *variable, const struct request *requ
         CKPT_TRY(CKPT_ALLOC(filled, variable->part_count));
     int status = filled ? request->fill(request->context, variable, filled) : CKPT_OK;
     if (status == CKPT_OK)
-        status = ckpt__blame(ckpt__variable_initialize(variable, request->spec.initializer, filled),
-                             "%s", variable->name);
+        status = ckpt__prefix_error(
+            ckpt__variable_initialize(variable, request->spec.initializer, filled), "%s",
+            variable->name);
     free(filled);
     return status;
 }
@@ -205,16 +206,17 @@ static int create(const struct request *request, ckpt_variable **out)
     ckpt_scope *scope = here->frame ? here->frame->scope : NULL;
     ckpt_variable *variable;
     if (here->slot > 0) {
-        CKPT_TRY(
-            ckpt__roster_take(here->launch->roster, here->slot, request->spec.name, &variable));
+        CKPT_TRY(ckpt__shared_creations_take(here->launch->creations, here->slot,
+                                             request->spec.name, &variable));
         return share(variable, &request->spec, out);
     }
     if (!scope && here->launch)
-        CKPT_TRY(ckpt__roster_scope(here->launch->roster, &scope));
+        CKPT_TRY(ckpt__shared_creations_scope(here->launch->creations, &scope));
     CKPT_TRY(make_at_path(scope, request, &variable));
     int status = request->keep ? request->keep(request->context, variable) : CKPT_OK;
     if (status == CKPT_OK && here->launch && ckpt_devices_local_count(here->devices) > 1)
-        status = ckpt__roster_offer(here->launch->roster, request->spec.name, variable);
+        status =
+            ckpt__shared_creations_offer(here->launch->creations, request->spec.name, variable);
     return conclude(status, variable, out);
 }
 

@@ -9,15 +9,15 @@
 int ckpt__exchange_prepare(const ckpt_devices *devices);
 
 /* Collective. The sources of a sum or mean are the values of this process's replicas; for the
- * first, rank `intent.root` has one. The transfer gives the intent its dtype, count and
+ * first, rank `signature.root` has one. The transfer gives the signature its dtype, count and
  * aggregation. A target's failure is this rank's alone. */
-int ckpt__exchange(const ckpt_devices *devices, ckpt__intent intent,
+int ckpt__exchange(const ckpt_devices *devices, ckpt__call_signature signature,
                    const ckpt__transfer *transfer);
 
 /* The same for sources that may fail. All ranks get one result, and share `status` as
  * ckpt_group_agree() does. */
-int ckpt__exchange_confirmed(const ckpt_devices *devices, int status, ckpt__intent intent,
-                             const ckpt__transfer *transfer);
+int ckpt__exchange_confirmed(const ckpt_devices *devices, int status,
+                             ckpt__call_signature signature, const ckpt__transfer *transfer);
 
 /* Takes part in a run's exchanges until it is over, on a rank that has no replica. */
 int ckpt__exchange_follow(const ckpt_devices *devices);

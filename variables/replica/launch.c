@@ -11,29 +11,30 @@ void ckpt__launch_free(ckpt__launch *launch)
 {
     if (!launch)
         return;
-    ckpt__crew_free(launch->crew);
-    ckpt__roster_free(launch->roster);
+    ckpt__replica_threads_free(launch->threads);
+    ckpt__shared_creations_free(launch->creations);
     ckpt__scratch_clear(&launch->scratch);
     free(launch->arguments);
     free(launch);
 }
 
-static int equip(ckpt__launch *launch, size_t seats)
+static int equip(ckpt__launch *launch, size_t slots)
 {
-    CKPT_TRY(CKPT_ALLOC(launch->arguments, seats));
-    CKPT_TRY(ckpt__roster_new(seats, &launch->roster));
-    return ckpt__crew_new(seats, &launch->crew);
+    CKPT_TRY(CKPT_ALLOC(launch->arguments, slots));
+    CKPT_TRY(ckpt__shared_creations_new(slots, &launch->creations));
+    return ckpt__replica_threads_new(slots, &launch->threads);
 }
 
 /* Threads that run on one list at the same time each get a launch, and the list keeps one. */
 static int take_launch(ckpt_devices *devices, ckpt__launch **out)
 {
     ckpt__launch *launch = *out = atomic_exchange(&devices->idle, NULL);
-    if (launch && ckpt__crew_is_alive(launch->crew))
+    if (launch && ckpt__replica_threads_is_alive(launch->threads))
         return CKPT_OK;
     ckpt__launch_free(launch);
     *out = NULL;
-    if (!(launch = ckpt__calloc(1, sizeof *launch + devices->local_count * sizeof(ckpt__seat))))
+    if (!(launch =
+              ckpt__calloc(1, sizeof *launch + devices->local_count * sizeof(ckpt__replica_slot))))
         return CKPT_ERR_MEMORY;
     int status = equip(launch, devices->local_count);
     if (status == CKPT_OK)
@@ -44,24 +45,24 @@ static int take_launch(ckpt_devices *devices, ckpt__launch **out)
 }
 
 /* A replica's own failure comes first, since it is why the others are out of step. */
-static int check_seats(const ckpt__launch *launch)
+static int check_slots(const ckpt__launch *launch)
 {
     const size_t *replicas = launch->devices->locals;
-    const ckpt__call *lead = &launch->seats->call;
+    const ckpt__call *lead = &launch->slots->call;
     for (size_t slot = 0; slot < launch->devices->local_count; slot++)
-        if (launch->seats[slot].error.status != CKPT_OK)
-            return ckpt__blame(ckpt__error_raise(&launch->seats[slot].error), "replica %zu",
-                               replicas[slot]);
+        if (launch->slots[slot].error.status != CKPT_OK)
+            return ckpt__prefix_error(ckpt__error_raise(&launch->slots[slot].error), "replica %zu",
+                                      replicas[slot]);
     for (size_t slot = 1; slot < launch->devices->local_count; slot++) {
-        const ckpt__call *call = &launch->seats[slot].call;
+        const ckpt__call *call = &launch->slots[slot].call;
         if (call->variable && lead->variable && call->variable != lead->variable)
             return ckpt__fail(CKPT_ERR_CONFLICT,
                               "replica %zu reached %s of '%s', but replica %zu reached %s of '%s'",
-                              replicas[0], ckpt__call_name(lead->intent.call), lead->variable->name,
-                              replicas[slot], ckpt__call_name(call->intent.call),
-                              call->variable->name);
-        CKPT_TRY(ckpt__intents_check("replica", replicas[0], &lead->intent, replicas[slot],
-                                     &call->intent));
+                              replicas[0], ckpt__call_name(lead->signature.call),
+                              lead->variable->name, replicas[slot],
+                              ckpt__call_name(call->signature.call), call->variable->name);
+        CKPT_TRY(ckpt__call_signatures_check("replica", replicas[0], &lead->signature,
+                                             replicas[slot], &call->signature));
     }
     return CKPT_OK;
 }
@@ -69,19 +70,19 @@ static int check_seats(const ckpt__launch *launch)
 /* The run's error changes only here, while every other replica has paused or returned. */
 static void lead_call(ckpt__launch *launch)
 {
-    ckpt__roster_pause(launch->roster);
-    ckpt__crew_collect(launch->crew);
-    int status = check_seats(launch);
-    if (status == CKPT_OK && launch->seats->call.lead) {
+    ckpt__shared_creations_pause(launch->creations);
+    ckpt__replica_threads_collect(launch->threads);
+    int status = check_slots(launch);
+    if (status == CKPT_OK && launch->slots->call.lead) {
         ckpt__context across = {.launch = launch};
         ckpt__context_push(&across, ckpt__here()->frame);
-        status = launch->seats->call.lead(launch);
+        status = launch->slots->call.lead(launch);
         ckpt__context_pop();
     }
     ckpt__error_keep(&launch->error, status);
-    if (launch->seats->call.lead)
-        ckpt__roster_resume(launch->roster);
-    ckpt__crew_release(launch->crew);
+    if (launch->slots->call.lead)
+        ckpt__shared_creations_resume(launch->creations);
+    ckpt__replica_threads_release(launch->threads);
 }
 
 int ckpt__launch_join(const ckpt__call *call)
@@ -89,11 +90,11 @@ int ckpt__launch_join(const ckpt__call *call)
     const ckpt__context *here = ckpt__here();
     ckpt__launch *launch = here->launch;
     if (launch->error.status == CKPT_OK) {
-        launch->seats[here->slot].call = *call;
+        launch->slots[here->slot].call = *call;
         if (here->slot == 0)
             lead_call(launch);
         else
-            ckpt__crew_pause(launch->crew, here->slot);
+            ckpt__replica_threads_pause(launch->threads, here->slot);
     }
     return ckpt__error_raise(&launch->error);
 }
@@ -101,15 +102,15 @@ int ckpt__launch_join(const ckpt__call *call)
 static void run_replica(void *context, size_t slot)
 {
     ckpt__launch *launch = context;
-    ckpt__seat *seat = &launch->seats[slot];
+    ckpt__replica_slot *own = &launch->slots[slot];
     ckpt__context here = {.launch = launch,
                           .devices = launch->devices,
                           .replica = launch->devices->locals[slot],
                           .slot = slot};
     ckpt__context_push(&here, launch->frame);
-    seat->error.status = CKPT_OK;
-    ckpt__error_keep(&seat->error, launch->function(launch->context, here.replica));
-    seat->call = (ckpt__call){.intent.call = CKPT__CALL_FINISH};
+    own->error.status = CKPT_OK;
+    ckpt__error_keep(&own->error, launch->function(launch->context, here.replica));
+    own->call = (ckpt__call){.signature.call = CKPT__CALL_FINISH};
     ckpt__context_pop();
 }
 
@@ -117,14 +118,14 @@ static int pack_results(ckpt__launch *launch, ckpt_variable **out)
 {
     const ckpt_devices *devices = launch->devices;
     for (size_t slot = 0; slot < devices->local_count; slot++)
-        if (!launch->seats[slot].result)
+        if (!launch->slots[slot].result)
             return ckpt__fail(CKPT_ERR_STATE,
                               "a result is due, but replica %zu did not call ckpt_replica_return()",
                               devices->locals[slot]);
     ckpt_tensor *values;
     CKPT_TRY(CKPT_ALLOC(values, devices->local_count));
     for (size_t slot = 0; slot < devices->local_count; slot++)
-        values[slot] = ckpt__value_tensor(&launch->seats[slot].result->parts->value);
+        values[slot] = ckpt__value_tensor(&launch->slots[slot].result->parts->value);
     int status = ckpt_variable_pack(launch->devices, NULL, values, devices->local_count, out);
     free(values);
     return status;
@@ -133,20 +134,20 @@ static int pack_results(ckpt__launch *launch, ckpt_variable **out)
 static int run_launch(ckpt__launch *launch, ckpt_variable **result)
 {
     launch->error.status = CKPT_OK;
-    ckpt__crew_start(launch->crew, run_replica, launch);
+    ckpt__replica_threads_start(launch->threads, run_replica, launch);
     run_replica(launch, 0);
     if (launch->error.status == CKPT_OK)
         lead_call(launch);
     else
-        ckpt__roster_pause(launch->roster);
-    ckpt__crew_collect(launch->crew);
-    ckpt__roster_reset(launch->roster);
+        ckpt__shared_creations_pause(launch->creations);
+    ckpt__replica_threads_collect(launch->threads);
+    ckpt__shared_creations_reset(launch->creations);
     int status = ckpt__error_raise(&launch->error);
     if (status == CKPT_OK && result)
         status = pack_results(launch, result);
     for (size_t slot = 0; slot < launch->devices->local_count; slot++) {
-        ckpt_variable_free(launch->seats[slot].result);
-        launch->seats[slot].result = NULL;
+        ckpt_variable_free(launch->slots[slot].result);
+        launch->slots[slot].result = NULL;
     }
     return status;
 }
@@ -177,7 +178,7 @@ static int run_everywhere(ckpt_devices *devices, ckpt_replica_fn function, void 
     /* The first report of a broken group says why it broke. */
     if (status == CKPT_ERR_OUTCOME_UNKNOWN && ckpt__group_run_is_over(devices->group))
         return status;
-    ckpt__intent finish = {.call = CKPT__CALL_FINISH, .list = devices->digest};
+    ckpt__call_signature finish = {.call = CKPT__CALL_FINISH, .list = devices->digest};
     return ckpt__group_meet(devices->group, status, &finish);
 }
 
@@ -222,7 +223,7 @@ int ckpt_replica_return(const ckpt_tensor *value)
     ckpt_variable *copy;
     CKPT_TRY(ckpt__value_import(value, false, &checked));
     CKPT_TRY(ckpt__variable_copy_of(&checked, NULL, "result", &copy));
-    ckpt_variable_free(here->launch->seats[here->slot].result);
-    here->launch->seats[here->slot].result = copy;
+    ckpt_variable_free(here->launch->slots[here->slot].result);
+    here->launch->slots[here->slot].result = copy;
     return CKPT_OK;
 }

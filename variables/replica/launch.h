@@ -1,4 +1,4 @@
-/* A run in progress. Each of this process's replicas has a seat, and the first leads: it does the
+/* A run in progress. Each of this process's replicas has a slot, and the first leads: it does the
  * work of a joint call while the others pause. */
 #pragma once
 
@@ -15,7 +15,7 @@ typedef struct ckpt__launch ckpt__launch;
 
 /* What a replica brings to a joint call. */
 typedef struct ckpt__call {
-    ckpt__intent intent;               /* all replicas must agree on it, */
+    ckpt__call_signature signature;    /* all replicas must agree on it, */
     ckpt_variable *variable;           /* and on this */
     int (*lead)(ckpt__launch *launch); /* runs once, across replicas */
     ckpt__value value, out;
@@ -25,15 +25,15 @@ typedef struct ckpt__call {
     void *argument;
 } ckpt__call;
 
-typedef struct ckpt__seat {
+typedef struct ckpt__replica_slot {
     ckpt__call call;
     ckpt_variable *result;
     ckpt__error error;
-} ckpt__seat;
+} ckpt__replica_slot;
 
 struct ckpt__launch {
-    ckpt__crew *crew;
-    ckpt__roster *roster;
+    ckpt__replica_threads *threads;
+    ckpt__shared_creations *creations;
     void **arguments;      /* of a merge call */
     void *merged;          /* its result */
     ckpt__scratch scratch; /* for the leader */
@@ -43,7 +43,7 @@ struct ckpt__launch {
     void *context;
     ckpt__frame *frame;
     ckpt__error error; /* once it is set, the run is over */
-    ckpt__seat seats[];
+    ckpt__replica_slot slots[];
 };
 
 void ckpt__launch_free(ckpt__launch *launch);
@@ -53,11 +53,11 @@ int ckpt__launch_join(const ckpt__call *call);
 
 /* These are for the leader of a joint call. */
 
-#define CKPT__SEAT_VALUES(launch, member)                                                          \
-    ((ckpt__values){&(launch)->seats->call.member, (launch)->devices->local_count,                 \
-                    sizeof(ckpt__seat)})
+#define CKPT__SLOT_VALUES(launch, member)                                                          \
+    ((ckpt__values){&(launch)->slots->call.member, (launch)->devices->local_count,                 \
+                    sizeof(ckpt__replica_slot)})
 
-/* Aggregates the values of all replicas, as the intent says, and applies the result. */
+/* Aggregates the values of all replicas, as the signature says, and applies the result. */
 int ckpt__launch_aggregate(ckpt__launch *launch, ckpt__operation operation, ckpt__values targets);
 
 /* A transfer within this process, which the replicas' threads share if it is large. */

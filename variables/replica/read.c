@@ -55,10 +55,10 @@ static int reduce(const ckpt_variable *variable, int status, ckpt_aggregation ag
                                .targets = ckpt__one_value(out)};
     if (!ckpt__devices_are_spread(devices))
         return status == CKPT_OK ? ckpt__transfer_range(&transfer, 0, transfer.count) : status;
-    ckpt__intent intent = {.call = CKPT__CALL_REDUCE,
-                           .root = devices->replicas->rank,
-                           .detail = ckpt__digest_shape(0, out->rank, out->shape)};
-    return ckpt__exchange_confirmed(devices, status, intent, &transfer);
+    ckpt__call_signature signature = {.call = CKPT__CALL_REDUCE,
+                                      .root = devices->replicas->rank,
+                                      .detail = ckpt__digest_shape(0, out->rank, out->shape)};
+    return ckpt__exchange_confirmed(devices, status, signature, &transfer);
 }
 
 /* Shards are checked the first time that they are put together. */
@@ -120,14 +120,14 @@ static int gather_here(struct gathering *gathering)
 static int receive(const ckpt_variable *variable, int status, uint32_t root,
                    const ckpt__value *source, const ckpt__value *target)
 {
-    ckpt__intent intent = {
+    ckpt__call_signature signature = {
         .call = CKPT__CALL_READ, .root = root, .detail = ckpt__variable_digest(variable)};
     ckpt__transfer transfer = {.dtype = target->dtype,
                                .count = target->count,
                                .aggregation = CKPT_AGGREGATE_FIRST,
                                .sources = ckpt__one_value(source),
                                .targets = ckpt__one_value(target)};
-    return ckpt__exchange_confirmed(variable->devices, status, intent, &transfer);
+    return ckpt__exchange_confirmed(variable->devices, status, signature, &transfer);
 }
 
 static int receive_numbers(const ckpt_variable *variable, uint32_t root, int64_t *numbers,
@@ -158,8 +158,8 @@ static int gather_everywhere(struct gathering *gathering, int status)
 {
     const ckpt_variable *variable = gathering->variable;
     ckpt_group *group = variable->devices->group;
-    ckpt__intent intent = {.call = CKPT__CALL_READ};
-    CKPT_TRY(ckpt__group_meet(group, status, &intent));
+    ckpt__call_signature signature = {.call = CKPT__CALL_READ};
+    CKPT_TRY(ckpt__group_meet(group, status, &signature));
     for (uint32_t root = 0; root < ckpt_group_size(group); root++) {
         int64_t count = variable->devices->slot_counts[root] ? (int64_t)variable->part_count : 0;
         if (variable->devices->slot_counts[root])
@@ -168,7 +168,7 @@ static int gather_everywhere(struct gathering *gathering, int status)
             CKPT_TRY(receive_shard(gathering, root,
                                    root == ckpt_group_rank(group) ? &variable->parts[i] : NULL));
     }
-    return ckpt__group_meet(group, check_boxes(gathering), &intent);
+    return ckpt__group_meet(group, check_boxes(gathering), &signature);
 }
 
 /* The value of a plain or sharded variable, from other processes too if `everywhere`. */
@@ -192,16 +192,16 @@ static int read_whole(ckpt_variable *variable, int status, bool everywhere, cons
 
 static int lead_read(ckpt__launch *launch)
 {
-    const ckpt__call *call = &launch->seats->call;
+    const ckpt__call *call = &launch->slots->call;
     ckpt_variable *variable = call->variable;
     bool everywhere = ckpt__devices_are_spread(variable->devices) &&
                       variable->devices->group == launch->devices->group;
-    CKPT_TRY(
-        ckpt__blame(read_whole(variable, CKPT_OK, everywhere, &call->out), "%s", variable->name));
+    CKPT_TRY(ckpt__prefix_error(read_whole(variable, CKPT_OK, everywhere, &call->out), "%s",
+                                variable->name));
     ckpt__transfer transfer = {.dtype = variable->dtype,
                                .count = call->out.count,
                                .sources = ckpt__one_value(&call->out),
-                               .targets = CKPT__SEAT_VALUES(launch, out)};
+                               .targets = CKPT__SLOT_VALUES(launch, out)};
     return ckpt__launch_transfer(launch, &transfer);
 }
 
@@ -226,14 +226,14 @@ static int read_alone(ckpt_variable *variable, int status, const ckpt__value *ou
 int ckpt_variable_read(ckpt_variable *variable, const ckpt_tensor *out)
 {
     CKPT_REQUIRE(variable);
-    ckpt__call call = {.intent.call = CKPT__CALL_READ, .variable = variable, .lead = lead_read};
+    ckpt__call call = {.signature.call = CKPT__CALL_READ, .variable = variable, .lead = lead_read};
     int status = ckpt__value_import(out, true, &call.out);
     bool is_joint = variable->kind == CKPT_SHARDED ||
                     (variable->kind == CKPT_PLAIN && ckpt__devices_are_spread(variable->devices));
     if (!is_joint || !ckpt_in_replica())
-        return ckpt__blame(read_alone(variable, status, &call.out), "%s", variable->name);
+        return ckpt__prefix_error(read_alone(variable, status, &call.out), "%s", variable->name);
     status = status == CKPT_OK ? check_joint_read(variable, &call.out) : status;
-    CKPT_TRY(ckpt__blame(status, "%s", variable->name));
+    CKPT_TRY(ckpt__prefix_error(status, "%s", variable->name));
     return ckpt__launch_join(&call);
 }
 
@@ -247,5 +247,5 @@ int ckpt_variable_reduce(ckpt_variable *packed, ckpt_aggregation aggregation,
     CKPT_TRY(ckpt__check_packed(packed, 0));
     ckpt__value value = {0};
     int status = ckpt__value_import(out, true, &value);
-    return ckpt__blame(reduce(packed, status, aggregation, &value), "%s", packed->name);
+    return ckpt__prefix_error(reduce(packed, status, aggregation, &value), "%s", packed->name);
 }

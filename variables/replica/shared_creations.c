@@ -14,11 +14,11 @@ struct offer {
 /* The offers whose names differ only in their numbers. */
 struct family {
     CKPT_VECTOR(struct offer) offers;
-    size_t *taken; /* how many each seat has had */
+    size_t *taken; /* how many each replica has had */
 };
 
-struct ckpt__roster {
-    size_t seats;
+struct ckpt__shared_creations {
+    size_t slots;
     pthread_mutex_t mutex;
     pthread_cond_t changed;
     bool paused;
@@ -29,41 +29,41 @@ struct ckpt__roster {
     ckpt_scope *scope;
 };
 
-int ckpt__roster_new(size_t seats, ckpt__roster **out)
+int ckpt__shared_creations_new(size_t slots, ckpt__shared_creations **out)
 {
     CKPT_TRY(CKPT_ALLOC(*out, 1));
-    **out = (ckpt__roster){
-        .seats = seats, .mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    **out = (ckpt__shared_creations){
+        .slots = slots, .mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     return CKPT_OK;
 }
 
-void ckpt__roster_reset(ckpt__roster *roster)
+void ckpt__shared_creations_reset(ckpt__shared_creations *creations)
 {
-    for (size_t i = 0; i < roster->families.count; i++) {
-        struct family *family = &roster->families.items[i];
+    for (size_t i = 0; i < creations->families.count; i++) {
+        struct family *family = &creations->families.items[i];
         for (size_t j = 0; j < family->offers.count; j++)
             ckpt_variable_free(family->offers.items[j].variable);
         CKPT_CLEAR(&family->offers);
     }
-    CKPT_CLEAR(&roster->families);
-    ckpt__index_clear(&roster->stems);
-    ckpt__index_clear(&roster->names);
-    ckpt__arena_clear(&roster->arena);
-    ckpt_scope_free(roster->scope);
-    roster->scope = NULL;
-    roster->paused = false;
+    CKPT_CLEAR(&creations->families);
+    ckpt__index_clear(&creations->stems);
+    ckpt__index_clear(&creations->names);
+    ckpt__arena_clear(&creations->arena);
+    ckpt_scope_free(creations->scope);
+    creations->scope = NULL;
+    creations->paused = false;
 }
 
-void ckpt__roster_free(ckpt__roster *roster)
+void ckpt__shared_creations_free(ckpt__shared_creations *creations)
 {
-    free(roster);
+    free(creations);
 }
 
-int ckpt__roster_scope(ckpt__roster *roster, ckpt_scope **out)
+int ckpt__shared_creations_scope(ckpt__shared_creations *creations, ckpt_scope **out)
 {
-    if (!roster->scope)
-        CKPT_TRY(ckpt_scope_new(NULL, &roster->scope));
-    *out = roster->scope;
+    if (!creations->scope)
+        CKPT_TRY(ckpt_scope_new(NULL, &creations->scope));
+    *out = creations->scope;
     return CKPT_OK;
 }
 
@@ -86,64 +86,65 @@ static const char *stem_of(const char *name, struct stem *stem)
     return stem->text;
 }
 
-static int find_or_add_family(ckpt__roster *roster, const char *stem, size_t *at)
+static int find_or_add_family(ckpt__shared_creations *creations, const char *stem, size_t *at)
 {
-    if ((*at = ckpt__index_find(&roster->stems, stem)) != CKPT__NONE)
+    if ((*at = ckpt__index_find(&creations->stems, stem)) != CKPT__NONE)
         return CKPT_OK;
     struct family family = {0};
-    *at = roster->families.count;
-    CKPT_TRY(CKPT_ARENA_ALLOC(&roster->arena, family.taken, roster->seats));
-    CKPT_TRY(ckpt__arena_text(&roster->arena, stem, &stem));
-    CKPT_TRY(CKPT_PUSH(&roster->families, family));
-    return ckpt__index_put(&roster->stems, stem, *at);
+    *at = creations->families.count;
+    CKPT_TRY(CKPT_ARENA_ALLOC(&creations->arena, family.taken, creations->slots));
+    CKPT_TRY(ckpt__arena_text(&creations->arena, stem, &stem));
+    CKPT_TRY(CKPT_PUSH(&creations->families, family));
+    return ckpt__index_put(&creations->stems, stem, *at);
 }
 
-static int add_offer(ckpt__roster *roster, const char *name, ckpt_variable *variable)
+static int add_offer(ckpt__shared_creations *creations, const char *name, ckpt_variable *variable)
 {
     struct stem stem;
     size_t at;
-    CKPT_TRY(find_or_add_family(roster, stem_of(name, &stem), &at));
-    struct family *family = &roster->families.items[at];
-    CKPT_TRY(ckpt__arena_text(&roster->arena, name, &name));
+    CKPT_TRY(find_or_add_family(creations, stem_of(name, &stem), &at));
+    struct family *family = &creations->families.items[at];
+    CKPT_TRY(ckpt__arena_text(&creations->arena, name, &name));
     CKPT_TRY(CKPT_RESERVE(&family->offers, 1));
-    if (ckpt__index_find(&roster->names, name) == CKPT__NONE)
-        CKPT_TRY(ckpt__index_put(&roster->names, name, family->offers.count));
+    if (ckpt__index_find(&creations->names, name) == CKPT__NONE)
+        CKPT_TRY(ckpt__index_put(&creations->names, name, family->offers.count));
     family->offers.items[family->offers.count++] =
         (struct offer){name, ckpt__variable_retain(variable)};
     return CKPT_OK;
 }
 
-int ckpt__roster_offer(ckpt__roster *roster, const char *name, ckpt_variable *variable)
+int ckpt__shared_creations_offer(ckpt__shared_creations *creations, const char *name,
+                                 ckpt_variable *variable)
 {
-    pthread_mutex_lock(&roster->mutex);
-    int status = add_offer(roster, name, variable);
-    pthread_cond_broadcast(&roster->changed);
-    pthread_mutex_unlock(&roster->mutex);
+    pthread_mutex_lock(&creations->mutex);
+    int status = add_offer(creations, name, variable);
+    pthread_cond_broadcast(&creations->changed);
+    pthread_mutex_unlock(&creations->mutex);
     return status;
 }
 
-static void set_paused(ckpt__roster *roster, bool paused)
+static void set_paused(ckpt__shared_creations *creations, bool paused)
 {
-    pthread_mutex_lock(&roster->mutex);
-    roster->paused = paused;
-    pthread_cond_broadcast(&roster->changed);
-    pthread_mutex_unlock(&roster->mutex);
+    pthread_mutex_lock(&creations->mutex);
+    creations->paused = paused;
+    pthread_cond_broadcast(&creations->changed);
+    pthread_mutex_unlock(&creations->mutex);
 }
 
-void ckpt__roster_pause(ckpt__roster *roster)
+void ckpt__shared_creations_pause(ckpt__shared_creations *creations)
 {
-    set_paused(roster, true);
+    set_paused(creations, true);
 }
 
-void ckpt__roster_resume(ckpt__roster *roster)
+void ckpt__shared_creations_resume(ckpt__shared_creations *creations)
 {
-    set_paused(roster, false);
+    set_paused(creations, false);
 }
 
-static int refuse_unmatched(const ckpt__roster *roster, size_t slot, const char *name)
+static int refuse_unmatched(const ckpt__shared_creations *creations, size_t slot, const char *name)
 {
-    for (size_t i = 0; roster->families.items && i < roster->families.count; i++) {
-        const struct family *family = &roster->families.items[i];
+    for (size_t i = 0; creations->families.items && i < creations->families.count; i++) {
+        const struct family *family = &creations->families.items[i];
         if (family->taken[slot] < family->offers.count)
             return ckpt__fail(CKPT_ERR_CONFLICT,
                               "it asked for the variable '%s', but the first replica made '%s'",
@@ -154,13 +155,13 @@ static int refuse_unmatched(const ckpt__roster *roster, size_t slot, const char 
                       name);
 }
 
-static int take_next(const ckpt__roster *roster, struct family *family, size_t slot,
+static int take_next(const ckpt__shared_creations *creations, struct family *family, size_t slot,
                      const char *name, ckpt_variable **out)
 {
     size_t position = family->taken[slot]++;
     const struct offer *offer = &family->offers.items[position];
     /* Matching by order would swap two variables that the replicas named in different orders. */
-    if (strcmp(offer->name, name) != 0 && ckpt__index_find(&roster->names, name) < position)
+    if (strcmp(offer->name, name) != 0 && ckpt__index_find(&creations->names, name) < position)
         return ckpt__fail(
             CKPT_ERR_CONFLICT,
             "it asked for the variables '%s' and '%s' in another order than the first replica",
@@ -169,23 +170,25 @@ static int take_next(const ckpt__roster *roster, struct family *family, size_t s
     return CKPT_OK;
 }
 
-static int await_offer(ckpt__roster *roster, size_t slot, const char *name, ckpt_variable **out)
+static int await_offer(ckpt__shared_creations *creations, size_t slot, const char *name,
+                       ckpt_variable **out)
 {
     struct stem stem;
-    for (stem_of(name, &stem);; pthread_cond_wait(&roster->changed, &roster->mutex)) {
-        size_t at = ckpt__index_find(&roster->stems, stem.text);
-        struct family *family = at == CKPT__NONE ? NULL : &roster->families.items[at];
+    for (stem_of(name, &stem);; pthread_cond_wait(&creations->changed, &creations->mutex)) {
+        size_t at = ckpt__index_find(&creations->stems, stem.text);
+        struct family *family = at == CKPT__NONE ? NULL : &creations->families.items[at];
         if (family && family->taken[slot] < family->offers.count)
-            return take_next(roster, family, slot, name, out);
-        if (roster->paused)
-            return refuse_unmatched(roster, slot, name);
+            return take_next(creations, family, slot, name, out);
+        if (creations->paused)
+            return refuse_unmatched(creations, slot, name);
     }
 }
 
-int ckpt__roster_take(ckpt__roster *roster, size_t slot, const char *name, ckpt_variable **out)
+int ckpt__shared_creations_take(ckpt__shared_creations *creations, size_t slot, const char *name,
+                                ckpt_variable **out)
 {
-    pthread_mutex_lock(&roster->mutex);
-    int status = await_offer(roster, slot, name, out);
-    pthread_mutex_unlock(&roster->mutex);
+    pthread_mutex_lock(&creations->mutex);
+    int status = await_offer(creations, slot, name, out);
+    pthread_mutex_unlock(&creations->mutex);
     return status;
 }

@@ -3,23 +3,25 @@
 
 #include <ckpt/scope.h>
 
-typedef struct ckpt__roster ckpt__roster;
+typedef struct ckpt__shared_creations ckpt__shared_creations;
 
-int ckpt__roster_new(size_t seats, ckpt__roster **out);
-void ckpt__roster_free(ckpt__roster *roster);
+int ckpt__shared_creations_new(size_t slots, ckpt__shared_creations **out);
+void ckpt__shared_creations_free(ckpt__shared_creations *creations);
 
 /* Forgets the run that has just ended. */
-void ckpt__roster_reset(ckpt__roster *roster);
+void ckpt__shared_creations_reset(ckpt__shared_creations *creations);
 
 /* The scope of a run that began outside any. Only for the leader. */
-int ckpt__roster_scope(ckpt__roster *roster, ckpt_scope **out);
+int ckpt__shared_creations_scope(ckpt__shared_creations *creations, ckpt_scope **out);
 
 /* The leader made `variable` when asked for `name`. */
-int ckpt__roster_offer(ckpt__roster *roster, const char *name, ckpt_variable *variable);
+int ckpt__shared_creations_offer(ckpt__shared_creations *creations, const char *name,
+                                 ckpt_variable *variable);
 
 /* Bracket a time when the leader waits for the others, and so will offer nothing. */
-void ckpt__roster_pause(ckpt__roster *roster);
-void ckpt__roster_resume(ckpt__roster *roster);
+void ckpt__shared_creations_pause(ckpt__shared_creations *creations);
+void ckpt__shared_creations_resume(ckpt__shared_creations *creations);
 
 /* Waits for the variable that matches another replica's request. `*out` is borrowed. */
-int ckpt__roster_take(ckpt__roster *roster, size_t slot, const char *name, ckpt_variable **out);
+int ckpt__shared_creations_take(ckpt__shared_creations *creations, size_t slot, const char *name,
+                                ckpt_variable **out);

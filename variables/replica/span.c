@@ -9,7 +9,7 @@ struct spanning {
     ckpt_group *group;
     const ckpt_devices *local;
     ckpt__buffer list;
-    ckpt__parts parts;
+    ckpt__rank_messages parts;
     ckpt__cursor unread;
     size_t slot;
 };
@@ -74,7 +74,7 @@ int ckpt_devices_span(ckpt_group *group, const ckpt_devices *local, ckpt_devices
     int status = out ? CKPT_OK : ckpt__fail(CKPT_ERR_ARGUMENT, "%s: `out` is NULL", __func__);
     status = span(&spanning, status, &devices);
     ckpt__buffer_clear(&spanning.list);
-    ckpt__parts_clear(&spanning.parts);
+    ckpt__rank_messages_clear(&spanning.parts);
     if (status != CKPT_OK)
         ckpt_devices_free(devices);
     if (out)

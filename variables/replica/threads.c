@@ -24,11 +24,11 @@ struct bell {
 };
 
 struct member {
-    ckpt__crew *crew;
+    ckpt__replica_threads *threads;
     pthread_t thread;
 };
 
-struct ckpt__crew {
+struct ckpt__replica_threads {
     size_t size; /* of the members that exist */
     pid_t process;
     unsigned spins;
@@ -36,7 +36,7 @@ struct ckpt__crew {
     struct bell started, released, quiet;
     unsigned quiet_rings; /* how often that bell will have rung once the others are quiet */
     atomic_size_t busy, returned;
-    ckpt__crew_fn function, task; /* a start with no function ends the threads */
+    ckpt__replica_threads_fn function, task; /* a start with no function ends the threads */
     void *context, *task_context;
     struct member members[];
 };
@@ -52,23 +52,23 @@ static void relax(void)
 
 /* On a busy machine a yield gives away a whole time slice, whereas a sleeper is woken at once. So a
  * slow yield rules out others for many times as long as it took. */
-static void yield_awhile(ckpt__crew *crew, const struct bell *bell, unsigned rings)
+static void yield_awhile(ckpt__replica_threads *threads, const struct bell *bell, unsigned rings)
 {
     double start = ckpt__seconds(), waited = 0;
-    if (start < crew->yields_from)
+    if (start < threads->yields_from)
         return;
     for (; bell->rings != rings && waited < yield_seconds; waited = ckpt__seconds() - start)
         sched_yield();
     if (waited > slow_yield_seconds)
-        crew->yields_from = start + RESPITE * waited;
+        threads->yields_from = start + RESPITE * waited;
 }
 
-static void await(ckpt__crew *crew, struct bell *bell, unsigned rings)
+static void await(ckpt__replica_threads *threads, struct bell *bell, unsigned rings)
 {
-    for (unsigned i = 0; i < crew->spins && bell->rings != rings; i++)
+    for (unsigned i = 0; i < threads->spins && bell->rings != rings; i++)
         relax();
     if (bell->rings != rings)
-        yield_awhile(crew, bell, rings);
+        yield_awhile(threads, bell, rings);
     if (bell->rings == rings)
         return;
     pthread_mutex_lock(&bell->mutex);
@@ -90,111 +90,114 @@ static void ring(struct bell *bell)
     pthread_cond_broadcast(&bell->rung);
 }
 
-static void fall_quiet(ckpt__crew *crew)
+static void fall_quiet(ckpt__replica_threads *threads)
 {
-    if (--crew->busy == 0)
-        ring(&crew->quiet);
+    if (--threads->busy == 0)
+        ring(&threads->quiet);
 }
 
-static void wake(ckpt__crew *crew, struct bell *bell)
+static void wake(ckpt__replica_threads *threads, struct bell *bell)
 {
-    size_t count = crew->size - 1 - crew->returned;
+    size_t count = threads->size - 1 - threads->returned;
     if (count == 0)
         return;
-    crew->busy = count;
-    crew->quiet_rings++;
+    threads->busy = count;
+    threads->quiet_rings++;
     ring(bell);
 }
 
 static void *serve(void *argument)
 {
     struct member *member = argument;
-    ckpt__crew *crew = member->crew;
+    ckpt__replica_threads *threads = member->threads;
     for (unsigned starts = 1;; starts++) {
-        await(crew, &crew->started, starts);
-        if (!crew->function)
+        await(threads, &threads->started, starts);
+        if (!threads->function)
             return NULL;
-        crew->function(crew->context, (size_t)(member - crew->members));
-        crew->returned++;
-        fall_quiet(crew);
+        threads->function(threads->context, (size_t)(member - threads->members));
+        threads->returned++;
+        fall_quiet(threads);
     }
 }
 
-void ckpt__crew_start(ckpt__crew *crew, ckpt__crew_fn function, void *context)
+void ckpt__replica_threads_start(ckpt__replica_threads *threads, ckpt__replica_threads_fn function,
+                                 void *context)
 {
-    crew->function = function;
-    crew->context = context;
-    crew->returned = 0;
-    wake(crew, &crew->started);
+    threads->function = function;
+    threads->context = context;
+    threads->returned = 0;
+    wake(threads, &threads->started);
 }
 
-void ckpt__crew_collect(ckpt__crew *crew)
+void ckpt__replica_threads_collect(ckpt__replica_threads *threads)
 {
-    await(crew, &crew->quiet, crew->quiet_rings);
+    await(threads, &threads->quiet, threads->quiet_rings);
 }
 
-void ckpt__crew_share(ckpt__crew *crew, ckpt__crew_fn task, void *context)
+void ckpt__replica_threads_share(ckpt__replica_threads *threads, ckpt__replica_threads_fn task,
+                                 void *context)
 {
-    crew->task = task;
-    crew->task_context = context;
-    wake(crew, &crew->released);
+    threads->task = task;
+    threads->task_context = context;
+    wake(threads, &threads->released);
     task(context, 0);
-    ckpt__crew_collect(crew);
-    crew->task = NULL;
+    ckpt__replica_threads_collect(threads);
+    threads->task = NULL;
 }
 
-void ckpt__crew_release(ckpt__crew *crew)
+void ckpt__replica_threads_release(ckpt__replica_threads *threads)
 {
-    wake(crew, &crew->released);
+    wake(threads, &threads->released);
 }
 
-void ckpt__crew_pause(ckpt__crew *crew, size_t member)
+void ckpt__replica_threads_pause(ckpt__replica_threads *threads, size_t member)
 {
     for (;;) {
-        unsigned next = crew->released.rings + 1;
-        fall_quiet(crew);
-        await(crew, &crew->released, next);
-        if (!crew->task)
+        unsigned next = threads->released.rings + 1;
+        fall_quiet(threads);
+        await(threads, &threads->released, next);
+        if (!threads->task)
             return;
-        crew->task(crew->task_context, member);
+        threads->task(threads->task_context, member);
     }
 }
 
-int ckpt__crew_new(size_t size, ckpt__crew **out)
+int ckpt__replica_threads_new(size_t size, ckpt__replica_threads **out)
 {
-    ckpt__crew *crew = ckpt__calloc(1, sizeof *crew + size * sizeof(struct member));
-    if (!crew)
+    ckpt__replica_threads *threads =
+        ckpt__calloc(1, sizeof *threads + size * sizeof(struct member));
+    if (!threads)
         return CKPT_ERR_MEMORY;
-    crew->process = getpid();
+    threads->process = getpid();
     /* With more threads than cores, one that spins only holds up the one that it waits for. */
-    crew->spins = size <= ckpt__job_threads(&(ckpt__job){0}) ? SPINS : 0;
-    crew->started = crew->released = crew->quiet =
+    threads->spins = size <= ckpt__job_threads(&(ckpt__job){0}) ? SPINS : 0;
+    threads->started = threads->released = threads->quiet =
         (struct bell){.mutex = PTHREAD_MUTEX_INITIALIZER, .rung = PTHREAD_COND_INITIALIZER};
-    for (crew->size = 1; crew->size < size; crew->size++) {
-        struct member *member = &crew->members[crew->size];
-        member->crew = crew;
+    for (threads->size = 1; threads->size < size; threads->size++) {
+        struct member *member = &threads->members[threads->size];
+        member->threads = threads;
         int error = pthread_create(&member->thread, NULL, serve, member);
         if (error) {
-            ckpt__crew_free(crew);
+            ckpt__replica_threads_free(threads);
             return ckpt__fail_errno(CKPT_ERR_MEMORY, error, "cannot start threads for %zu replicas",
                                     size);
         }
     }
-    *out = crew;
+    *out = threads;
     return CKPT_OK;
 }
 
-bool ckpt__crew_is_alive(const ckpt__crew *crew)
+bool ckpt__replica_threads_is_alive(const ckpt__replica_threads *threads)
 {
-    return crew->size == 1 || crew->process == getpid();
+    return threads->size == 1 || threads->process == getpid();
 }
 
-void ckpt__crew_free(ckpt__crew *crew)
+void ckpt__replica_threads_free(ckpt__replica_threads *threads)
 {
-    if (crew && ckpt__crew_is_alive(crew)) {
-        ckpt__crew_start(crew, NULL, NULL);
-        for (size_t i = 1; i < crew->size; i++)
-            pthread_join(crew->members[i].thread, NULL);
+    if (threads && ckpt__replica_threads_is_alive(threads)) {
+        ckpt__replica_threads_start(threads, NULL, NULL);
+        for (size_t i = 1; i < threads->size; i++)
+            pthread_join(threads->members[i].thread, NULL);
     }
-    free(crew);
+    free(threads);
 }

@@ -87,9 +87,9 @@ static int update_parts(ckpt_variable *variable, ckpt__members parts, ckpt__oper
 
 static int lead_update(ckpt__launch *launch)
 {
-    const ckpt__call *call = &launch->seats->call;
+    const ckpt__call *call = &launch->slots->call;
     ckpt__members parts = ckpt__all_members(call->variable);
-    ckpt__operation operation = call->intent.call - CKPT__CALL_ASSIGN;
+    ckpt__operation operation = call->signature.call - CKPT__CALL_ASSIGN;
     if (call->variable->kind != CKPT_SHARDED)
         return ckpt__launch_aggregate(launch, operation, ckpt__member_values(parts));
     const ckpt__value *like = &call->value;
@@ -132,14 +132,16 @@ static int prepare(const ckpt_variable *variable, ckpt__operation operation,
 static int update(ckpt_variable *variable, ckpt__operation operation, const ckpt_tensor *tensor)
 {
     ckpt__call call = {.variable = variable, .lead = lead_update};
-    CKPT_TRY(ckpt__blame(prepare(variable, operation, tensor, &call.value), "%s", variable->name));
+    CKPT_TRY(ckpt__prefix_error(prepare(variable, operation, tensor, &call.value), "%s",
+                                variable->name));
     if (!is_joint(variable))
-        return ckpt__blame(update_alone(variable, operation, &call.value), "%s", variable->name);
-    call.intent = (ckpt__intent){.call = CKPT__CALL_ASSIGN + operation,
-                                 .dtype = variable->dtype,
-                                 .aggregation = variable->aggregation,
-                                 .count = call.value.count,
-                                 .detail = ckpt__variable_digest(variable)};
+        return ckpt__prefix_error(update_alone(variable, operation, &call.value), "%s",
+                                  variable->name);
+    call.signature = (ckpt__call_signature){.call = CKPT__CALL_ASSIGN + operation,
+                                            .dtype = variable->dtype,
+                                            .aggregation = variable->aggregation,
+                                            .count = call.value.count,
+                                            .detail = ckpt__variable_digest(variable)};
     return ckpt__launch_join(&call);
 }
 
@@ -169,12 +171,12 @@ static int visit(ckpt_variable *variable, ckpt_component_fn function, void *cont
     for (size_t i = 0; status == CKPT_OK && i < parts.count; i++)
         status = ckpt__member_visit(&parts.items[i], function, context);
     ckpt__variable_end_turn(variable);
-    return ckpt__blame(status, "%s", variable->name);
+    return ckpt__prefix_error(status, "%s", variable->name);
 }
 
 static int lead_visit(ckpt__launch *launch)
 {
-    const ckpt__call *call = &launch->seats->call;
+    const ckpt__call *call = &launch->slots->call;
     CKPT_TRY(ckpt__launch_meet(launch));
     return visit(call->variable, call->function, call->argument);
 }
@@ -183,13 +185,13 @@ int ckpt_variable_update(ckpt_variable *variable, ckpt_component_fn function, vo
 {
     CKPT_REQUIRE(variable);
     CKPT_REQUIRE(function);
-    CKPT_TRY(ckpt__blame(check_writable(variable), "%s", variable->name));
+    CKPT_TRY(ckpt__prefix_error(check_writable(variable), "%s", variable->name));
     if (variable->kind != CKPT_PLAIN || !is_joint(variable))
         return visit(variable, function, context);
-    CKPT_TRY(ckpt__blame(ckpt__variable_check_reach(variable, ckpt__here()->devices), "%s",
-                         variable->name));
+    CKPT_TRY(ckpt__prefix_error(ckpt__variable_check_reach(variable, ckpt__here()->devices), "%s",
+                                variable->name));
     return ckpt__launch_join(&(ckpt__call){
-        .intent = {.call = CKPT__CALL_UPDATE, .detail = ckpt__variable_digest(variable)},
+        .signature = {.call = CKPT__CALL_UPDATE, .detail = ckpt__variable_digest(variable)},
         .variable = variable,
         .lead = lead_visit,
         .function = function,

@@ -221,7 +221,7 @@ int ckpt_cursor_next(ckpt_cursor *cursor, int64_t *samples, size_t capacity, ckp
     ckpt__variable_take_turn(state);
     int status = draw(cursor, parts, &drawing);
     ckpt__variable_end_turn(state);
-    CKPT_TRY(ckpt__blame(status, "%s", state->name));
+    CKPT_TRY(ckpt__prefix_error(status, "%s", state->name));
     return CKPT_EXPORT(ckpt_batch, batch, &drawing.batch);
 }
 
@@ -239,7 +239,7 @@ static int pack(ckpt_cursor *packed, ckpt_devices *devices, ckpt_cursor *const *
         packed->packed.items[packed->packed.count++] = cursors[i];
     }
     free(states);
-    return ckpt__blame(status, "cannot pack the cursors");
+    return ckpt__prefix_error(status, "cannot pack the cursors");
 }
 
 int ckpt_cursor_pack(ckpt_devices *devices, ckpt_cursor *const *cursors, size_t count,

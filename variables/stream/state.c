@@ -15,7 +15,7 @@ int ckpt__state_new(ckpt_devices *devices, ckpt_kind kind, const char *name, con
 
 int ckpt__state_select(const ckpt_variable *state, ckpt__members *out)
 {
-    CKPT_TRY(ckpt__blame(ckpt__variable_current(state, out), "%s", state->name));
+    CKPT_TRY(ckpt__prefix_error(ckpt__variable_current(state, out), "%s", state->name));
     if (!ckpt_current_device())
         *out = ckpt__all_members(state);
     return CKPT_OK;

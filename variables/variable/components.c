@@ -245,8 +245,8 @@ int ckpt__variable_add_parts(ckpt_variable *variable, const ckpt_variable_spec *
     CKPT_TRY(reserve_parts(variable, spec->component_count));
     for (size_t i = 0; i < variable->part_count; i++) {
         const char *theirs = (const char *)spec->components + i * spec->components->struct_size;
-        CKPT_TRY(
-            ckpt__blame(add_given_part(variable, &variable->parts[i], theirs), "component %zu", i));
+        CKPT_TRY(ckpt__prefix_error(add_given_part(variable, &variable->parts[i], theirs),
+                                    "component %zu", i));
     }
     CKPT_TRY(order_by_replica(variable));
     return variable->kind == CKPT_SHARDED ? CKPT_OK : check_one_each(variable);

@@ -128,8 +128,8 @@ static int make_variable(struct import *import, ckpt_variable **out)
     ckpt_variable_spec *spec = &import->spec;
     for (size_t i = 0; i < import->count; i++) {
         CKPT_TRY(place(import, i, &import->components[i]));
-        CKPT_TRY(ckpt__blame(describe(&import->arrivals[i], &spec->dtype, &import->components[i]),
-                             "tensor %zu", i));
+        CKPT_TRY(ckpt__prefix_error(
+            describe(&import->arrivals[i], &spec->dtype, &import->components[i]), "tensor %zu", i));
     }
     for (size_t i = 0; i < import->components->rank; i++)
         import->shape[i] = import->components->shape[i];

@@ -70,7 +70,7 @@ void ckpt_scope_free(ckpt_scope *scope)
 int ckpt_scope_enter(ckpt_scope *scope, const char *name)
 {
     if (name)
-        CKPT_TRY(ckpt__blame(ckpt__check_name(name), "a scope's name"));
+        CKPT_TRY(ckpt__prefix_error(ckpt__check_name(name), "a scope's name"));
     ckpt__context *here = ckpt__here();
     ckpt__frame *outer = here->frame;
     bool goes_on = outer && (!scope || scope == outer->scope);

@@ -142,7 +142,8 @@ int ckpt__variable_member(const ckpt_variable *variable, size_t index, ckpt__mem
 {
     ckpt__members parts = ckpt__all_members(variable);
     if (index == CKPT_CURRENT) {
-        CKPT_TRY(ckpt__blame(ckpt__variable_current(variable, &parts), "%s", variable->name));
+        CKPT_TRY(
+            ckpt__prefix_error(ckpt__variable_current(variable, &parts), "%s", variable->name));
         if (parts.count == 0)
             return ckpt__fail(CKPT_ERR_NOT_FOUND, "%s: it has no shard on the current device",
                               variable->name);

@@ -9,35 +9,35 @@ enum {
 
 struct placing {
     ckpt__file *file;
-    const ckpt__placement *placements;
-    ckpt__runs runs; /* tagged with their placements' positions */
+    const ckpt__file_slot *slots;
+    ckpt__chunk_refs refs; /* tagged with their placements' positions */
     struct desk {
-        ckpt__runs runs;
+        ckpt__chunk_refs refs;
         ckpt__scratch memory;
     } desks[CKPT__MAX_WORKERS];
 };
 
-static uint64_t place_of(const struct placing *placing, const ckpt__run *run)
+static uint64_t place_of(const struct placing *placing, const ckpt__chunk_ref *ref)
 {
-    return placing->placements[run->tag].offset + run->offset;
+    return placing->slots[ref->tag].offset + ref->offset;
 }
 
-/* Copies runs that are neighbours in the file with one write. */
-static int place_stretch(struct placing *placing, ckpt__stream *stream, const ckpt__run *runs,
+/* Copies chunks that are neighbours in the file with one write. */
+static int place_stretch(struct placing *placing, ckpt__stream *stream, const ckpt__chunk_ref *refs,
                          size_t count)
 {
     struct desk *desk = &placing->desks[stream->worker->index];
-    uint64_t start = place_of(placing, runs);
-    size_t size = place_of(placing, &runs[count - 1]) + runs[count - 1].size - start;
+    uint64_t start = place_of(placing, refs);
+    size_t size = place_of(placing, &refs[count - 1]) + refs[count - 1].size - start;
     size_t unit = ckpt__direct_unit();
-    CKPT_TRY(CKPT_RESERVE(&desk->runs, count));
+    CKPT_TRY(CKPT_RESERVE(&desk->refs, count));
     CKPT_TRY(ckpt__scratch_reserve(&desk->memory, size + unit));
     unsigned char *bytes = desk->memory.bytes + start % unit;
     for (size_t i = 0; i < count; i++) {
-        desk->runs.items[i] = runs[i];
-        desk->runs.items[i].target = bytes + (place_of(placing, &runs[i]) - start);
+        desk->refs.items[i] = refs[i];
+        desk->refs.items[i].target = bytes + (place_of(placing, &refs[i]) - start);
     }
-    CKPT_TRY(ckpt__stream_read(stream, desk->runs.items, count, ckpt__sink_to_target, NULL));
+    CKPT_TRY(ckpt__stream_read(stream, desk->refs.items, count, ckpt__sink_to_target, NULL));
     if (size < LEAST_DIRECT_BYTES)
         return ckpt__file_write(placing->file, bytes, size, start);
     ckpt__worker_yield(stream->worker);
@@ -46,15 +46,16 @@ static int place_stretch(struct placing *placing, ckpt__stream *stream, const ck
     return status;
 }
 
-static int place_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
+static int place_batch(void *context, ckpt__stream *stream, const ckpt__chunk_ref *refs,
+                       size_t count)
 {
     for (size_t at = 0, end; at < count; at = end) {
-        uint64_t start = place_of(context, &runs[at]), size = runs[at].size;
-        for (end = at + 1; end < count; size += runs[end++].size)
-            if (place_of(context, &runs[end]) != start + size ||
-                size + runs[end].size > STRETCH_BYTES)
+        uint64_t start = place_of(context, &refs[at]), size = refs[at].size;
+        for (end = at + 1; end < count; size += refs[end++].size)
+            if (place_of(context, &refs[end]) != start + size ||
+                size + refs[end].size > STRETCH_BYTES)
                 break;
-        CKPT_TRY(place_stretch(context, stream, runs + at, end - at));
+        CKPT_TRY(place_stretch(context, stream, refs + at, end - at));
     }
     return CKPT_OK;
 }
@@ -62,20 +63,19 @@ static int place_batch(void *context, ckpt__stream *stream, const ckpt__run *run
 static int place_all(struct placing *placing, size_t count, ckpt__job *job)
 {
     for (size_t i = 0; i < count; i++)
-        CKPT_TRY(ckpt__runs_add(&placing->runs, placing->placements[i].part, i));
+        CKPT_TRY(ckpt__chunk_refs_add(&placing->refs, placing->slots[i].part, i));
     if (!job->buffered_io)
         ckpt__file_allow_direct(placing->file);
-    return ckpt__scan(job, placing->runs.items, placing->runs.count, place_batch, placing);
+    return ckpt__scan(job, placing->refs.items, placing->refs.count, place_batch, placing);
 }
 
-int ckpt__place_parts(ckpt__file *file, const ckpt__placement *placements, size_t count,
-                      ckpt__job *job)
+int ckpt__place_parts(ckpt__file *file, const ckpt__file_slot *slots, size_t count, ckpt__job *job)
 {
-    struct placing placing = {.file = file, .placements = placements};
+    struct placing placing = {.file = file, .slots = slots};
     int status = place_all(&placing, count, job);
-    CKPT_CLEAR(&placing.runs);
+    CKPT_CLEAR(&placing.refs);
     for (size_t i = 0; i < CKPT_COUNT(placing.desks); i++) {
-        CKPT_CLEAR(&placing.desks[i].runs);
+        CKPT_CLEAR(&placing.desks[i].refs);
         ckpt__scratch_clear(&placing.desks[i].memory);
     }
     return status;

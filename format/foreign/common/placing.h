@@ -4,11 +4,10 @@
 #include "format/source/source.h"
 #include "format/storage/file.h"
 
-typedef struct ckpt__placement {
+typedef struct ckpt__file_slot {
     ckpt__part part;
     uint64_t offset; /* of its plain bytes in the file */
-} ckpt__placement;
+} ckpt__file_slot;
 
 /* Reads the parts, starting them in order, and writes each at its place. The caller syncs. */
-int ckpt__place_parts(ckpt__file *file, const ckpt__placement *placements, size_t count,
-                      ckpt__job *job);
+int ckpt__place_parts(ckpt__file *file, const ckpt__file_slot *slots, size_t count, ckpt__job *job);

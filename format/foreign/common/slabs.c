@@ -37,19 +37,19 @@ static int bring(ckpt__slabs *slabs, const ckpt__chunking *cut, ckpt__stream *st
 }
 
 static int read_locked(ckpt__slabs *slabs, const ckpt__chunking *cut, ckpt__stream *stream,
-                       const ckpt__run *run, unsigned char *out)
+                       const ckpt__chunk_ref *ref, unsigned char *out)
 {
     ckpt__slab *slab = &slabs->newer;
-    uint64_t total = ckpt__entry_bytes(ckpt__part_entry(run->part), 0);
-    if (run->size == total) {
+    uint64_t total = ckpt__entry_bytes(ckpt__part_entry(ref->part), 0);
+    if (ref->size == total) {
         ckpt__box whole;
-        ckpt__run_region(run, &whole);
-        return slabs->load(stream, run->part, &whole, out);
+        ckpt__chunk_ref_box(ref, &whole);
+        return slabs->load(stream, ref->part, &whole, out);
     }
-    for (uint64_t done = 0, size; done < run->size; done += size) {
-        CKPT_TRY(bring(slabs, cut, stream, run->part, run->offset + done));
-        uint64_t start = run->offset + done - slab->offset;
-        size = CKPT_MIN(run->size - done, slab->size - start);
+    for (uint64_t done = 0, size; done < ref->size; done += size) {
+        CKPT_TRY(bring(slabs, cut, stream, ref->part, ref->offset + done));
+        uint64_t start = ref->offset + done - slab->offset;
+        size = CKPT_MIN(ref->size - done, slab->size - start);
         memcpy(out + done, slab->memory.bytes + start, size);
         slab->served += size;
     }
@@ -60,10 +60,10 @@ static int read_locked(ckpt__slabs *slabs, const ckpt__chunking *cut, ckpt__stre
 }
 
 int ckpt__slabs_read(ckpt__slabs *slabs, const ckpt__chunking *cut, ckpt__stream *stream,
-                     const ckpt__run *run, void *out)
+                     const ckpt__chunk_ref *ref, void *out)
 {
     pthread_mutex_lock(&slabs->mutex);
-    int status = read_locked(slabs, cut, stream, run, out);
+    int status = read_locked(slabs, cut, stream, ref, out);
     pthread_mutex_unlock(&slabs->mutex);
     return status;
 }

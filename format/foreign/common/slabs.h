@@ -1,5 +1,6 @@
-/* For tensors that are not stored in C order, where reading one run costs as much as reading many.
- * They are loaded a large box at a time, and runs are copied out of the last two such slabs. */
+/* For tensors that are not stored in C order, where reading one chunk costs as much as reading
+ * many. They are loaded a large box at a time, and chunks are copied out of the last two such
+ * slabs. */
 #pragma once
 
 #include "format/source/source.h"
@@ -32,7 +33,7 @@ typedef struct ckpt__slabs {
 
 #define CKPT_SLABS(loader) ((ckpt__slabs){.mutex = PTHREAD_MUTEX_INITIALIZER, .load = (loader)})
 
-/* Reads a run of a plain variable. The chunks of `cut` are the slabs. */
+/* Reads a chunk of a plain variable. The chunks of `cut` are the slabs. */
 int ckpt__slabs_read(ckpt__slabs *slabs, const ckpt__chunking *cut, ckpt__stream *stream,
-                     const ckpt__run *run, void *out);
+                     const ckpt__chunk_ref *ref, void *out);
 void ckpt__slabs_clear(ckpt__slabs *slabs);

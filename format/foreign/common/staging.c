@@ -196,8 +196,9 @@ int ckpt__staging_commit(ckpt__staging *staging)
     CKPT_TRY(uncover(staging)); /* the commit point is this or the rename */
     staging->visible = true;
     if (ckpt__folder_sync(staging->folder) != CKPT_OK || remove_claimed(staging) != CKPT_OK)
-        return ckpt__blame(CKPT_ERR_NOT_DURABLE, "%s is written, but not yet safely in place",
-                           staging->request->path);
+        return ckpt__prefix_error(CKPT_ERR_NOT_DURABLE,
+                                  "%s is written, but not yet safely in place",
+                                  staging->request->path);
     remove_retired(staging);
     remove_leftovers(staging);
     return CKPT_OK;

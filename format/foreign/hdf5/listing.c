@@ -205,7 +205,7 @@ static int add_link(struct listing *listing, const struct link *link)
         ckpt__hdf5_close(ids[i]);
     if (status == CKPT_ERR_UNSUPPORTED)
         return ckpt__catalog_leave_out(listing->catalog, link->path);
-    return ckpt__blame(status, "%s", link->path);
+    return ckpt__prefix_error(status, "%s", link->path);
 }
 
 static int keep_link(struct listing *listing, struct link link)
@@ -236,10 +236,10 @@ static int add_metadata(struct listing *listing, hid_t root, const char *key)
                      ? ckpt__hdf5_attribute_text(root, key, &listing->text)
                      : ckpt__fail(CKPT_ERR_UNSUPPORTED, "its name is not UTF-8");
     if (status == CKPT_ERR_UNSUPPORTED) {
-        ckpt__blame(status, "an attribute of the file");
+        ckpt__prefix_error(status, "an attribute of the file");
         return ckpt__catalog_leave_out(listing->catalog, key);
     }
-    CKPT_TRY(ckpt__blame(status, "%s", key));
+    CKPT_TRY(ckpt__prefix_error(status, "%s", key));
     return ckpt__dictionary_set(&listing->catalog->metadata, key,
                                 (const char *)listing->text.items);
 }

@@ -177,7 +177,7 @@ static int load_slab(ckpt__stream *stream, ckpt__part part, const ckpt__box *box
         close_dataset(plain);
     ckpt__filters_end(&scope);
     ckpt__hdf5_leave();
-    return ckpt__blame(status, "%s/%s", catalog->folder, catalog->files.items[0].name);
+    return ckpt__prefix_error(status, "%s/%s", catalog->folder, catalog->files.items[0].name);
 }
 
 static int prepare(ckpt__part part, ckpt__chunking *chunking)
@@ -200,20 +200,20 @@ static int locate(ckpt__part part, uint64_t *offset)
     return CKPT_OK;
 }
 
-static int read_run(ckpt__stream *stream, const ckpt__run *run, void *out)
+static int read_run(ckpt__stream *stream, const ckpt__chunk_ref *ref, void *out)
 {
-    struct plain *plain = (struct plain *)run->part.source;
-    const ckpt__entry *entry = ckpt__part_entry(run->part);
+    struct plain *plain = (struct plain *)ref->part.source;
+    const ckpt__entry *entry = ckpt__part_entry(ref->part);
     const ckpt__hdf5_dataset *detail = entry->detail;
     if (detail->offset != CKPT__NOT_PLAIN)
-        return ckpt__stream_read_file(stream, &plain->source, 0, out, run->size,
-                                      plain->base + detail->offset + run->offset);
+        return ckpt__stream_read_file(stream, &plain->source, 0, out, ref->size,
+                                      plain->base + detail->offset + ref->offset);
     ckpt__box whole;
     ckpt__chunking cut;
     ckpt__entry_box(entry, 0, &whole);
     ckpt__chunking_set(&cut, &whole, ckpt_dtype_size(entry->dtype), detail->slab_axis,
                        detail->slab_rows);
-    return ckpt__slabs_read(&plain->slabs, &cut, stream, run, out);
+    return ckpt__slabs_read(&plain->slabs, &cut, stream, ref, out);
 }
 
 static void clear(ckpt__source *source)
@@ -296,7 +296,8 @@ int ckpt__hdf5_open(const ckpt__probe *probe, ckpt__source **out)
 {
     const ckpt__file *file = &probe->file;
     CKPT_TRY(make_source(probe, out));
-    return ckpt__blame(start((struct plain *)*out, file->path, file->size), "%s", file->path);
+    return ckpt__prefix_error(start((struct plain *)*out, file->path, file->size), "%s",
+                              file->path);
 }
 
 int ckpt__hdf5_open_within(const ckpt__probe *probe, uint64_t offset, uint64_t size,

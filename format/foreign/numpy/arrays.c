@@ -108,22 +108,22 @@ static int load_slab(ckpt__stream *stream, ckpt__part part, const ckpt__box *box
     return status;
 }
 
-static int read_run(ckpt__stream *stream, const ckpt__run *run, void *out)
+static int read_run(ckpt__stream *stream, const ckpt__chunk_ref *ref, void *out)
 {
-    const ckpt__entry *entry = ckpt__part_entry(run->part);
-    ckpt__stored_array *array = array_of(run->part);
+    const ckpt__entry *entry = ckpt__part_entry(ref->part);
+    ckpt__stored_array *array = array_of(ref->part);
     if (array->fortran) {
         ckpt__box whole;
         ckpt__chunking cut;
         ckpt__entry_box(entry, 0, &whole);
         ckpt__chunking_choose(&cut, &whole, ckpt_dtype_size(entry->dtype), CKPT__SLAB_BYTES);
         CKPT_TRY(
-            ckpt__slabs_read(&((ckpt__arrays *)run->part.source)->slabs, &cut, stream, run, out));
+            ckpt__slabs_read(&((ckpt__arrays *)ref->part.source)->slabs, &cut, stream, ref, out));
     } else {
-        CKPT_TRY(read_stored(array, stream, out, run->size, run->offset));
+        CKPT_TRY(read_stored(array, stream, out, ref->size, ref->offset));
     }
     if (array->big_endian)
-        ckpt__swap_bytes(entry->dtype, out, run->size);
+        ckpt__swap_bytes(entry->dtype, out, ref->size);
     return CKPT_OK;
 }
 

@@ -20,12 +20,13 @@ static int read_header(const ckpt__probe *probe, ckpt__npy_header *header)
     const ckpt__file *file = &probe->file;
     uint64_t size;
     char *bytes;
-    CKPT_TRY(ckpt__blame(ckpt__npy_header_size(probe->head, probe->head_size, file->size, &size),
-                         "%s", file->path));
+    CKPT_TRY(ckpt__prefix_error(
+        ckpt__npy_header_size(probe->head, probe->head_size, file->size, &size), "%s", file->path));
     CKPT_TRY(CKPT_ALLOC(bytes, size));
     int status = ckpt__file_read(file, bytes, size, 0);
     if (status == CKPT_OK)
-        status = ckpt__blame(ckpt__npy_parse(bytes, size, file->size, header), "%s", file->path);
+        status =
+            ckpt__prefix_error(ckpt__npy_parse(bytes, size, file->size, header), "%s", file->path);
     free(bytes);
     return status;
 }

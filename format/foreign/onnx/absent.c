@@ -10,7 +10,7 @@ static int absent(void)
 int ckpt__onnx_open(const ckpt__probe *probe, ckpt__source **out)
 {
     (void)out;
-    return ckpt__blame(absent(), "%s", probe->file.path);
+    return ckpt__prefix_error(absent(), "%s", probe->file.path);
 }
 
 int ckpt__onnx_write(ckpt__source *source, ckpt__staging *staging)

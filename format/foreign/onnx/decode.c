@@ -103,8 +103,8 @@ static int decode_node(ckpt__graph *graph, const Ckpt__Onnx__Node *from)
                        .attributes = attributes};
     for (size_t i = 0; i < from->n_attribute; i++) {
         int status = decode_attribute(&graph->arena, from->attribute[i], &attributes[i]);
-        CKPT_TRY(
-            ckpt__node_blame(ckpt__blame(status, "attribute '%s'", attributes[i].name), &node));
+        CKPT_TRY(ckpt__node_prefix_error(
+            ckpt__prefix_error(status, "attribute '%s'", attributes[i].name), &node));
     }
     return CKPT_PUSH(&graph->nodes, node);
 }
@@ -153,7 +153,7 @@ static int decode_graph(const Ckpt__Onnx__Graph *from, ckpt__index *initialized,
     for (size_t i = 0; i < from->n_initializer; i++) {
         ckpt__port port;
         int status = decode_tensor(&out->arena, from->initializer[i], &port);
-        CKPT_TRY(ckpt__blame(status, "initializer '%s'", port.name));
+        CKPT_TRY(ckpt__prefix_error(status, "initializer '%s'", port.name));
         CKPT_TRY(add_initializer(out, initialized, port));
     }
     for (size_t i = 0; i < from->n_sparse_initializer; i++) {

@@ -34,8 +34,8 @@ struct writing {
     size_t count;
     ckpt__buffer bytes;
     ckpt__file file;
-    CKPT_VECTOR(ckpt__placement) placements;
-    ckpt__runs casts; /* tagged with their initializers' positions */
+    CKPT_VECTOR(ckpt__file_slot) slots;
+    ckpt__chunk_refs casts; /* tagged with their initializers' positions */
 };
 
 static int choose_function(struct writing *writing, const ckpt__attachment **out)
@@ -204,43 +204,43 @@ static uint64_t model_size(const struct writing *writing)
            field_size(graph_size(writing));
 }
 
-static int write_cast(void *context, const ckpt__run *run, const void *bytes)
+static int write_cast(void *context, const ckpt__chunk_ref *ref, const void *bytes)
 {
     const struct writing *writing = context;
-    const struct initializer *each = &writing->initializers[run->tag];
-    ckpt_dtype stored = ckpt__part_entry(run->part)->dtype;
+    const struct initializer *each = &writing->initializers[ref->tag];
+    ckpt_dtype stored = ckpt__part_entry(ref->part)->dtype;
     size_t from = ckpt_dtype_size(stored), to = ckpt_dtype_size(each->dtype);
-    void *cast = ckpt__calloc(run->size / from, to);
+    void *cast = ckpt__calloc(ref->size / from, to);
     int status =
-        cast ? ckpt_cast(cast, each->dtype, bytes, stored, run->size / from) : CKPT_ERR_MEMORY;
+        cast ? ckpt_cast(cast, each->dtype, bytes, stored, ref->size / from) : CKPT_ERR_MEMORY;
     if (status == CKPT_OK)
-        status = ckpt__file_write(&writing->file, cast, run->size / from * to,
-                                  each->offset + run->offset / from * to);
+        status = ckpt__file_write(&writing->file, cast, ref->size / from * to,
+                                  each->offset + ref->offset / from * to);
     free(cast);
-    return ckpt__part_blame(status, run->part);
+    return ckpt__part_prefix_error(status, ref->part);
 }
 
-static int write_casts(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
+static int write_casts(void *context, ckpt__stream *stream, const ckpt__chunk_ref *refs,
+                       size_t count)
 {
-    return ckpt__stream_read(stream, runs, count, write_cast, context);
+    return ckpt__stream_read(stream, refs, count, write_cast, context);
 }
 
 /* Writes the external variables, or the others, and finishes the open file. */
 static int write_variables(struct writing *writing, bool external)
 {
     ckpt__job *job = writing->staging->request->job;
-    writing->placements.count = writing->casts.count = 0;
+    writing->slots.count = writing->casts.count = 0;
     for (size_t i = 0; i < writing->count; i++) {
         const struct initializer *each = &writing->initializers[i];
         if (!each->part.source || each->external != external)
             continue;
         if (each->dtype == ckpt__part_entry(each->part)->dtype)
-            CKPT_TRY(CKPT_PUSH(&writing->placements, (ckpt__placement){each->part, each->offset}));
+            CKPT_TRY(CKPT_PUSH(&writing->slots, (ckpt__file_slot){each->part, each->offset}));
         else
-            CKPT_TRY(ckpt__runs_add(&writing->casts, each->part, i));
+            CKPT_TRY(ckpt__chunk_refs_add(&writing->casts, each->part, i));
     }
-    CKPT_TRY(ckpt__place_parts(&writing->file, writing->placements.items, writing->placements.count,
-                               job));
+    CKPT_TRY(ckpt__place_parts(&writing->file, writing->slots.items, writing->slots.count, job));
     if (writing->casts.count > 0)
         CKPT_TRY(ckpt__scan(job, writing->casts.items, writing->casts.count, write_casts, writing));
     return ckpt__file_finish(&writing->file);
@@ -359,8 +359,8 @@ static int write_model(struct writing *writing)
     const ckpt__export *request = writing->staging->request;
     const ckpt__attachment *function = NULL;
     CKPT_TRY(choose_function(writing, &function));
-    CKPT_TRY(ckpt__blame(load_function(writing, function), "function '%s'", function->name));
-    CKPT_TRY(ckpt__blame(bind_all(writing), "function '%s'", function->name));
+    CKPT_TRY(ckpt__prefix_error(load_function(writing, function), "function '%s'", function->name));
+    CKPT_TRY(ckpt__prefix_error(bind_all(writing), "function '%s'", function->name));
     CKPT_TRY(add_metadata(writing->arena, &writing->source->catalog.metadata, writing->model));
     request->job->total = request->job->done;
     for (size_t i = 0; i < writing->count; i++)
@@ -381,7 +381,7 @@ int ckpt__onnx_write(ckpt__source *source, ckpt__staging *staging)
     int status = write_model(&writing);
     ckpt__buffer_clear(&writing.bytes);
     ckpt__file_close(&writing.file);
-    CKPT_CLEAR(&writing.placements);
+    CKPT_CLEAR(&writing.slots);
     CKPT_CLEAR(&writing.casts);
     return status;
 }

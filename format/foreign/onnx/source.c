@@ -21,23 +21,23 @@ static const struct stored *stored_of(ckpt__part part)
     return ckpt__part_entry(part)->detail;
 }
 
-static int read_run(ckpt__stream *stream, const ckpt__run *run, void *out)
+static int read_run(ckpt__stream *stream, const ckpt__chunk_ref *ref, void *out)
 {
-    const struct stored *stored = stored_of(run->part);
+    const struct stored *stored = stored_of(ref->part);
     if (!stored->marks)
-        return ckpt__stream_read_file(stream, run->part.source, ckpt__part_file(run->part), out,
-                                      run->size, stored->bytes.start + run->offset);
+        return ckpt__stream_read_file(stream, ref->part.source, ckpt__part_file(ref->part), out,
+                                      ref->size, stored->bytes.start + ref->offset);
     ckpt__file *file;
-    ckpt_dtype dtype = ckpt__part_entry(run->part)->dtype;
-    size_t size = ckpt__onnx_number_size(dtype), first = run->offset / size, found;
+    ckpt_dtype dtype = ckpt__part_entry(ref->part)->dtype;
+    size_t size = ckpt__onnx_number_size(dtype), first = ref->offset / size, found;
     ckpt__span at = stored->marks[first / NUMBERS_PER_MARK];
     uint64_t start = at.start, end = stored->bytes.end;
-    CKPT_TRY(ckpt__stream_file(stream, run->part.source, 0, &file));
+    CKPT_TRY(ckpt__stream_file(stream, ref->part.source, 0, &file));
     CKPT_TRY(
         ckpt__onnx_read_numbers(file, &at, end, dtype, NULL, first % NUMBERS_PER_MARK, &found));
-    CKPT_TRY(ckpt__onnx_read_numbers(file, &at, end, dtype, out, run->size / size, &found));
+    CKPT_TRY(ckpt__onnx_read_numbers(file, &at, end, dtype, out, ref->size / size, &found));
     stream->worker->job->bytes_read += at.start - start;
-    if (found != run->size / size)
+    if (found != ref->size / size)
         return ckpt__fail(CKPT_ERR_DAMAGED, "%s has changed since it was opened", file->path);
     return CKPT_OK;
 }
@@ -160,7 +160,7 @@ static int add_initializer(struct opening *opening, Ckpt__Onnx__Tensor **tensor,
                        (*tensor)->data_type);
     if (status == CKPT_OK)
         return add_variable(opening, *tensor, place);
-    ckpt__blame(status, "it stays in the function");
+    ckpt__prefix_error(status, "it stays in the function");
     CKPT_TRY(ckpt__catalog_leave_out(opening->catalog, name));
     return keep_in_function(opening, tensor, place);
 }
@@ -188,7 +188,8 @@ static int take_in_external(void *context, Ckpt__Onnx__Tensor *tensor)
     const char *variable = ckpt__onnx_binding(tensor);
     if (!ckpt__onnx_is_external(tensor) || (variable && variable == tensor->name))
         return CKPT_OK;
-    return ckpt__blame(take_in(context, tensor), "tensor '%s'", ckpt__text_or_empty(tensor->name));
+    return ckpt__prefix_error(take_in(context, tensor), "tensor '%s'",
+                              ckpt__text_or_empty(tensor->name));
 }
 
 /* Moves the model's properties to the catalog, so that a conversion can change them. */
@@ -220,7 +221,8 @@ static int open_model(struct opening *opening)
     for (size_t i = 0; i < opening->places.count; i++) {
         Ckpt__Onnx__Tensor **tensor = &model->graph->initializer[i];
         int status = add_initializer(opening, tensor, &opening->places.items[i]);
-        CKPT_TRY(ckpt__blame(status, "initializer '%s'", ckpt__text_or_empty((*tensor)->name)));
+        CKPT_TRY(
+            ckpt__prefix_error(status, "initializer '%s'", ckpt__text_or_empty((*tensor)->name)));
     }
     CKPT_TRY(ckpt__message_tensors(&model->base, take_in_external, opening));
     CKPT_TRY(take_metadata(opening->catalog, model));
@@ -242,5 +244,5 @@ int ckpt__onnx_open(const ckpt__probe *probe, ckpt__source **out)
     CKPT_CLEAR(&opening.places);
     ckpt__buffer_clear(&opening.bytes);
     ckpt__arena_clear(&opening.arena);
-    return ckpt__blame(status, "%s", probe->file.path);
+    return ckpt__prefix_error(status, "%s", probe->file.path);
 }

@@ -26,7 +26,7 @@ struct writer {
     ckpt__staging *staging;
     CKPT_VECTOR(struct tensor) tensors;
     CKPT_VECTOR(struct shard) shards;
-    ckpt__placement *placements; /* one for each tensor */
+    ckpt__file_slot *slots; /* one for each tensor */
     ckpt__buffer text;
     ckpt__shard_index old_index;
     ckpt__file file;
@@ -53,7 +53,7 @@ static int list_tensors(struct writer *writer)
         for (size_t i = 0; i < entry->alias_count; i++)
             CKPT_TRY(list_tensor(writer, at, entry->aliases[i]));
     }
-    return CKPT_ALLOC(writer->placements, writer->tensors.count + 1);
+    return CKPT_ALLOC(writer->slots, writer->tensors.count + 1);
 }
 
 /* Fills each shard in turn. A tensor over the limit has a shard to itself. */
@@ -143,7 +143,7 @@ static void put_tensors(struct writer *writer, const struct shard *shard, bool f
             ckpt__put_json(text, ckpt__json_integers(entry->layout.shape, entry->layout.rank));
             ckpt__put_format(text, ",\"data_offsets\":[%" PRIu64 ",%" PRIu64 "]}", offset,
                              offset + tensor->size);
-            writer->placements[i] = (ckpt__placement){part, offset};
+            writer->slots[i] = (ckpt__file_slot){part, offset};
             offset += tensor->size;
             first = false;
         }
@@ -170,7 +170,7 @@ static int print_header(struct writer *writer, const struct shard *shard)
                           size, CKPT__SAFETENSORS_MAX_HEADER);
     memcpy(text->items, &size, sizeof size);
     for (size_t i = 0; i < shard->count; i++)
-        writer->placements[shard->first + i].offset += text->count;
+        writer->slots[shard->first + i].offset += text->count;
     return CKPT_OK;
 }
 
@@ -181,7 +181,7 @@ static int write_shard(struct writer *writer, const struct shard *shard)
     CKPT_TRY(ckpt__stage_file(writer->staging, shard->name, &path));
     CKPT_TRY(ckpt__file_create(&writer->file, path));
     CKPT_TRY(ckpt__file_write(&writer->file, writer->text.items, writer->text.count, 0));
-    CKPT_TRY(ckpt__place_parts(&writer->file, writer->placements + shard->first, shard->count,
+    CKPT_TRY(ckpt__place_parts(&writer->file, writer->slots + shard->first, shard->count,
                                writer->staging->request->job));
     return ckpt__file_finish(&writer->file);
 }
@@ -236,7 +236,7 @@ int ckpt__safetensors_write(ckpt__source *source, ckpt__staging *staging)
     int status = write_all(&writer);
     CKPT_CLEAR(&writer.tensors);
     CKPT_CLEAR(&writer.shards);
-    free(writer.placements);
+    free(writer.slots);
     ckpt__buffer_clear(&writer.text);
     ckpt__shard_index_clear(&writer.old_index);
     ckpt__file_close(&writer.file);

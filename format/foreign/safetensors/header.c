@@ -187,7 +187,7 @@ static int parse_header(struct header *header, const char *text, size_t size)
             continue;
         }
         CKPT_TRY(ckpt__json_text(at, &header->texts, &tensor.name));
-        CKPT_TRY(ckpt__blame(parse_tensor(header, value, &tensor), "%s", tensor.name));
+        CKPT_TRY(ckpt__prefix_error(parse_tensor(header, value, &tensor), "%s", tensor.name));
         CKPT_TRY(CKPT_PUSH(&header->tensors, tensor));
     }
     ckpt__sort(header->tensors.items, header->tensors.count, sizeof(struct tensor), compare_places);

@@ -12,12 +12,12 @@ static int locate(ckpt__part part, uint64_t *offset)
     return CKPT_OK;
 }
 
-static int read_run(ckpt__stream *stream, const ckpt__run *run, void *out)
+static int read_run(ckpt__stream *stream, const ckpt__chunk_ref *ref, void *out)
 {
     uint64_t offset;
-    CKPT_TRY(locate(run->part, &offset));
-    return ckpt__stream_read_file(stream, run->part.source, ckpt__part_file(run->part), out,
-                                  run->size, offset + run->offset);
+    CKPT_TRY(locate(ref->part, &offset));
+    return ckpt__stream_read_file(stream, ref->part.source, ckpt__part_file(ref->part), out,
+                                  ref->size, offset + ref->offset);
 }
 
 static const ckpt__source_type safetensors_type = {
@@ -65,12 +65,12 @@ static int add_tensors(ckpt__catalog *catalog, const ckpt__probe *probe, ckpt__i
     uint64_t size = ckpt__take_u64(&head), room = probe->file.size - CKPT__SAFETENSORS_PREFIX;
     const char *path = probe->file.path;
     char *text;
-    CKPT_TRY(ckpt__blame(check_header_size(size, room), "%s", path));
+    CKPT_TRY(ckpt__prefix_error(check_header_size(size, room), "%s", path));
     CKPT_TRY(CKPT_ALLOC(text, size + 1));
     int status = ckpt__file_read(&probe->file, text, size, CKPT__SAFETENSORS_PREFIX);
     uint32_t file = (uint32_t)catalog->files.count - 1;
     if (status == CKPT_OK)
-        status = ckpt__blame(
+        status = ckpt__prefix_error(
             ckpt__safetensors_parse(text, size, room - size, file, catalog, omitted), "%s", path);
     free(text);
     return status;
@@ -150,9 +150,9 @@ static int open_sharded(struct sharded *sharded, ckpt__source **out)
     const char *path = sharded->index_file->file.path;
     const ckpt__dictionary *shards = &sharded->index.shards;
     CKPT_TRY(ckpt__file_load(path, CKPT_MAX_HEADER_BYTES, &sharded->text));
-    CKPT_TRY(ckpt__blame(ckpt__shard_index_parse((const char *)sharded->text.items,
-                                                 sharded->text.count, &sharded->index),
-                         "%s", path));
+    CKPT_TRY(ckpt__prefix_error(ckpt__shard_index_parse((const char *)sharded->text.items,
+                                                        sharded->text.count, &sharded->index),
+                                "%s", path));
     CKPT_TRY(ckpt__probe_source(sharded->index_file, &safetensors_type, sizeof **out, out));
     sharded->catalog = &(*out)->catalog;
     for (size_t i = 0; i < shards->pairs.count; i++)

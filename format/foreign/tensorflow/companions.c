@@ -89,7 +89,8 @@ static int find_index(const ckpt__probe *probe, struct search *search)
         ckpt__put_format(path, "variables/variables");
     } else {
         CKPT_TRY(ckpt__file_load(own, MAX_STATE_BYTES, &search->state));
-        CKPT_TRY(ckpt__blame(put_latest((const char *)search->state.items, path), "%s", own));
+        CKPT_TRY(
+            ckpt__prefix_error(put_latest((const char *)search->state.items, path), "%s", own));
     }
     ckpt__put_format(path, ".index");
     return path->status;

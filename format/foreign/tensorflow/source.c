@@ -22,19 +22,19 @@ struct tensor {
     const ckpt__strings *strings; /* for both variables of a string tensor */
 };
 
-static int read_run(ckpt__stream *stream, const ckpt__run *run, void *out)
+static int read_run(ckpt__stream *stream, const ckpt__chunk_ref *ref, void *out)
 {
-    const ckpt__entry *entry = ckpt__part_entry(run->part);
+    const ckpt__entry *entry = ckpt__part_entry(ref->part);
     const struct tensor *tensor = entry->detail;
     if (tensor->strings)
         CKPT_TRY(ckpt__strings_check(tensor->strings));
     if (!tensor->extents)
-        return ckpt__strings_read_lengths(tensor->strings, stream, run->offset / sizeof(int64_t),
-                                          run->size / sizeof(int64_t), out);
-    CKPT_TRY(ckpt__extent_read(&tensor->extents[run->part.component], stream, out, run->size,
-                               run->offset));
-    if (((const struct bundle *)run->part.source)->big_endian)
-        ckpt__swap_bytes(entry->dtype, out, run->size);
+        return ckpt__strings_read_lengths(tensor->strings, stream, ref->offset / sizeof(int64_t),
+                                          ref->size / sizeof(int64_t), out);
+    CKPT_TRY(ckpt__extent_read(&tensor->extents[ref->part.component], stream, out, ref->size,
+                               ref->offset));
+    if (((const struct bundle *)ref->part.source)->big_endian)
+        ckpt__swap_bytes(entry->dtype, out, ref->size);
     return CKPT_OK;
 }
 
@@ -345,10 +345,10 @@ static int add_all(struct opening *opening)
         size_t first = opening->catalog->entries.count;
         /* The keys of the header and of slices read as empty strings. */
         if (*record->key)
-            CKPT_TRY(ckpt__blame(add_record(opening, record), "%s", record->key));
+            CKPT_TRY(ckpt__prefix_error(add_record(opening, record), "%s", record->key));
         opening->added[i] = (struct added){first, opening->catalog->entries.count - first};
     }
-    int status = ckpt__blame(add_aliases(opening), CKPT__OBJECT_GRAPH_KEY);
+    int status = ckpt__prefix_error(add_aliases(opening), CKPT__OBJECT_GRAPH_KEY);
     if (status != CKPT_ERR_DAMAGED)
         return status;
     return ckpt__catalog_warn(opening->catalog, "the variables' other names are lost: %s",
@@ -369,7 +369,7 @@ static int open_bundle(struct opening *opening, ckpt__source **out)
     opening->bundle = (struct bundle *)*out;
     opening->bundle->gate = CKPT_GATE;
     opening->catalog = &(*out)->catalog;
-    return ckpt__blame(add_all(opening), "%s", path);
+    return ckpt__prefix_error(add_all(opening), "%s", path);
 }
 
 int ckpt__bundle_open(const ckpt__probe *probe, ckpt__source **out)

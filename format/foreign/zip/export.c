@@ -1,4 +1,5 @@
-/* libzip pulls each member's bytes in turn, while the job's threads read a window of runs ahead. */
+/* libzip pulls each member's bytes in turn, while the job's threads read a window of chunks ahead.
+ */
 #include "format/foreign/numpy/numpy.h"
 
 #include "format/foreign/numpy/header.h"
@@ -19,7 +20,7 @@ struct writer {
     ckpt__file file;
     ckpt__archive archive;
     ckpt__buffer text;
-    ckpt__runs runs; /* of all members, in order */
+    ckpt__chunk_refs refs; /* of all members, in order */
     size_t runs_read;
     ckpt__scratch window;
     ckpt__cursor unsent; /* of the window */
@@ -31,23 +32,24 @@ struct member {
     uint64_t size, data_left;
 };
 
-static int read_batch(void *context, ckpt__stream *stream, const ckpt__run *runs, size_t count)
+static int read_batch(void *context, ckpt__stream *stream, const ckpt__chunk_ref *refs,
+                      size_t count)
 {
-    return ckpt__stream_read(stream, runs, count, ckpt__sink_to_target, context);
+    return ckpt__stream_read(stream, refs, count, ckpt__sink_to_target, context);
 }
 
 static int fill_window(struct writer *writer)
 {
-    ckpt__run *runs = writer->runs.items + writer->runs_read;
+    ckpt__chunk_ref *refs = writer->refs.items + writer->runs_read;
     size_t count = 0, size = 0;
-    while (writer->runs_read + count < writer->runs.count && size < WINDOW_BYTES)
-        size += runs[count++].size;
+    while (writer->runs_read + count < writer->refs.count && size < WINDOW_BYTES)
+        size += refs[count++].size;
     CKPT_TRY(ckpt__scratch_reserve(&writer->window, size));
-    for (size_t i = 0, at = 0; i < count; at += runs[i++].size)
-        runs[i].target = writer->window.bytes + at;
+    for (size_t i = 0, at = 0; i < count; at += refs[i++].size)
+        refs[i].target = writer->window.bytes + at;
     writer->runs_read += count;
     writer->unsent = ckpt__cursor_over(writer->window.bytes, size);
-    return ckpt__scan(writer->staging->request->job, runs, count, read_batch, NULL);
+    return ckpt__scan(writer->staging->request->job, refs, count, read_batch, NULL);
 }
 
 static int send_bytes(struct member *member, void *out, uint64_t *size)
@@ -94,16 +96,16 @@ static int make_member(struct writer *writer, ckpt__part part, struct member **o
     const ckpt__entry *entry = ckpt__part_entry(part);
     ckpt__arena *arena = &writer->staging->arena;
     ckpt__buffer *text = &writer->text;
-    CKPT_TRY(
-        ckpt__blame(ckpt__npy_print(entry->dtype, entry->layout.rank, entry->layout.shape, text),
-                    "%s", entry->name));
+    CKPT_TRY(ckpt__prefix_error(
+        ckpt__npy_print(entry->dtype, entry->layout.rank, entry->layout.shape, text), "%s",
+        entry->name));
     const void *header = ckpt__arena_copy(arena, text->items, text->count);
     uint64_t size = ckpt__entry_bytes(entry, 0);
     if (!header || CKPT_ARENA_ALLOC(arena, *out, 1) != CKPT_OK)
         return CKPT_ERR_MEMORY;
     **out =
         (struct member){writer, ckpt__cursor_over(header, text->count), text->count + size, size};
-    return ckpt__runs_add(&writer->runs, part, 0);
+    return ckpt__chunk_refs_add(&writer->refs, part, 0);
 }
 
 /* libzip takes a name with any other control character for invalid UTF-8. */
@@ -167,7 +169,7 @@ int ckpt__npz_write(ckpt__source *source, ckpt__staging *staging)
     ckpt__archive_clear(&writer.archive);
     ckpt__file_close(&writer.file);
     ckpt__buffer_clear(&writer.text);
-    CKPT_CLEAR(&writer.runs);
+    CKPT_CLEAR(&writer.refs);
     ckpt__scratch_clear(&writer.window);
     return status;
 }

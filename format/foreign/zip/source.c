@@ -106,7 +106,7 @@ static int add_member(struct opening *opening, const zip_stat_t *member)
     int status = add_array(opening, member, name);
     if (status == CKPT_ERR_UNSUPPORTED)
         return ckpt__catalog_leave_out(catalog, name);
-    return ckpt__blame(status, "%s", member->name);
+    return ckpt__prefix_error(status, "%s", member->name);
 }
 
 static int describe(struct opening *opening, uint64_t index, zip_stat_t *member)
@@ -141,7 +141,7 @@ static int open_archive(struct opening *opening, ckpt__source **out)
     int64_t count = zip_get_num_entries(opening->archive.zip, 0);
     int64_t weights = zip_name_locate(opening->archive.zip, KERAS_WEIGHTS, 0);
     if (weights >= 0)
-        return ckpt__blame(open_keras(opening, (uint64_t)weights, out), KERAS_WEIGHTS);
+        return ckpt__prefix_error(open_keras(opening, (uint64_t)weights, out), KERAS_WEIGHTS);
     CKPT_TRY(ckpt__arrays_new(opening->probe, "npz", sizeof(ckpt__npz), out));
     opening->arrays = (ckpt__arrays *)*out;
     opening->arrays->type.checksummed = true;
@@ -162,7 +162,7 @@ static int open_archive(struct opening *opening, ckpt__source **out)
 int ckpt__zip_open(const ckpt__probe *probe, ckpt__source **out)
 {
     struct opening opening = {.probe = probe};
-    int status = ckpt__blame(open_archive(&opening, out), "%s", probe->file.path);
+    int status = ckpt__prefix_error(open_archive(&opening, out), "%s", probe->file.path);
     ckpt__archive_clear(&opening.archive);
     ckpt__buffer_clear(&opening.header);
     ckpt__buffer_clear(&opening.name);

@@ -74,7 +74,7 @@ static void put_filter(ckpt__buffer *out, unsigned filter, size_t parameter)
     ckpt__put_uint(out, parameter, 4);
 }
 
-static void put_filters(ckpt__buffer *out, const ckpt__image_dataset *dataset)
+static void put_filters(ckpt__buffer *out, const ckpt__hdf5_meta_dataset *dataset)
 {
     ckpt__put_uint(out, 2, 1); /* the version */
     ckpt__put_uint(out, 2, 1); /* the filters */
@@ -103,7 +103,7 @@ static void put_chunked_layout(ckpt__buffer *out, const ckpt__chunking *chunking
     ckpt__put_u64(out, index);
 }
 
-static void put_contiguous_layout(ckpt__buffer *out, const ckpt__image_dataset *dataset)
+static void put_contiguous_layout(ckpt__buffer *out, const ckpt__hdf5_meta_dataset *dataset)
 {
     ckpt__put_uint(out, 3, 1);
     ckpt__put_uint(out, CONTIGUOUS, 1);
@@ -111,7 +111,7 @@ static void put_contiguous_layout(ckpt__buffer *out, const ckpt__image_dataset *
     ckpt__put_u64(out, dataset->stored->bytes);
 }
 
-static ckpt__header begin_header(ckpt__tail *tail, const ckpt__image_dataset *dataset,
+static ckpt__header begin_header(ckpt__tail *tail, const ckpt__hdf5_meta_dataset *dataset,
                                  unsigned allocation)
 {
     ckpt__header header = ckpt__header_begin(tail);
@@ -124,14 +124,14 @@ static ckpt__header begin_header(ckpt__tail *tail, const ckpt__image_dataset *da
     return header;
 }
 
-static ckpt__header begin_contiguous(ckpt__tail *tail, const ckpt__image_dataset *dataset)
+static ckpt__header begin_contiguous(ckpt__tail *tail, const ckpt__hdf5_meta_dataset *dataset)
 {
     ckpt__header header = begin_header(tail, dataset, ALLOCATED_EARLY);
     put_contiguous_layout(ckpt__header_message(&header, CKPT__MESSAGE_LAYOUT), dataset);
     return header;
 }
 
-static ckpt__header begin_filtered(ckpt__tail *tail, const ckpt__image_dataset *dataset)
+static ckpt__header begin_filtered(ckpt__tail *tail, const ckpt__hdf5_meta_dataset *dataset)
 {
     ckpt__chunking chunking;
     ckpt__chunking_set(&chunking, dataset->box, ckpt_dtype_size(dataset->dtype),
@@ -143,14 +143,14 @@ static ckpt__header begin_filtered(ckpt__tail *tail, const ckpt__image_dataset *
     return header;
 }
 
-int ckpt__image_dataset_write(ckpt__tail *tail, const ckpt__image_dataset *dataset,
-                              ckpt__image_members *attributes, uint64_t *address)
+int ckpt__hdf5_meta_dataset_write(ckpt__tail *tail, const ckpt__hdf5_meta_dataset *dataset,
+                                  ckpt__hdf5_meta_members *attributes, uint64_t *address)
 {
     ckpt_dtype dtype = dataset->dtype;
     if (ckpt_dtype_classify(dtype) == CKPT_CLASS_FLOAT && ckpt_dtype_size(dtype) == 1) {
-        CKPT_TRY(ckpt__image_members_add_attribute(attributes, tail, CKPT__DTYPE_ATTRIBUTE,
-                                                   ckpt_dtype_name(dtype)));
-        CKPT_TRY(ckpt__image_members_store(attributes, tail));
+        CKPT_TRY(ckpt__hdf5_meta_members_add_attribute(attributes, tail, CKPT__DTYPE_ATTRIBUTE,
+                                                       ckpt_dtype_name(dtype)));
+        CKPT_TRY(ckpt__hdf5_meta_members_store(attributes, tail));
     }
     ckpt__header header =
         dataset->stored->filtered ? begin_filtered(tail, dataset) : begin_contiguous(tail, dataset);

@@ -8,15 +8,15 @@
 /* The attribute that names the dtype of a dataset of 8-bit floats, which is stored as uint8. */
 #define CKPT__DTYPE_ATTRIBUTE "dtype"
 
-typedef struct ckpt__image_dataset {
+typedef struct ckpt__hdf5_meta_dataset {
     ckpt_dtype dtype;
     const ckpt__box *box;
     const ckpt__dataset *stored;
     const ckpt__chunk *chunks; /* its own */
     unsigned level;            /* for a program that adds chunks */
     size_t paths;              /* that lead to it */
-} ckpt__image_dataset;
+} ckpt__hdf5_meta_dataset;
 
 /* `attributes` must be empty, and is left so. */
-int ckpt__image_dataset_write(ckpt__tail *tail, const ckpt__image_dataset *dataset,
-                              ckpt__image_members *attributes, uint64_t *address);
+int ckpt__hdf5_meta_dataset_write(ckpt__tail *tail, const ckpt__hdf5_meta_dataset *dataset,
+                                  ckpt__hdf5_meta_members *attributes, uint64_t *address);

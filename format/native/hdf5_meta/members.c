@@ -19,14 +19,14 @@ struct ckpt__member_kind {
 
 static void put_link_record(const void *context, size_t index, ckpt__buffer *out)
 {
-    const ckpt__image_members *links = context;
+    const ckpt__hdf5_meta_members *links = context;
     ckpt__put_u32(out, links->objects.items[index].hash);
     ckpt__put_heap_id(out, &links->objects.items[index], links->kind->offset_width);
 }
 
 static void put_attribute_record(const void *context, size_t index, ckpt__buffer *out)
 {
-    const ckpt__image_members *attributes = context;
+    const ckpt__hdf5_meta_members *attributes = context;
     ckpt__put_heap_id(out, &attributes->objects.items[index], attributes->kind->offset_width);
     ckpt__put_uint(out, 0, 1); /* the message's flags */
     ckpt__put_u32(out, NO_CREATION_ORDER);
@@ -39,7 +39,7 @@ static const struct ckpt__member_kind attribute_kind = {
     CKPT__MESSAGE_ATTRIBUTE, 5, {.type = 8, .record_size = 17, .put_record = put_attribute_record}};
 
 /* Makes a member of the messages' bytes from `start` on. */
-static int add(ckpt__image_members *members, size_t start, size_t name_at, size_t name_size)
+static int add(ckpt__hdf5_meta_members *members, size_t start, size_t name_at, size_t name_size)
 {
     CKPT_TRY(members->messages.status);
     ckpt__heap_object object = {.size = (uint16_t)(members->messages.count - start),
@@ -50,8 +50,8 @@ static int add(ckpt__image_members *members, size_t start, size_t name_at, size_
     return CKPT_PUSH(&members->objects, object);
 }
 
-int ckpt__image_members_add_link(ckpt__image_members *links, const char *name, size_t size,
-                                 uint64_t address)
+int ckpt__hdf5_meta_members_add_link(ckpt__hdf5_meta_members *links, const char *name, size_t size,
+                                     uint64_t address)
 {
     ckpt__buffer *out = &links->messages;
     size_t start = out->count;
@@ -66,8 +66,8 @@ int ckpt__image_members_add_link(ckpt__image_members *links, const char *name, s
     return add(links, start, name_at, size);
 }
 
-int ckpt__image_members_add_attribute(ckpt__image_members *attributes, ckpt__tail *tail,
-                                      const char *name, const char *text)
+int ckpt__hdf5_meta_members_add_attribute(ckpt__hdf5_meta_members *attributes, ckpt__tail *tail,
+                                          const char *name, const char *text)
 {
     ckpt__buffer *out = &attributes->messages;
     size_t start = out->count, size = strlen(name);
@@ -96,7 +96,7 @@ static int compare_objects(const void *left, const void *right)
     return order != 0 ? order : CKPT_COMPARE(a->name_size, b->name_size);
 }
 
-static int put_in_order(ckpt__image_members *members)
+static int put_in_order(ckpt__hdf5_meta_members *members)
 {
     ckpt__heap_object *objects = members->objects.items;
     for (size_t i = 0, at = 0; i < members->objects.count; at += objects[i++].size)
@@ -109,7 +109,7 @@ static int put_in_order(ckpt__image_members *members)
     return CKPT_OK;
 }
 
-int ckpt__image_members_store(ckpt__image_members *members, ckpt__tail *tail)
+int ckpt__hdf5_meta_members_store(ckpt__hdf5_meta_members *members, ckpt__tail *tail)
 {
     members->heap = members->tree = CKPT__NO_ADDRESS;
     CKPT_TRY(put_in_order(members));
@@ -124,7 +124,8 @@ int ckpt__image_members_store(ckpt__image_members *members, ckpt__tail *tail)
     return CKPT_OK;
 }
 
-static void put_members(ckpt__header *header, ckpt__message_type info, ckpt__image_members *members)
+static void put_members(ckpt__header *header, ckpt__message_type info,
+                        ckpt__hdf5_meta_members *members)
 {
     ckpt__buffer *out = ckpt__header_message(header, info);
     ckpt__put_uint(out, 0, 2); /* its version and flags */
@@ -136,21 +137,21 @@ static void put_members(ckpt__header *header, ckpt__message_type info, ckpt__ima
     members->messages.count = members->objects.count = 0;
 }
 
-void ckpt__header_links(ckpt__header *header, ckpt__image_members *links)
+void ckpt__header_links(ckpt__header *header, ckpt__hdf5_meta_members *links)
 {
     put_members(header, CKPT__MESSAGE_LINK_INFO, links);
     ckpt__put_uint(ckpt__header_message(header, CKPT__MESSAGE_GROUP_INFO), 0, 2); /* defaults */
 }
 
-void ckpt__header_attributes(ckpt__header *header, ckpt__image_members *attributes)
+void ckpt__header_attributes(ckpt__header *header, ckpt__hdf5_meta_members *attributes)
 {
     if (attributes->objects.count > 0)
         put_members(header, CKPT__MESSAGE_ATTRIBUTE_INFO, attributes);
 }
 
-void ckpt__image_members_clear(ckpt__image_members *members)
+void ckpt__hdf5_meta_members_clear(ckpt__hdf5_meta_members *members)
 {
     ckpt__buffer_clear(&members->messages);
     CKPT_CLEAR(&members->objects);
-    *members = (ckpt__image_members){0};
+    *members = (ckpt__hdf5_meta_members){0};
 }

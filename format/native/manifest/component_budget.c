@@ -9,19 +9,19 @@ enum {
     SMALLEST_RECORD = 34 /* of a dataset, in a table of chunks */
 };
 
-int ckpt__allowance_spend(ckpt__allowance *allowance, const ckpt__catalog *catalog,
-                          size_t components)
+int ckpt__component_budget_spend(ckpt__component_budget *budget, const ckpt__catalog *catalog,
+                                 size_t components)
 {
-    for (allowance->spent += components; allowance->spent > FREE_COMPONENTS + allowance->granted;) {
+    for (budget->spent += components; budget->spent > FREE_COMPONENTS + budget->granted;) {
         struct stat about;
-        if (allowance->files_examined == catalog->files.count)
+        if (budget->files_examined == catalog->files.count)
             return ckpt__fail(CKPT_ERR_DAMAGED,
                               "the data files are missing, or too small for %" PRIu64 " components",
-                              allowance->spent);
+                              budget->spent);
         int status =
-            ckpt__path_examine(catalog->files.items[allowance->files_examined++].path, &about);
+            ckpt__path_examine(catalog->files.items[budget->files_examined++].path, &about);
         if (status == CKPT_OK)
-            allowance->granted += (uint64_t)about.st_size / SMALLEST_RECORD;
+            budget->granted += (uint64_t)about.st_size / SMALLEST_RECORD;
         else if (status != CKPT_ERR_NOT_FOUND)
             return status;
     }

@@ -8,11 +8,11 @@
 #include "format/source/catalog.h"
 
 /* Zeroed, nothing is spent. */
-typedef struct ckpt__allowance {
+typedef struct ckpt__component_budget {
     uint64_t spent, granted; /* components */
     size_t files_examined;
-} ckpt__allowance;
+} ckpt__component_budget;
 
 /* CKPT_ERR_DAMAGED if the catalog's files are too small for so many more components. */
-int ckpt__allowance_spend(ckpt__allowance *allowance, const ckpt__catalog *catalog,
-                          size_t components);
+int ckpt__component_budget_spend(ckpt__component_budget *budget, const ckpt__catalog *catalog,
+                                 size_t components);

@@ -18,23 +18,23 @@ typedef struct ckpt__seal {
 } ckpt__seal;
 
 /* What a manager records of a step. */
-typedef struct ckpt__step {
+typedef struct ckpt__step_record {
     bool present;
     int64_t number;
     int64_t sequence; /* orders the commits in a manager's folder */
     int64_t time_ms;  /* since 1970 */
     ckpt__dictionary metrics;
-} ckpt__step;
+} ckpt__step_record;
 
 /* What a manifest has beyond a catalog. Zeroed, it is empty. */
 typedef struct ckpt__manifest {
     CKPT_VECTOR(ckpt__seal) seals; /* one for each of the catalog's files */
-    ckpt__step step;
+    ckpt__step_record step;
 } ckpt__manifest;
 
 /* Fills an empty catalog, whose folder is set. CKPT_ERR_FORMAT if the text is some other program's
  * manifest, CKPT_ERR_UNSUPPORTED for a newer version or feature, else CKPT_ERR_DAMAGED or _LIMIT.
- * It touches no file, except as allowance.h says. */
+ * It touches no file, except as component_budget.h says. */
 int ckpt__manifest_parse(const char *text, size_t size, ckpt__catalog *catalog,
                          ckpt__manifest *manifest);
 

@@ -21,7 +21,7 @@ struct parser {
     CKPT_VECTOR(ckpt__layout) layouts;
     CKPT_VECTOR(struct placement) placements;
     ckpt__index file_names;
-    ckpt__allowance allowance;
+    ckpt__component_budget budget;
     int64_t stored_bytes, tensor_bytes;
     ckpt__arena texts;
 };
@@ -116,7 +116,7 @@ static int parse_each(struct parser *parser, const ckpt__json_keys *object, cons
     if (!ckpt__json_is(array, CKPT__JSON_ARRAY))
         return malformed(key);
     for (ckpt__json at = ckpt__json_first(array); at; at = ckpt__json_next(at), position++)
-        CKPT_TRY(ckpt__blame(parse(parser, at), "%s[%zu]", key, position));
+        CKPT_TRY(ckpt__prefix_error(parse(parser, at), "%s[%zu]", key, position));
     return CKPT_OK;
 }
 
@@ -130,7 +130,7 @@ static int refuse_feature(struct parser *parser, ckpt__json element)
 
 static int parse_step(struct parser *parser, ckpt__json value)
 {
-    ckpt__step *step = &parser->manifest->step;
+    ckpt__step_record *step = &parser->manifest->step;
     ckpt__json_keys object;
     ckpt__json_list_keys(value, &object);
     step->present = true;
@@ -266,7 +266,7 @@ static int parse_components(struct parser *parser, const ckpt__json_keys *object
         CKPT_TRY(get_below(object, "replicas", INT64_MAX, &at));
         entry->replicas = at;
     }
-    return ckpt__allowance_spend(&parser->allowance, parser->catalog, placement->count);
+    return ckpt__component_budget_spend(&parser->budget, parser->catalog, placement->count);
 }
 /* NOLINTEND(clang-analyzer-core.NullDereference) */
 
@@ -316,7 +316,7 @@ static int parse_variables(struct parser *parser, ckpt__json array)
     for (ckpt__json at = ckpt__json_first(array); at; at = ckpt__json_next_after(at, &object)) {
         size_t position = parser->catalog->entries.count;
         ckpt__json_list_keys(at, &object);
-        CKPT_TRY(ckpt__blame(parse_variable(parser, &object), "variables[%zu]", position));
+        CKPT_TRY(ckpt__prefix_error(parse_variable(parser, &object), "variables[%zu]", position));
     }
     return CKPT_OK;
 }

@@ -71,7 +71,7 @@ static void put_positions(ckpt__buffer *out, const char *before, const uint32_t 
     put_raw(out, "]");
 }
 
-static void put_step(ckpt__buffer *out, const char *before, const ckpt__step *step)
+static void put_step(ckpt__buffer *out, const char *before, const ckpt__step_record *step)
 {
     put_raw(out, before);
     put_integer(out, "{\"number\":", step->number);

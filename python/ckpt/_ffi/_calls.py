@@ -70,7 +70,7 @@ class Watcher:
         self._bar = _Bar(label) if progress is True and draws else None
         self._report = progress if callable(progress) else self._bar
         self._cancel = cancel
-        self._errand: tuple[Callable[[], Any], Future[Any]] | None = None
+        self._request: tuple[Callable[[], Any], Future[Any]] | None = None
         self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._caller = 0
         self.error: BaseException | None = None
@@ -91,7 +91,7 @@ class Watcher:
         if threading.get_ident() == self._caller:
             return call()
         result: Future[T] = Future()
-        self._errand = (call, result)
+        self._request = (call, result)
         self._bell.put(None)
         return result.result()
 
@@ -105,9 +105,9 @@ class Watcher:
                 if not started:
                     started = True
                     _start(lambda: _work(call, result))
-                if errand := self._errand:
-                    self._errand = None
-                    _work(*errand)
+                if request := self._request:
+                    self._request = None
+                    _work(*request)
                 # A signal that comes just as this wait begins does not end it.
                 with contextlib.suppress(queue.Empty):
                     self._bell.get(timeout=_SIGNAL_SECONDS)

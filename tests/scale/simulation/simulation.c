@@ -14,7 +14,7 @@ struct simulation {
     workload work;
     uint32_t ranks;
     const char *folder;
-    ckpt__parts declarations, receipts;
+    ckpt__rank_messages declarations, receipts;
 };
 
 /* What a rank has while it is its turn. */
@@ -54,7 +54,7 @@ static int declare(simulation *job, uint32_t rank, struct turn *turn)
     CKPT_TRY(begin_turn(job, rank, turn));
     CKPT_TRY(ckpt__declare(turn->inventory, job->folder, turn->state->group, &turn->job,
                            &job->declarations.bytes));
-    return ckpt__parts_end(&job->declarations);
+    return ckpt__rank_messages_end(&job->declarations);
 }
 
 int simulation_new(workload work, uint32_t ranks, const char *folder, simulation **out)
@@ -71,8 +71,8 @@ int simulation_new(workload work, uint32_t ranks, const char *folder, simulation
 void simulation_free(simulation *job)
 {
     ckpt_delete(job->folder);
-    ckpt__parts_clear(&job->declarations);
-    ckpt__parts_clear(&job->receipts);
+    ckpt__rank_messages_clear(&job->declarations);
+    ckpt__rank_messages_clear(&job->receipts);
     free(job);
 }
 
@@ -115,9 +115,10 @@ static int write_hollow_file(struct turn *turn)
     return CKPT_PUSH(&writing->files, file);
 }
 
-static int obey(simulation *job, uint32_t rank, const ckpt__parts *orders, struct turn *turn)
+static int obey(simulation *job, uint32_t rank, const ckpt__rank_messages *orders,
+                struct turn *turn)
 {
-    ckpt__cursor mine = ckpt__parts_at(orders, rank);
+    ckpt__cursor mine = ckpt__rank_messages_at(orders, rank);
     ckpt__buffer message = {(unsigned char *)mine.at, .count = mine.left};
     CKPT_TRY(begin_turn(job, rank, turn));
     CKPT_TRY(ckpt__view_new(&turn->boxes));
@@ -125,14 +126,14 @@ static int obey(simulation *job, uint32_t rank, const ckpt__parts *orders, struc
                                &CKPT_SAVE_STATS()));
     CKPT_TRY(write_hollow_file(turn));
     ckpt__put_receipt(&turn->writing, &job->receipts.bytes);
-    return ckpt__parts_end(&job->receipts);
+    return ckpt__rank_messages_end(&job->receipts);
 }
 
 struct leading {
     struct turn turn;
     ckpt__assignment assignment;
     ckpt__commit commit;
-    ckpt__parts orders;
+    ckpt__rank_messages orders;
 };
 
 static int lead(simulation *job, struct leading *leading, save_figures *out)
@@ -167,7 +168,7 @@ int simulation_save(simulation *job, save_figures *out)
     struct leading leading = {.commit.folder = job->folder};
     int status = lead(job, &leading, out);
     ckpt__assignment_clear(&leading.assignment);
-    ckpt__parts_clear(&leading.orders);
+    ckpt__rank_messages_clear(&leading.orders);
     return end_turn(&leading.turn, status);
 }
 

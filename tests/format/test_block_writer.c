@@ -31,29 +31,29 @@ TEST(ranges_in_any_order_become_whole_blocks_that_make_the_same_file)
     test_random_bytes(&seed, expected + START, SIZE - START);
     for (int round = 0; round < 100; round++) {
         ckpt__range ranges[MOST_RANGES] = {0};
-        ckpt__stitcher stitcher = CKPT_STITCHER;
+        ckpt__block_writer blocks = CKPT_BLOCK_WRITER;
         ckpt__file file = {0};
         size_t count = cut(&seed, ranges), size, written = 0;
         uint64_t end = ranges[count - 1].offset + ranges[count - 1].size;
-        CHECK_OK(ckpt__file_create(&file, "stitched"));
+        CHECK_OK(ckpt__file_create(&file, "blocks"));
         while (count > 0) {
             ckpt__range *chosen = &ranges[test_random_below(&seed, count)], range = *chosen;
             *chosen = ranges[--count];
             memset(memory, 0xee, sizeof memory);
             range.bytes = memcpy(memory + range.offset, expected + range.offset, range.size);
-            CHECK_OK(ckpt__stitch(&stitcher, &range));
+            CHECK_OK(ckpt__block_writer_add(&blocks, &range));
             CHECK_INT((range.offset | range.size) % CKPT__BLOCK, 0);
             CHECK_OK(ckpt__file_write(&file, range.bytes, range.size, range.offset));
             written += range.size;
         }
         /* Each block was written once, but for the first and a ragged last. */
         CHECK_INT(written, (end / CKPT__BLOCK - 1) * CKPT__BLOCK);
-        CHECK_OK(ckpt__stitcher_finish(&stitcher, &file, end));
-        ckpt__stitcher_clear(&stitcher);
+        CHECK_OK(ckpt__block_writer_finish(&blocks, &file, end));
+        ckpt__block_writer_clear(&blocks);
         ckpt__file_close(&file);
-        char *found = test_read_file("stitched", &size);
+        char *found = test_read_file("blocks", &size);
         CHECK(size == end && memcmp(found, expected, size) == 0);
         free(found);
-        test_remove_tree("stitched");
+        test_remove_tree("blocks");
     }
 }

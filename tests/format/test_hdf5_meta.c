@@ -177,7 +177,7 @@ static int write_rows(ckpt__source *source, const void *bytes, size_t rows, size
                       ckpt__piece piece)
 {
     ckpt__table table = {0};
-    ckpt__image image = {.tail.offset = CKPT__HEAD_BYTES + rows * row_bytes};
+    ckpt__data_file_meta image = {.tail.offset = CKPT__HEAD_BYTES + rows * row_bytes};
     ckpt__buffer all = {0};
     CHECK_OK(CKPT_PUSH(&table.datasets, (ckpt__dataset){"/w", rows * row_bytes, .rows = 1,
                                                         .filtered = true, .chunk_count = rows}));
@@ -188,7 +188,7 @@ static int write_rows(ckpt__source *source, const void *bytes, size_t rows, size
     piece.part = (ckpt__part){source, 0, 0};
     piece.dataset = "/w";
     ckpt__data_file file = {PATH, &piece, 1, .without_table = true};
-    int status = ckpt__image_build(&file, &table, &image);
+    int status = ckpt__data_file_meta_build(&file, &table, &image);
     ckpt__put(&all, image.head, sizeof image.head);
     ckpt__put(&all, bytes, rows * row_bytes);
     ckpt__put(&all, image.tail.bytes.items, image.tail.bytes.count);
