@@ -38,9 +38,7 @@ function(ckpt_pytest name label)
   endif()
   add_test(NAME ${name} COMMAND ${CKPT_TEST_PYTHON} -m pytest -q -p no:cacheprovider ${ARGN}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  # Without bytecode, each process would spend seconds on compiling PyTorch.
-  set(environment CKPT_BIN=${PROJECT_BINARY_DIR}/bin CKPT_BUILD=${PROJECT_BINARY_DIR}
-    PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/bytecode)
+  set(environment CKPT_BIN=${PROJECT_BINARY_DIR}/bin CKPT_BUILD=${PROJECT_BINARY_DIR})
   set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 900 ENVIRONMENT "${environment}")
 endfunction()
 

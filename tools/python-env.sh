@@ -8,5 +8,5 @@ stamp=$folder/installed-$(basename "$requirements")
 cmp -s "$requirements" "$stamp" && exit 0
 [[ -x $folder/bin/pip ]] || python3 -m venv "$folder"
 echo "Installing $requirements into $folder"
-"$folder/bin/pip" install --quiet --no-compile --requirement "$requirements"
+"$folder/bin/pip" install --quiet --requirement "$requirements"
 cp "$requirements" "$stamp"

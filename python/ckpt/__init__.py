@@ -10,6 +10,7 @@ from ckpt._ffi._errors import (
     NotDurableError,
     OutcomeUnknownError,
     RestoreWarning,
+    SaveWarning,
 )
 from ckpt._ffi._marks import Mean, PerReplica, Shard, Sum
 from ckpt._ffi._native import version as __version__
@@ -37,6 +38,7 @@ __all__ = [
     "PerReplica",
     "Report",
     "RestoreWarning",
+    "SaveWarning",
     "Shard",
     "Stats",
     "Step",

@@ -12,6 +12,7 @@ from ckpt._ffi import _abi, _calls, _exit
 from ckpt._ffi._calls import Progress, Watcher
 from ckpt._ffi._holder import Holder
 from ckpt._ffi._native import Handle, Out, Path, check, lib, path_text
+from ckpt._ffi._warnings import reported
 from ckpt._save import Compression, Stats, options_for, stats_of
 from ckpt._trees._states import Survey
 from ckpt._trees._track import gather
@@ -69,6 +70,7 @@ class PendingSave:
         with contextlib.suppress(Exception):
             self.wait()
 
+    @reported
     def wait(self) -> Stats:
         """Returns once the checkpoint is committed and synced, or raises what went wrong."""
         with self._saver.lock:
@@ -93,6 +95,7 @@ os.register_at_fork(after_in_child=_start_afresh)  # a child has none of its par
 
 
 @_exit.delayed()
+@reported
 def save_async(
     path: Path,
     tree: Any,

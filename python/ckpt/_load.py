@@ -17,6 +17,7 @@ from ckpt._ffi._marks import PLAIN
 from ckpt._ffi._memory import DTYPES, Form, View
 from ckpt._ffi._native import Path
 from ckpt._ffi._reader import Entry, Reader
+from ckpt._ffi._warnings import reported
 from ckpt._frameworks import _registry
 from ckpt._trees._build import Builder, Getter
 from ckpt._trees._structure import Node, Stored
@@ -103,6 +104,7 @@ def _select(stored: Stored, builder: Builder, only: str | Iterable[str]) -> Gett
     return lambda: {name: get() for name, get in getters.items()}
 
 
+@reported
 def load(
     path: Path,
     *,
@@ -147,6 +149,7 @@ def load(
         return get()
 
 
+@reported
 def metadata(path: Path) -> dict[str, str]:
     """The metadata that a checkpoint was saved with."""
     with Reader(path) as reader:

@@ -17,6 +17,7 @@ from ckpt._ffi._calls import Progress, Watcher
 from ckpt._ffi._checkpoint import Checkpoint
 from ckpt._ffi._holder import Holder
 from ckpt._ffi._native import Handle, Out, Path, check, lib, path_text, text
+from ckpt._ffi._warnings import reported
 from ckpt._restore import Remap, Report
 from ckpt._resume import Resumption
 from ckpt._trees._states import Survey
@@ -147,6 +148,7 @@ class Manager:
     The other arguments are those of `save`.
     """
 
+    @reported
     def __init__(
         self,
         folder: Path,
@@ -213,6 +215,7 @@ class Manager:
         """A save with group=None among several ranks is the world's, or else is refused."""
         return self._native(lambda: True, saving=True)
 
+    @reported
     def restore_latest(
         self, tree: Any, *, strict: bool = True, cast: bool = False, remap: Remap = None
     ) -> Report | None:
@@ -224,6 +227,7 @@ class Manager:
         _restore.warn(messages)
         return report
 
+    @reported
     def restore(
         self, step: int, tree: Any, *, strict: bool = True, cast: bool = False, remap: Remap = None
     ) -> Report:
@@ -260,6 +264,7 @@ class Manager:
             _request_save(native)
 
     @_exit.delayed()
+    @reported
     def save(
         self,
         step: int,
@@ -300,6 +305,7 @@ class Manager:
         """Whether no save is running."""
         return all(map(_done, self._natives.values()))
 
+    @reported
     def wait(self) -> None:
         """Returns once the last save is committed and synced, or raises what went wrong."""
         for native in self._natives.values():
@@ -327,9 +333,11 @@ class Manager:
             raise ValueError("the manager has no best_metric")
         return self._listing().best(self._options.best_metric, self._options.best_goal)
 
+    @reported
     def delete(self, step: int) -> None:
         self._for_saving().run(_delete, _step(step))
 
+    @reported
     def close(self) -> None:
         """Waits as `wait` does, and frees the snapshot's buffer."""
         natives, self._natives, self._closed = self._natives, {}, True

@@ -25,6 +25,7 @@ from ckpt._ffi import _abi
 from ckpt._ffi._errors import RestoreWarning, some
 from ckpt._ffi._memory import CODES, DTYPES, array_at
 from ckpt._ffi._native import Handle, Library, Out, Path, check, int64s, lib, path_text, text
+from ckpt._ffi._warnings import reported
 
 Arrays = dict[str, NDArray[Any]]
 _ASSET, _FUNCTION = range(2)
@@ -247,9 +248,10 @@ def _warn_of(report: c_void_p, finding: int, what: str) -> None:
     check(_findings(report, finding, names, size))
     if size.value:
         listed = some([name.decode() for name in names[: size.value]])
-        warnings.warn(f"{what}: {listed}", RestoreWarning, stacklevel=3)
+        warnings.warn(f"{what}: {listed}", RestoreWarning, stacklevel=4)
 
 
+@reported
 def load_model(path: Path, *, devices: int = 1, memory_limit: int | None = None) -> Model:
     """Loads a saved model or an ONNX file onto a number of devices.
 

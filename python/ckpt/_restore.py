@@ -14,6 +14,7 @@ from ckpt._ffi._checkpoint import Checkpoint
 from ckpt._ffi._errors import RestoreWarning, some
 from ckpt._ffi._native import Handle, Out, Path, check, failure, lib
 from ckpt._ffi._reader import Reader
+from ckpt._ffi._warnings import reported
 from ckpt._trees._match import Plan
 from ckpt._trees._states import Survey
 from ckpt._trees._structure import Stored
@@ -131,9 +132,10 @@ def fill(
 def warn(messages: list[str]) -> None:
     """Call from the public function itself, so that the warning points at its caller."""
     for message in messages:
-        warnings.warn(message, RestoreWarning, stacklevel=3)
+        warnings.warn(message, RestoreWarning, stacklevel=4)
 
 
+@reported
 def restore(
     path: Path,
     tree: Any,

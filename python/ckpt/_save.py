@@ -9,6 +9,7 @@ from ckpt._distributed import _group
 from ckpt._ffi import _abi, _exit
 from ckpt._ffi._calls import Progress, Watcher
 from ckpt._ffi._native import Path, check, lib, path_text
+from ckpt._ffi._warnings import reported
 from ckpt._trees._states import Survey
 from ckpt._trees._track import gather
 
@@ -57,6 +58,7 @@ def options_for(compress: Compression, overwrite: bool) -> _abi.SaveOptions:
 
 
 @_exit.delayed()
+@reported
 def save(
     path: Path,
     tree: Any,

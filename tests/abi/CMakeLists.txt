@@ -10,6 +10,8 @@ foreach(library ckpt ckpt_mpi ckpt_run)
     list(APPEND environment "lib${library}=$<TARGET_FILE:${library}>")
   endif()
 endforeach()
+file(GLOB added CONFIGURE_DEPENDS pinned/*/*.c)
+target_sources(pinned_ckpt PRIVATE ${added})
 
 ckpt_pytest(abi.symbols libckpt test_symbols.py)
 if(CKPT_TEST_PYTHON)

@@ -27,7 +27,8 @@ def without_comments(text):
 
 
 def pinned_functions(library):
-    return sorted(re.findall(r"(?m)^FUNCTION\((\w+)", (PINNED / f"{library}.c").read_text()))
+    files = [PINNED / f"{library}.c", *(PINNED.glob("*/*.c") if library == "libckpt" else ())]
+    return sorted(re.findall(r"(?m)^FUNCTION\((\w+)", "".join(map(Path.read_text, files))))
 
 
 def declared_functions(headers):
@@ -59,7 +60,7 @@ def public_names(headers):
 
 
 def unpinned_names(headers):
-    pins = "".join(file.read_text() for file in PINNED.glob("*.c"))
+    pins = "".join(file.read_text() for file in PINNED.rglob("*.c"))
     fields = map(".".join, re.findall(r"(?m)^FIELD\((\w+),\s+\d+,\s+(\w+)", pins))
     return sorted(public_names(headers) - {*re.findall(r"(?m)^[A-Z]+\((\w+)", pins), *fields})
 

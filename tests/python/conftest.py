@@ -22,6 +22,7 @@ pytest.register_assert_rewrite("support", "ranks")
 
 def pytest_configure(config):
     config.addinivalue_line("filterwarnings", "error::ckpt.RestoreWarning")
+    config.addinivalue_line("filterwarnings", "error::ckpt.SaveWarning")
     config.addinivalue_line("filterwarnings", "error::pytest.PytestUnraisableExceptionWarning")
 
 

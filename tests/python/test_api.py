@@ -30,7 +30,7 @@ def members(kind):
 
 
 def attributes_set_by(kind):
-    if inspect.isfunction(initializer := vars(kind).get("__init__")):
+    if inspect.isfunction(initializer := inspect.unwrap(vars(kind).get("__init__"))):
         for before, each in itertools.pairwise(dis.get_instructions(initializer)):
             if each.opname == "STORE_ATTR" and "self" in str(before.argval):
                 yield each.argval

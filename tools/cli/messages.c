@@ -63,8 +63,16 @@ void check_output(void)
     _exit(EXIT_FAILURE);
 }
 
+static void say_library_warnings(void)
+{
+    char text[MESSAGE_BYTES];
+    while (ckpt_take_warning(text, sizeof text))
+        say(STYLE_NOTICE, "warning: ", text);
+}
+
 int command_finish(int status)
 {
+    say_library_warnings();
     progress_erase();
     report_end(NULL);
     fflush(stdout);
@@ -110,6 +118,7 @@ void fail(const char *format, ...)
     char message[MESSAGE_BYTES];
     FORMAT_MESSAGE(message, format);
     report_end(message);
+    say_library_warnings();
     complain("%s", message);
     _exit(EXIT_FAILURE);
 }

@@ -12,7 +12,8 @@ enum {
 void command_start(const char *name);
 const char *command_name(void);
 
-/* Ends the JSON report and standard output. Returns `status` if all was written. */
+/* Shows the library's warnings, and ends the JSON report and standard output. Returns `status` if
+ * all was written. */
 int command_finish(int status);
 
 /* Exits with EXIT_FAILURE if standard output has failed; silently if its reader has gone. */

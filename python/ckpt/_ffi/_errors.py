@@ -56,6 +56,10 @@ class RestoreWarning(UserWarning):
     """A restore or a load went ahead, but left something out."""
 
 
+class SaveWarning(UserWarning):
+    """A save or a manager went ahead, but may not do what was meant."""
+
+
 # A class comes before its bases, since status_of() takes the first that fits.
 _CLASSES: dict[int, type[BaseException]] = {
     Status.DAMAGED: DamagedError,

@@ -1,8 +1,8 @@
 /* What a program that was compiled against a release relies on, as assertions for the compiler.
  *
  * Each file here is one library's interface, and its FUNCTION lines are the list of the symbols
- * that the library exports. Add lines for what a release adds. Never change or remove one, except
- * to raise the size of a struct that has grown at its end. */
+ * that the library exports. What a later version adds to libckpt is in a folder with that version's
+ * name. Never change or remove a line, except to raise the size of a struct that has grown. */
 #pragma once
 
 #include <stddef.h>

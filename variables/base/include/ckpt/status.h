@@ -21,6 +21,8 @@
 #ifndef CKPT_STATUS_H
 #define CKPT_STATUS_H
 
+#include <stddef.h>
+
 #ifdef __cplusplus
 #define CKPT_BEGIN_DECLS extern "C" {
 #define CKPT_END_DECLS }
@@ -70,6 +72,18 @@ CKPT_API int ckpt_last_errno(void);
 
 /* Sets this thread's message and returns `status`. A callback fails by returning its result. */
 CKPT_API int ckpt_set_error(int status, const char *format, ...) CKPT_PRINTF(2, 3);
+
+typedef enum ckpt_warning_kind {
+    CKPT_WARNING_NONE = 0,
+    CKPT_WARNING_SAVE = 1,   /* about what is written, kept or deleted */
+    CKPT_WARNING_RESTORE = 2 /* about what is read or resumed */
+} ckpt_warning_kind;
+
+/* A call that succeeds, but may not have done what you meant, leaves a warning. This takes the
+ * oldest, copies as much of it as fits into `text`, and returns its kind, or CKPT_WARNING_NONE if
+ * there is none. Log them after each save and restore. All threads share one queue, which keeps the
+ * newest 32. */
+CKPT_API ckpt_warning_kind ckpt_take_warning(char *text, size_t size);
 
 /* The enumerator's name, such as "CKPT_ERR_SHAPE". */
 CKPT_API const char *ckpt_status_name(int status);
