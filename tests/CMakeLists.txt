@@ -32,14 +32,24 @@ endfunction()
 # Tests that check our files and commands against other people's packages are written in Python.
 set(CKPT_TEST_PYTHON "" CACHE FILEPATH "A Python that has tests/requirements.txt; empty: C tests only")
 
+# Runs pytest on the further arguments, in one process. A test has the label `packages` unless it is
+# marked NUMPY_ONLY, which means that tests/requirements-quick.txt is enough for it. Without a
+# Python, CTest lists it among the tests that did not run.
 function(ckpt_pytest name label)
-  if(NOT CKPT_TEST_PYTHON)
-    return()
+  cmake_parse_arguments(PARSE_ARGV 2 arg NUMPY_ONLY "" "")
+  set(labels ${label} pytest)
+  if(NOT arg_NUMPY_ONLY)
+    list(APPEND labels packages)
   endif()
-  add_test(NAME ${name} COMMAND ${CKPT_TEST_PYTHON} -m pytest -q -p no:cacheprovider ${ARGN}
+  add_test(NAME ${name}
+    COMMAND "$<IF:$<BOOL:${CKPT_TEST_PYTHON}>,${CKPT_TEST_PYTHON},false>"
+      -m pytest -q -p no:cacheprovider ${arg_UNPARSED_ARGUMENTS}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set(environment CKPT_BIN=${PROJECT_BINARY_DIR}/bin CKPT_BUILD=${PROJECT_BINARY_DIR})
-  set_tests_properties(${name} PROPERTIES LABELS ${label} TIMEOUT 900 ENVIRONMENT "${environment}")
+  set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 900 ENVIRONMENT "${environment}")
+  if(NOT CKPT_TEST_PYTHON)
+    set_tests_properties(${name} PROPERTIES DISABLED ON)
+  endif()
 endfunction()
 
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -1,43 +1,53 @@
 #!/usr/bin/env bash
 # Installs what the tests need, and runs them: all in an optimised build, the C ones again under
 # AddressSanitizer and UndefinedBehaviorSanitizer, and those of concurrency under ThreadSanitizer.
-# Arguments go to CMake.
+# With --quick, it builds once, and runs the C tests and the Python tests that need only NumPy.
+# Usage: tools/test.sh [--quick] [CMAKE ARGUMENT...]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source tools/background.bash
 
-tools/install-packages.sh build test
-export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}
+tests=default requirements=tests/requirements.txt
+if [[ ${1-} == --quick ]]; then
+    tests=quick requirements=tests/requirements-quick.txt
+    shift
+fi
+settings=("$@")
 cores=$(nproc)
 
-run_tests() {
-    ctest --parallel "$cores" --output-on-failure --no-tests=error --test-dir "$@"
+build() {
+    cmake --preset "$1" "${settings[@]}"
+    cmake --build --preset "$1" --parallel "$cores"
 }
-
-# Forcing the optional parts on makes a missing library an error, and not fewer tests. But Open MPI
-# leaks too much of its own for its tests to run under a sanitizer.
-everything=(-DCKPT_BUILD_TESTS=ON -DCKPT_WITH_MPI=ON -DCKPT_WITH_RUN=ON "$@")
-sanitized=("${everything[@]}" -DCKPT_WITH_MPI=OFF -DCMAKE_BUILD_TYPE=Debug
-    "-DCMAKE_C_FLAGS_DEBUG=-g1 -O1")
 
 build_sanitized() {
     renice -n 19 -p "$BASHPID"
-    cmake -S . -B build/address "${sanitized[@]}" -DCKPT_SANITIZE=address,undefined
-    cmake --build build/address --parallel "$cores"
-    cmake -S . -B build/thread "${sanitized[@]}" -DCKPT_SANITIZE=thread
-    cmake --build build/thread --parallel "$cores" --target test-variables test-libckpt
+    build address
+    build thread
 }
 
+names_of_tests() {
+    ctest --preset "$1" --show-only | sed -n 's/^ *Test *#[0-9]*: //p' | sort
+}
+
+report_left_out() {
+    echo "Left out by --quick: the sanitized builds, and these tests:"
+    comm -23 <(names_of_tests default) <(names_of_tests quick) | xargs | fold -s
+}
+
+tools/install-packages.sh build test
 # These take the time that the first build and its tests leave idle.
-start "installing the Python packages" tools/python-env.sh .venv tests/requirements.txt
-start "the sanitized builds" build_sanitized
+start "installing the Python packages" tools/python-env.sh .venv "$requirements"
+[[ $tests == quick ]] || start "the sanitized builds" build_sanitized
 
-cmake -S . -B build "${everything[@]}" -DCKPT_TEST_PYTHON="$PWD/.venv/bin/python"
-cmake --build build --parallel "$cores"
+build default
 finish "installing the Python packages"
-run_tests build
+ctest --preset "$tests" --parallel "$cores"
 
-finish "the sanitized builds"
-run_tests build/address
-run_tests build/thread \
-    --tests-regex '^variables\.|^libckpt\.(background|manager|group|training|sharing)'
+if [[ $tests == quick ]]; then
+    report_left_out
+else
+    finish "the sanitized builds"
+    ctest --preset address --parallel "$cores"
+    ctest --preset thread --parallel "$cores"
+fi

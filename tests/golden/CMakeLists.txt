@@ -5,7 +5,7 @@ ckpt_suites(golden format ckpt_base)
 if(TARGET ckpt_run)
   add_subdirectory(model)
 endif()
-if(CKPT_TEST_PYTHON AND NOT CKPT_SANITIZE)
+if(NOT CKPT_SANITIZE)
   ckpt_pytest(golden.python python test_python.py)
   set_property(TEST golden.python APPEND PROPERTY ENVIRONMENT
     PYTHONPATH=${PROJECT_SOURCE_DIR}/python CKPT_LIBRARY_DIR=$<TARGET_FILE_DIR:ckpt>)

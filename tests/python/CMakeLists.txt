@@ -3,12 +3,9 @@
 if(TARGET ckpt-run)
   set(model_tests test_model.py)
 endif()
-ckpt_pytest(python.numpy python
+ckpt_pytest(python.numpy python NUMPY_ONLY
   test_trees.py test_errors.py test_interchange.py test_manager.py test_placements.py test_exit.py
   test_api.py ${model_tests})
-if(NOT CKPT_TEST_PYTHON)
-  return()
-endif()
 
 add_executable(python-peer peer.c)
 target_link_libraries(python-peer PRIVATE ckpt)
