@@ -115,6 +115,19 @@ int ckpt_checkpoint_track(ckpt_checkpoint *checkpoint, const char *name, ckpt_va
     return track(&(struct arrival){.checkpoint = checkpoint, .name = name}, variable);
 }
 
+int ckpt_checkpoint_track_array(ckpt_checkpoint *checkpoint, const char *name, ckpt_dtype dtype,
+                                uint32_t rank, const int64_t *shape, void *data, size_t size)
+{
+    CKPT_REQUIRE(checkpoint);
+    CKPT_TRY(ckpt__check_name(name));
+    ckpt_variable *variable;
+    ckpt_tensor array = CKPT_TENSOR(.dtype = dtype, .rank = rank, .shape = shape, .data = data);
+    CKPT_TRY(ckpt__variable_borrow(name, &array, size, &variable));
+    int status = ckpt_checkpoint_track(checkpoint, name, variable);
+    ckpt_variable_free(variable);
+    return status;
+}
+
 int ckpt_checkpoint_track_scope(ckpt_checkpoint *checkpoint, ckpt_scope *scope)
 {
     CKPT_REQUIRE(checkpoint);

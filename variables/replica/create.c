@@ -5,6 +5,7 @@
 #include "variables/variable/scope.h"
 #include "variables/variable/variable.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 enum {
@@ -109,6 +110,32 @@ int ckpt__variable_copy_of(const ckpt__value *value, ckpt_devices *devices, cons
     ckpt_variable *copy;
     CKPT_TRY(ckpt__variable_make(&spec, name, &copy));
     return conclude(ckpt__value_update(&copy->parts->value, CKPT__ASSIGN, value), copy, out);
+}
+
+static int check_array(const ckpt_tensor *array, size_t size)
+{
+    uint64_t bytes =
+        ckpt__shape_elements(array->rank, array->shape) * ckpt_dtype_size(array->dtype);
+    if (bytes != size)
+        return ckpt__fail(CKPT_ERR_SHAPE, "%s %s takes %" PRIu64 " bytes, but the array has %zu",
+                          ckpt_dtype_name(array->dtype),
+                          ckpt__shape_text(array->rank, array->shape).text, bytes, size);
+    if (size > 0 && !array->data)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "the array's `data` is NULL");
+    return CKPT_OK;
+}
+
+int ckpt__variable_borrow(const char *name, const ckpt_tensor *array, size_t size,
+                          ckpt_variable **out)
+{
+    ckpt_variable_spec spec = {.dtype = array->dtype,
+                               .rank = array->rank,
+                               .shape = array->shape,
+                               .components = &CKPT_COMPONENT(.data = array->data),
+                               .component_count = 1};
+    CKPT_TRY(settle(&spec, name));
+    CKPT_TRY(ckpt__prefix_error(check_array(array, size), "%s", name));
+    return ckpt__variable_make(&spec, name, out);
 }
 
 static int give_first_values(ckpt_variable *variable, const struct request *request)

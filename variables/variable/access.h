@@ -26,3 +26,7 @@ typedef int (*ckpt__keep_fn)(void *context, ckpt_variable *variable);
 /* ckpt_variable_new() with a say in the first values. `name` stands in for a spec without one. */
 int ckpt__variable_create(const ckpt_variable_spec *spec, const char *name, ckpt__fill_fn fill,
                           ckpt__keep_fn keep, void *context, ckpt_variable **out);
+
+/* A plain variable, outside any scope or run, over a dense array that must take `size` bytes. */
+int ckpt__variable_borrow(const char *name, const ckpt_tensor *array, size_t size,
+                          ckpt_variable **out);

@@ -29,6 +29,14 @@ CKPT_API int ckpt_checkpoint_set_group(ckpt_checkpoint *checkpoint, ckpt_group *
 CKPT_API int ckpt_checkpoint_track(ckpt_checkpoint *checkpoint, const char *name,
                                    ckpt_variable *variable);
 
+/* Tracks an array that you own, in C order, as a plain variable. A save reads it and a restore
+ * writes it, so it must last while the name is tracked. `size` is the bytes at `data`, as `sizeof`
+ * gives them for an array: CKPT_ERR_SHAPE unless the dtype and shape take exactly that many. A
+ * scalar has rank 0, and its shape may be NULL. */
+CKPT_API int ckpt_checkpoint_track_array(ckpt_checkpoint *checkpoint, const char *name,
+                                         ckpt_dtype dtype, uint32_t rank, const int64_t *shape,
+                                         void *data, size_t size);
+
 /* Tracks each variable that the scope has now, under its path. It stops at the first failure. */
 CKPT_API int ckpt_checkpoint_track_scope(ckpt_checkpoint *checkpoint, ckpt_scope *scope);
 
