@@ -17,6 +17,7 @@ DONE_BY = {
     ("install.md", "find_package(ckpt"): "tests/install/consumer/CMakeLists.txt",
     ("install.md", "FetchContent_Declare"): "tests/install/parent/CMakeLists.txt",
     ("python.md", "pip install ."): "tests/python/test_wheel.py",
+    ("tutorial-python.md", "torchrun"): "tests/python/test_manual.py",
 }
 
 # Blocks that are no code.

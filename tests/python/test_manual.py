@@ -2,6 +2,9 @@
 
 import os
 import re
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import ckpt
@@ -71,8 +74,43 @@ def a_saved_model(run, code):
     assert ckpt.load_model("changed", devices=2).variables["v"][1] == np.float32(0.2)
 
 
+def a_killed_job(run, code):
+    """Runs the tutorial's own commands, whose comments say what they print."""
+    Path("train.py").write_text(code)
+    page = (ROOT / "docs/tutorial-python.md").read_text()
+    launches = re.findall(r"(?m)^(?:KILL_AT=(\d+) )?torchrun (.*?) +# (.*)", page)
+    assert len(launches) == 2
+    for kill_at, arguments, printed in launches:
+        ended = subprocess.run(
+            [sys.executable, "-m", "torch.distributed.run", *shlex.split(arguments)],
+            env=os.environ | {"KILL_AT": kill_at, "GLOO_SOCKET_IFNAME": "lo"},
+            capture_output=True,
+            text=True,
+        )
+        assert printed in ended.stdout, ended.stderr
+        assert (ended.returncode != 0) == bool(kill_at), ended.stderr
+    assert sorted(step.name for step in Path("run").glob("step-*")) == ["step-30", "step-40"]
+
+    torch.manual_seed(0)
+    unbroken = torch.nn.Linear(8, 6)
+    optimizer = torch.optim.Adam(unbroken.parameters(), lr=0.01)
+    for step in range(1, 41):
+        x = torch.randn(12, 8, generator=torch.Generator().manual_seed(step))
+        torch.nn.functional.mse_loss(unbroken(x), x[:, :6]).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    torch.testing.assert_close(ckpt.load("run/step-40")["model"], unbroken.state_dict())
+
+
+def a_whole_program(run, code):
+    """It needs nothing set up, and checks its own results."""
+    run()
+
+
 # The first whose words are in an example sets it up, runs it, and checks what it did.
 SETTINGS = {
+    "KILL_AT": a_killed_job,
+    "\nassert ": a_whole_program,
     "train_step": a_jax_job,
     "optimizer": a_training_job,
     "ckpt-inspect": a_listed_checkpoint,
@@ -97,4 +135,4 @@ def test_an_example_does_what_it_says(name, tmp_path, monkeypatch):
 
 
 def test_the_examples_are_found():
-    assert {"README.md-1", "python.md-1"} <= EXAMPLES.keys()
+    assert {"README.md-1", "python.md-1", "tutorial-python.md-1"} <= EXAMPLES.keys()
