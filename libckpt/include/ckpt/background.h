@@ -34,11 +34,11 @@ CKPT_API int ckpt_saver_close(ckpt_saver *saver);
 /* Collective. Starts what ckpt_checkpoint_save() does. It first waits for the saver's last save; if
  * that failed, this returns its error and starts nothing.
  *
- * By default the values are taken when this returns: they were copied to the snapshot, and those
- * past its budget were written. With CKPT_SAVER_LIVE, no variable may be changed or resized, nor
- * borrowed memory freed, until ckpt_saver_wait_taken() has returned. Either way the checkpoint
- * object may be changed or freed at once. Variables with CKPT_VARIABLE_FROZEN are neither copied
- * nor waited for: they are read in place until the save is done.
+ * By default the variables may change as soon as this returns: their values have been copied to the
+ * snapshot, and any that did not fit have been written. With CKPT_SAVER_LIVE, no variable may be
+ * changed or resized, nor borrowed memory freed, until ckpt_saver_wait_taken() has returned. Either
+ * way the checkpoint object may be changed or freed at once. Variables with CKPT_VARIABLE_FROZEN
+ * are neither copied nor waited for: they are read in place until the save is done.
  *
  * The progress callback, and the callbacks that read variables, run on other threads. The options'
  * `stats` is filled by the call that waits for the save, and must last until then. The save talks
@@ -58,9 +58,10 @@ CKPT_API bool ckpt_saver_done(ckpt_saver *saver);
  * CKPT_ERR_CANCELLED and leaves the path as it was. Any thread or signal handler may call it. */
 CKPT_API void ckpt_saver_cancel(ckpt_saver *saver);
 
-/* Waits for the save and returns its outcome, once; all ranks get the same. Pending values that it
- * carried forward then refer to the new checkpoint, so this counts as a call on the checkpoint
- * object, if that still exists. */
+/* Waits for the save and returns its outcome; all ranks get the same. A failure is returned only
+ * once. If the save copied pending values, they are read from the new checkpoint from now on. That
+ * changes the checkpoint object, if it still exists, so its rules for threads apply to this
+ * call. */
 CKPT_API int ckpt_saver_wait(ckpt_saver *saver);
 
 /* The figures of the last save that committed and was waited for; zeros before that. */

@@ -1,5 +1,8 @@
 /* Checkpoint objects, which hold a program's variables under the names that they are saved by.
  *
+ * To track a variable is to add it to the object. A pending value is a stored one that a restore
+ * found no variable for; it fills the variable that is later tracked under its name.
+ *
  * Tracking, creating and finding may be called from several threads at once. No other call on the
  * same object may overlap with any. Separate objects are independent. */
 #ifndef CKPT_CHECKPOINT_H
@@ -43,8 +46,9 @@ CKPT_API int ckpt_checkpoint_track_scope(ckpt_checkpoint *checkpoint, ckpt_scope
 /* Makes a variable and tracks it. Components that a pending restore fills skip the initializer.
  * `*borrowed` lasts while the name is tracked, and must not be freed; `borrowed` may be NULL.
  *
- * Neither this nor tracking is collective. So in a group, a pending value that depends on the
- * replica's number needs a device list that spans the group, and is an error without one. */
+ * Neither this nor tracking is collective. So in a group, a variable that takes its own replica's
+ * component of a pending value needs a device list from ckpt_devices_span(), which numbers the
+ * replicas. Without one, it is an error. */
 CKPT_API int ckpt_checkpoint_create(ckpt_checkpoint *checkpoint, const char *name,
                                     const ckpt_variable_spec *spec, ckpt_variable **borrowed);
 
@@ -58,7 +62,7 @@ CKPT_API ckpt_variable *ckpt_checkpoint_find(ckpt_checkpoint *checkpoint, const 
 CKPT_API size_t ckpt_checkpoint_count(const ckpt_checkpoint *checkpoint);
 CKPT_API const char *ckpt_checkpoint_name(const ckpt_checkpoint *checkpoint, size_t index);
 
-/* Two sets of UTF-8 strings are saved with the variables. */
+/* Notes are keys and values of UTF-8 text that are saved with the variables. There are two sets. */
 typedef enum ckpt_notes {
     CKPT_METADATA = 0,   /* the user's */
     CKPT_ANNOTATIONS = 1 /* a library's, whose keys start with its name */

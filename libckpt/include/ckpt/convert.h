@@ -22,12 +22,12 @@ CKPT_API int ckpt_conversion_new(ckpt_reader *const *readers, const char *const 
 CKPT_API void ckpt_conversion_free(ckpt_conversion *conversion);
 
 /* The sources' names and aliases, each once. NULL past the end. These are the names that the calls
- * below take, whatever has been renamed; any other gives CKPT_ERR_NOT_FOUND. A later call replaces
- * an earlier one of its kind. */
+ * below take, whatever has been renamed; any other gives CKPT_ERR_NOT_FOUND. If you make one of
+ * those calls twice for a name, the second replaces the first. */
 CKPT_API const char *ckpt_conversion_name(const ckpt_conversion *conversion, size_t index);
 
-/* These two concern one name, and leave the variable's other names alone. A name that is dropped
- * stays so. */
+/* These two affect only the name that is given, and not the variable's aliases. A name that was
+ * dropped cannot be brought back by renaming it. */
 CKPT_API int ckpt_conversion_drop(ckpt_conversion *conversion, const char *name);
 CKPT_API int ckpt_conversion_rename(ckpt_conversion *conversion, const char *name,
                                     const char *new_name);
@@ -39,9 +39,9 @@ CKPT_API int ckpt_conversion_cast(ckpt_conversion *conversion, const char *name,
  * from the last, and one that the variable lacks is CKPT_ERR_SHAPE and changes nothing. */
 CKPT_API int ckpt_conversion_shard(ckpt_conversion *conversion, const char *name, int axis);
 
-/* Takes each source's value as one shard, in their order. The sources are then the devices of one
- * job, so any other name that several hold is mirrored, and has all its copies kept if they differ.
- */
+/* Joins the sources' values of this name along an axis, in the order of the sources. Each source
+ * then counts as one device of a job. So any other name that several sources hold becomes a
+ * mirrored variable, and if its copies differ, all are kept. */
 CKPT_API int ckpt_conversion_concat(ckpt_conversion *conversion, const char *name, int axis);
 
 /* These add to the sources' notes and attachments, or replace one. The file is read when writing.
@@ -58,14 +58,15 @@ enum {
 typedef struct ckpt_convert_options {
     uint64_t struct_size;
     uint32_t flags;
-    /* To lay the result out on, by the rules of a restore. Sharded variables are split anew on
-     * their first split axis, and other single values are mirrored. 0: as the sources are. */
+    /* How many devices the result is for; the rules of a restore apply. Sharded variables are split
+     * anew on their first split axis, and other single values are mirrored. 0: as the sources
+     * are. */
     uint32_t device_count;
     ckpt_remap remap; /* without it, per-replica state cannot grow: CKPT_ERR_UNMATCHED */
     uint32_t remap_count;
     const uint32_t *remap_list;
-    /* For an export too. Unless it asks for threads, at most three compute, which keeps a
-     * conversion within 128 MiB on any machine. */
+    /* These apply to an export too. If they do not set `threads`, at most three do the work, which
+     * keeps a conversion within 128 MiB on any machine. */
     const ckpt_save_options *save;
     uint64_t max_shard_bytes; /* safetensors: the most tensor bytes in one file; 0: one file */
     const char *function;     /* the one function to keep; NULL: all */
@@ -78,14 +79,14 @@ typedef struct ckpt_convert_options {
  * state under its component names. The promises are those of ckpt_checkpoint_save(), and `path` may
  * be a source's own.
  *
- * Functions follow their variables' new names, and convert floats and integers back to their own
- * dtypes; any other change to a variable that a kept function uses is refused. CKPT_ERR_CONFLICT if
- * two things would get one name. */
+ * Functions still find a variable that is renamed, or cast from one float dtype or integer dtype to
+ * another. Any other change to a variable that a kept function uses is refused. CKPT_ERR_CONFLICT
+ * if two things would get one name. */
 CKPT_API int ckpt_conversion_write(ckpt_conversion *conversion, const char *path,
                                    const ckpt_convert_options *options);
 
-/* What the last write left out unasked, or may have harmed, as a sentence that lasts until the next
- * write. NULL past the end. */
+/* A warning from the last write, about something that it left out without being asked to, or may
+ * have harmed. The text lasts until the next write. NULL past the end. */
 CKPT_API const char *ckpt_conversion_warning(const ckpt_conversion *conversion, size_t index);
 
 CKPT_END_DECLS

@@ -1,8 +1,8 @@
 /* Saved models, which are variables with their functions and assets.
  *
- * A saved model is a checkpoint, so all that reads or rearranges one takes it too. A function is an
- * ONNX graph whose weights are bound to variables by name, so it sees their current values.
- * <ckpt/run.h> evaluates functions, and an export to ONNX hands one to any other runtime.
+ * A saved model is a checkpoint, so every call that reads or converts a checkpoint accepts one. A
+ * function is an ONNX graph whose weights are bound to variables by name, so it sees their current
+ * values. <ckpt/run.h> evaluates functions, and an export to ONNX hands one to any other runtime.
  *
  * In a build without ONNX, whatever makes a function fails with CKPT_ERR_UNSUPPORTED. */
 #ifndef CKPT_MODEL_H
@@ -42,7 +42,7 @@ typedef struct ckpt_parameter {
     uint64_t struct_size;
     const char *name;           /* of a weight, the variable's */
     const char *type;           /* as text, such as "float32[batch, 3]" */
-    ckpt_dtype dtype;           /* none for what is no tensor of one of the library's dtypes */
+    ckpt_dtype dtype;           /* CKPT_DTYPE_NONE unless it is a tensor of a known dtype */
     int32_t rank;               /* -1: any */
     const int64_t *shape;       /* -1 for an extent that is not fixed */
     const char *const *symbols; /* for each axis its name, or NULL. Inputs' axes that share a name
@@ -108,13 +108,15 @@ typedef struct ckpt_model ckpt_model;
 CKPT_API int ckpt_model_new(ckpt_model **out);
 CKPT_API void ckpt_model_free(ckpt_model *model);
 
-/* The model's own. Track, create and find its variables there, and attach assets as CKPT_ASSET. */
+/* The model's checkpoint object, which you must not free. Track, create and find its variables
+ * there, and attach assets as CKPT_ASSET. */
 CKPT_API ckpt_checkpoint *ckpt_model_checkpoint(const ckpt_model *model);
 
 /* Replaces any function of that name. The caller keeps its own reference. */
 CKPT_API int ckpt_model_add_function(ckpt_model *model, const char *name, ckpt_function *function);
 
-/* Borrows a function until it is replaced. A NULL name means the only one. The error lists them. */
+/* Borrows a function until it is replaced. A NULL name means the model's only function. On failure,
+ * the message lists the functions. */
 CKPT_API int ckpt_model_function(const ckpt_model *model, const char *name,
                                  ckpt_function **borrowed);
 
@@ -126,10 +128,10 @@ CKPT_API const char *ckpt_model_attachment_name(const ckpt_model *model, ckpt_at
 CKPT_API int ckpt_model_asset(const ckpt_model *model, const char *name, const void **bytes,
                               size_t *size);
 
-/* Collective. Does what ckpt_checkpoint_save() does, once every weight of every function has a
- * variable that fits it. That is one of the same shape, unless it is per-replica. It may be of
- * another float dtype for a float, or another integer dtype for an integer, and is converted when
- * it is used. */
+/* Collective. Checks that every weight of every function has a variable that fits it, and then does
+ * what ckpt_checkpoint_save() does. The variable must have the shape of the weight, unless it is
+ * per-replica. It may have another float dtype than a float weight, or another integer dtype than
+ * an integer one, and is converted when it is used. */
 CKPT_API int ckpt_model_save(ckpt_model *model, const char *path, const ckpt_save_options *options);
 
 typedef struct ckpt_load_options {

@@ -95,7 +95,7 @@ CKPT_API int ckpt_reader_component(const ckpt_reader *reader, size_t variable, s
 CKPT_API int ckpt_reader_attachment(const ckpt_reader *reader, size_t attachment,
                                     ckpt_stored_attachment *out);
 
-/* What the file holds that is not offered as a variable, as a sentence. NULL past the end. */
+/* A warning about something in the file that cannot be read as a variable. NULL past the end. */
 CKPT_API const char *ckpt_reader_warning(const ckpt_reader *reader, size_t index);
 
 /* A note's value, or NULL; and the keys in their stored order, NULL past the end. */
@@ -107,9 +107,9 @@ CKPT_API const char *ckpt_reader_note_key(const ckpt_reader *reader, ckpt_notes 
  * variable, and component 0 where the components are independent. */
 #define CKPT_VALUE SIZE_MAX
 
-/* Looks up a variable's name or alias, which gives CKPT_VALUE, or else a component's name:
- * NAME@shard_I or NAME@parallel_component_I. CKPT_ERR_NOT_FOUND if it is neither. `variable` and
- * `component` may be NULL. */
+/* Looks up a name. For a variable's name or alias, `*component` is CKPT_VALUE. For a component's
+ * name, NAME@shard_I or NAME@parallel_component_I, it is I. CKPT_ERR_NOT_FOUND if it is neither.
+ * `variable` and `component` may be NULL. */
 CKPT_API int ckpt_reader_find(const ckpt_reader *reader, const char *name, size_t *variable,
                               size_t *component);
 

@@ -7,8 +7,9 @@
 
 CKPT_BEGIN_DECLS
 
-/* Which of N stored components each of M replicas gets, for per-replica variables and mirrored ones
- * that diverged. Into the same kind with M = N, each gets its own unless a list says otherwise. */
+/* A checkpoint has N components of a per-replica variable, or of a mirrored one that diverged, and
+ * the program has M replicas. This chooses which component each replica gets. If M = N and the kind
+ * is the same, each gets its own, unless CKPT_REMAP_LIST reorders them. */
 typedef enum ckpt_remap {
     CKPT_REMAP_DEFAULT = 0, /* into a per-replica variable, replica i gets component i if there is
                                one; into any other kind, component 0 is the value */
@@ -38,7 +39,7 @@ typedef struct ckpt_restore_options {
 
 #define CKPT_RESTORE_OPTIONS(...) CKPT_SIZED(ckpt_restore_options, __VA_ARGS__)
 
-/* The report of one restore. It follows the checkpoint object as variables are added to it, so use
+/* The report of one restore. It changes when variables are added to the checkpoint object, so use
  * it under that object's rules for threads. Either may be freed first. */
 typedef struct ckpt_restore ckpt_restore;
 
@@ -48,8 +49,8 @@ typedef struct ckpt_restore ckpt_restore;
  *
  * Names, shapes, dtypes and the sizes of files are checked before the first byte is written, so a
  * mismatch changes nothing and gives no report. If it fails later, as on a damaged chunk, `*out` is
- * a report all the same, which lists CKPT_OVERWRITTEN, and nothing of it is pending. `*out` is NULL
- * where there is no report. `out` may be NULL. */
+ * still a report: its CKPT_OVERWRITTEN list names the variables that may have changed, and no value
+ * stays pending. `*out` is NULL where there is no report. `out` may be NULL. */
 CKPT_API int ckpt_checkpoint_restore(ckpt_checkpoint *checkpoint, const char *path,
                                      const ckpt_restore_options *options, ckpt_restore **out);
 
@@ -57,10 +58,10 @@ CKPT_API int ckpt_checkpoint_restore(ckpt_checkpoint *checkpoint, const char *pa
 CKPT_API int ckpt_checkpoint_restore_from(ckpt_checkpoint *checkpoint, ckpt_reader *reader,
                                           const ckpt_restore_options *options, ckpt_restore **out);
 
-/* Pending values stay pending. */
+/* Frees the report. Its pending values stay with the checkpoint object. */
 CKPT_API void ckpt_restore_free(ckpt_restore *restore);
 
-/* Declares, as CKPT_RESTORE_PARTIAL does, that saves need not carry the pending values forward. */
+/* Declares, as CKPT_RESTORE_PARTIAL does, that saves need not copy the pending values. */
 CKPT_API void ckpt_restore_expect_partial(ckpt_restore *restore);
 
 /* The lists of names in a report. */
@@ -90,8 +91,8 @@ CKPT_API int ckpt_restore_assert_existing_objects_matched(ckpt_restore *restore)
 /* At least one variable was filled. */
 CKPT_API int ckpt_restore_assert_nontrivial_match(ckpt_restore *restore);
 
-/* Collective. A report covers the whole group as of the restore, and this rank's variables since.
- * This adds what the other ranks have tracked or created since. */
+/* Collective. A report has what all ranks restored, but of the variables that were tracked or
+ * created afterwards, only this rank's. This adds those of the other ranks. */
 CKPT_API int ckpt_restore_gather(ckpt_restore *restore);
 
 /* The bytes that this rank has read from data files for the restore. */

@@ -32,7 +32,7 @@ typedef struct ckpt_save_stats {
 
     /* Of a background save. */
     double pause_seconds;    /* in the call that started it, less any wait for the save before */
-    double taken_seconds;    /* until the values were taken */
+    double taken_seconds;    /* until the variables could change again */
     uint64_t snapshot_bytes; /* copied to the snapshot */
     uint64_t excess_bytes;   /* past the snapshot's budget, so that the call waited for them */
 } ckpt_save_stats;

@@ -57,8 +57,8 @@ CKPT_API ckpt_variable *ckpt_cursor_state(const ckpt_cursor *cursor);
 CKPT_API int ckpt_cursor_next(ckpt_cursor *cursor, int64_t *samples, size_t capacity,
                               ckpt_batch *batch);
 
-/* One cursor that stands, on each of this process's devices, for one of several that were made
- * without devices. Its state is a packed handle. */
+/* Combines cursors that were made without devices, one for each of this process's devices. Each
+ * replica that draws from the result uses its own. Its state is a packed handle. */
 CKPT_API int ckpt_cursor_pack(ckpt_devices *devices, ckpt_cursor *const *cursors, size_t count,
                               ckpt_cursor **out);
 

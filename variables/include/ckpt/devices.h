@@ -25,7 +25,7 @@ CKPT_API int ckpt_devices_span(ckpt_group *group, const ckpt_devices *local, ckp
 CKPT_API int ckpt_devices_select(const ckpt_devices *devices, const size_t *replicas, size_t count,
                                  ckpt_devices **out);
 
-/* Whatever was given the list keeps it alive. */
+/* Gives up the caller's reference. Variables and others that use the list have their own. */
 CKPT_API void ckpt_devices_free(ckpt_devices *devices);
 
 /* The number of replicas, in all processes. */
@@ -37,13 +37,14 @@ CKPT_API const char *ckpt_devices_name(const ckpt_devices *devices, size_t repli
 /* The replica that has a device, by any form of its name, or CKPT_ERR_NOT_FOUND. */
 CKPT_API int ckpt_devices_find(const ckpt_devices *devices, const char *name, size_t *replica);
 
-/* This process's replicas, in order. Past the end, the second gives ckpt_devices_count(). */
+/* This process's replicas, in order. Past the end, ckpt_devices_local_replica() gives
+ * ckpt_devices_count(). */
 CKPT_API size_t ckpt_devices_local_count(const ckpt_devices *devices);
 CKPT_API size_t ckpt_devices_local_replica(const ckpt_devices *devices, size_t index);
 
 /* Each thread has a current device or none, which is NULL. It picks the component of a variable
- * that calls act on. A replica's is its own, and cannot be set. The full name that comes back lasts
- * until it changes. */
+ * that calls act on. In a replica it is that replica's device, and cannot be set.
+ * ckpt_current_device() gives the full name, which lasts until the current device changes. */
 CKPT_API int ckpt_set_current_device(const char *name);
 CKPT_API const char *ckpt_current_device(void);
 

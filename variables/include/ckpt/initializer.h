@@ -1,8 +1,8 @@
-/* The first values of a variable.
+/* The initial values of a variable.
  *
- * Mirrored and sync-on-read components all get one value, which is made once. With a seed, a
- * random value depends on nothing else but the shape and dtype, however it is sharded; each
- * component of a per-replica variable gets a stream of its own. */
+ * Mirrored and sync-on-read components all get one value, which is made once. With a seed, a random
+ * value depends on nothing else but the shape and dtype, however it is sharded; each component of a
+ * per-replica variable gets a stream of its own. */
 #ifndef CKPT_INITIALIZER_H
 #define CKPT_INITIALIZER_H
 
@@ -21,8 +21,8 @@ typedef enum ckpt_initializer_kind {
     CKPT_INIT_CALLBACK = 6        /* what `callback` writes */
 } ckpt_initializer_kind;
 
-/* Is given one component of a variable. `offset` is a shard's place, and otherwise all zeros.
- * Return CKPT_OK, or fail by ckpt_set_error(). */
+/* Your function that is given one component of a variable. `offset` is a shard's place, and
+ * otherwise all zeros. Return CKPT_OK, or fail by ckpt_set_error(). */
 typedef int (*ckpt_component_fn)(void *context, const ckpt_tensor *value, const int64_t *offset,
                                  size_t replica);
 

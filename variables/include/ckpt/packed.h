@@ -1,11 +1,12 @@
 /* Packed values and packed handles.
  *
  * Both are per-replica variables, so they are read, updated and saved like any other. A packed
- * value holds copies; a packed handle stands for separate variables. Each takes one part for each
- * of this process's replicas, of one dtype and any shapes.
+ * value holds copies of tensors. A packed handle presents existing plain variables as one, and
+ * shares their memory. Each takes one part for each of this process's replicas, of one dtype and
+ * any shapes.
  *
- * Given a `name`, the result joins the current scope. So a scope is a record of packed values, such
- * as the indices, values and shape of a sparse tensor. */
+ * Given a `name`, the result joins the current scope. So a scope can group several packed values,
+ * such as the indices, values and shape of a sparse tensor. */
 #ifndef CKPT_PACKED_H
 #define CKPT_PACKED_H
 
@@ -31,16 +32,16 @@ CKPT_API bool ckpt_variable_is_packed_handle(const ckpt_variable *variable);
 /* A copy of one component of any variable, as a plain variable on that component's device. */
 CKPT_API int ckpt_variable_unpack(const ckpt_variable *packed, size_t index, ckpt_variable **out);
 
-/* A plain variable that is one component, whatever the current device is later. Of a packed handle,
- * it is the variable that was packed. Otherwise replica i's is called NAME/replica_i, but replica
- * 0's is NAME, and this process's shard i is NAME/part_i. Refused for a resizable variable, whose
- * memory moves. */
+/* A plain variable that shares the memory of one component, whatever the current device is later.
+ * For a packed handle, it is the variable that was packed. Otherwise it is named NAME for replica
+ * 0, NAME/replica_i for replica i, and NAME/part_i for this process's shard i. Refused for a
+ * resizable variable, whose memory moves. */
 CKPT_API int ckpt_variable_bind(ckpt_variable *variable, size_t index, ckpt_variable **out);
 
 #define CKPT_UNKNOWN_EXTENT (-1)
 
 /* The shape that this process's components share, with CKPT_UNKNOWN_EXTENT where they differ.
- * CKPT_ERR_SHAPE if their ranks do. */
+ * CKPT_ERR_SHAPE if their numbers of axes differ. */
 CKPT_API int ckpt_variable_common_shape(const ckpt_variable *packed, uint32_t *rank,
                                         int64_t shape[CKPT_MAX_RANK]);
 

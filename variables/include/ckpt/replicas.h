@@ -22,7 +22,8 @@ typedef int (*ckpt_replica_fn)(void *context, size_t replica);
  *
  * Collective if the list spans processes, even for a process that has no replica in it. All then
  * get the same status, and only the calling thread uses the group. A process with no replica gets
- * no result and runs no merge function, so in such a run those cannot save or restore. */
+ * no result and runs no merge function. So if there is such a process, a merge function must not
+ * save or restore. */
 CKPT_API int ckpt_replicas_run(ckpt_devices *devices, ckpt_replica_fn function, void *context,
                                ckpt_variable **result);
 
@@ -33,13 +34,15 @@ CKPT_API bool ckpt_in_replica(void);
 CKPT_API size_t ckpt_replica_id(void);
 CKPT_API size_t ckpt_replica_count(void);
 
-/* Describes this replica's part of a value that has one for each replica of the run. */
+/* Describes this replica's component of `packed`, which must have one for each replica of the
+ * run. */
 CKPT_API int ckpt_replica_argument(const ckpt_variable *packed, ckpt_tensor *out);
 
 /* Copies this replica's part of the run's result. Shapes may differ between replicas. */
 CKPT_API int ckpt_replica_return(const ckpt_tensor *value);
 
-/* Runs across replicas, with the arguments of this process's replicas, in their order. */
+/* A merge function runs once for all replicas. It gets the arguments of this process's replicas, in
+ * their order. */
 typedef int (*ckpt_merge_fn)(void *const *arguments, size_t count, void **result);
 
 /* Joint. While all replicas pause, `function` runs once in each process, on the thread that began

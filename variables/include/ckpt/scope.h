@@ -27,12 +27,13 @@ CKPT_API int ckpt_scope_new(const ckpt_scope_options *options, ckpt_scope **out)
 /* A scope keeps its variables alive, and a thread that is in it keeps it alive. */
 CKPT_API void ckpt_scope_free(ckpt_scope *scope);
 
-/* Puts this thread in `scope`, or leaves it in the current one if that is NULL. Unless it is NULL,
- * "NAME/" is added to the path ahead of new names. Entering another scope starts a new path. */
+/* Puts this thread in `scope`, or leaves it in the current one if that is NULL. If `name` is not
+ * NULL, new variables get "NAME/" added to their paths. Entering another scope starts a new
+ * path. */
 CKPT_API int ckpt_scope_enter(ckpt_scope *scope, const char *name);
 
-/* Undoes the last ckpt_scope_enter(). The end of a replica's or merge function undoes those that
- * it made, and it cannot undo any others. */
+/* Undoes the last ckpt_scope_enter(). A replica's function or a merge function can leave only the
+ * scopes that it entered, and leaves them all when it returns. */
 CKPT_API int ckpt_scope_leave(void);
 
 /* The variable with this whole path, or NULL. */

@@ -39,14 +39,15 @@ CKPT_API int ckpt_assignment_new(const ckpt_topology *topology, const int32_t *c
                                  ckpt_assignment **out);
 CKPT_API void ckpt_assignment_free(ckpt_assignment *assignment);
 
-/* A replica's host is that of its first core. The last two count the hosts that have a replica, and
- * the replicas of the host that has most. */
+/* A replica's host is that of its first core. The host count is of the hosts that have a replica.
+ * Replicas per host is the most that any one host has. */
 CKPT_API size_t ckpt_assignment_replica_count(const ckpt_assignment *assignment);
 CKPT_API size_t ckpt_assignment_cores_per_replica(const ckpt_assignment *assignment);
 CKPT_API size_t ckpt_assignment_host_count(const ckpt_assignment *assignment);
 CKPT_API size_t ckpt_assignment_replicas_per_host(const ckpt_assignment *assignment);
 
-/* The list of each replica's core number `core`; NULL if they have no such core. */
+/* A device list with one core of each replica: its core number `core`; NULL if they have no such
+ * core. */
 CKPT_API ckpt_devices *ckpt_assignment_devices(const ckpt_assignment *assignment, size_t core);
 
 /* CPU:0 of the replica's host; NULL if there is no such replica. */

@@ -1,8 +1,9 @@
 /* Variables, which are values that are spread over devices.
  *
- * A variable holds the components that are in this process. Their memory is the library's own,
- * borrowed from the caller, or out of the host's reach and moved by callbacks. Threads may share a
- * variable, but nothing locks its values, except as <ckpt/update.h> says. */
+ * A component is the part of a variable on one device, and a variable holds those that are in this
+ * process. Their memory is allocated by the library, or borrowed from the caller, or is on an
+ * accelerator and reached through callbacks. Threads may share a variable, but nothing locks its
+ * values, except as <ckpt/update.h> says. */
 #ifndef CKPT_VARIABLE_H
 #define CKPT_VARIABLE_H
 
@@ -75,8 +76,9 @@ typedef struct ckpt_variable_spec {
     uint32_t rank;
     uint32_t shard_axis;   /* a sharded variable without `components` is split evenly on it */
     const int64_t *shape;  /* of a sharded variable's whole value; otherwise of each component */
-    ckpt_devices *devices; /* a plain variable is on the first. NULL: the scope's choice; else the
-                              run's devices, unless it is plain; else CPU:0 alone */
+    ckpt_devices *devices; /* a plain variable is on the first. If NULL: the scope's
+                              devices; failing that, the run's (not for a plain variable);
+                              failing that, CPU:0 */
 
     /* This process's components, where the defaults will not do. A sharded variable has any number
      * for each replica, and other kinds have one. Whether shards tile the shape is checked when
@@ -98,8 +100,9 @@ typedef struct ckpt_variable_spec {
  * values.
  *
  * In a run, the first replica of each process makes the variable, and the others wait for it and
- * get references to the same one. Their requests are matched by name, less any "_NUMBER" that ends
- * a part of it, and then by order. CKPT_ERR_CONFLICT if one has no match, or a different spec. */
+ * get references to the same one. The replicas' calls are matched by name, ignoring a "_NUMBER" at
+ * the end of any part of it, and then by their order. CKPT_ERR_CONFLICT if one has no match, or a
+ * different spec. */
 CKPT_API int ckpt_variable_new(const ckpt_variable_spec *spec, ckpt_variable **out);
 
 /* Gives up the caller's reference. A checkpoint that tracks the variable has one of its own. */
@@ -116,8 +119,9 @@ CKPT_API uint32_t ckpt_variable_rank(const ckpt_variable *variable);
 CKPT_API const int64_t *ckpt_variable_shape(const ckpt_variable *variable);
 CKPT_API ckpt_devices *ckpt_variable_devices(const ckpt_variable *variable);
 
-/* In place of a component's index: the first on the current device, or this process's first if
- * there is no current device. A plain variable's one component serves every device. */
+/* Pass this as a component's index to mean the first component on the current device. With no
+ * current device, it means this process's first. A plain variable's one component serves every
+ * device. */
 #define CKPT_CURRENT (SIZE_MAX / 2)
 
 /* This process's components, in order of replica. In `*out`, the shape,
@@ -126,8 +130,8 @@ CKPT_API size_t ckpt_variable_component_count(const ckpt_variable *variable);
 CKPT_API int ckpt_variable_component(const ckpt_variable *variable, size_t index,
                                      ckpt_component *out);
 
-/* A component's first element; NULL if there is no such component or it is behind callbacks. Only
- * that of a resizable variable ever moves. */
+/* A component's first element; NULL if there is no such component or it is behind callbacks. The
+ * address never changes, unless the variable is resizable. */
 CKPT_API void *ckpt_variable_data(const ckpt_variable *variable, size_t index);
 
 /* Describes a component that is in host memory. */

@@ -27,11 +27,11 @@ CKPT_API int ckpt_evaluator_new(const ckpt_model *model, const char *function,
                                 const ckpt_evaluator_options *options, ckpt_evaluator **out);
 CKPT_API void ckpt_evaluator_free(ckpt_evaluator *evaluator);
 
-/* The results of one call. They do not depend on anything else. */
+/* The results of one call. They stay valid after the evaluator and the model are freed. */
 typedef struct ckpt_outputs ckpt_outputs;
 
-/* Runs the function as one replica, with the variables' current values: that replica's component of
- * each, the one of a plain variable, and the whole of a sharded one. Those must be in this
+/* Runs the function as one replica, with the variables' current values. It sees the whole of a
+ * plain or sharded variable, and that replica's component of any other. Those must be in this
  * process's host memory. It is neither joint nor collective.
  *
  * `names` says which input each tensor is; if it is NULL they are in the signature's order. Each

@@ -8,16 +8,16 @@
  * it was, unless the call says otherwise. A returned pointer, and one that comes back through
  * `borrowed`, belongs to the handle that gave it and lasts as long. A call keeps no pointer to a
  * string, array or struct that it is given, unless it says so. Freeing NULL does nothing, and a
- * function that returns no status takes a NULL handle for an empty one.
+ * function that returns no status treats a NULL handle as an empty object.
  *
  * Separate handles may be used from separate threads, and each header says what threads may share.
  *
- * A struct that starts with `struct_size` may grow at its end in later versions. Make one with its
- * macro, which sets the size, also where a call is to fill it. Zero is every field's default, a
- * field named `reserved` must be 0, and NULL options mean all defaults. Unknown flags are refused,
- * and so are fields that the library is too old to know. In an array, all have one size. In C++
- * these macros need C++20 and the fields in their order, and the result has no address until it is
- * put in a variable. */
+ * A struct that starts with `struct_size` may grow at its end in later versions. Always make one
+ * with its macro, which sets the size, even if a call is to fill it in. Zero is every field's
+ * default, a field named `reserved` must be 0, and NULL options mean all defaults. Unknown flags
+ * are refused, and so are fields that the library is too old to know. The structs in an array must
+ * all have the same size. In C++ these macros need C++20 and the fields in their order, and the
+ * result has no address until it is put in a variable. */
 #ifndef CKPT_STATUS_H
 #define CKPT_STATUS_H
 
@@ -70,7 +70,8 @@ CKPT_API const char *ckpt_last_error(void);
 /* The `errno` behind this thread's last failure, or 0 if it did not come from the system. */
 CKPT_API int ckpt_last_errno(void);
 
-/* Sets this thread's message and returns `status`. A callback fails by returning its result. */
+/* Sets this thread's message and returns `status`. To fail in a callback, return what this
+ * returns. */
 CKPT_API int ckpt_set_error(int status, const char *format, ...) CKPT_PRINTF(2, 3);
 
 typedef enum ckpt_warning_kind {

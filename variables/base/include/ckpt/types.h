@@ -69,7 +69,7 @@ typedef enum ckpt_aggregation {
     CKPT_AGGREGATE_FIRST = 3
 } ckpt_aggregation;
 
-/* Names as the manifest spells them, such as "bfloat16"; NULL for a number that is none. */
+/* Names as the manifest spells them, such as "bfloat16"; NULL for an invalid value. */
 CKPT_API const char *ckpt_dtype_name(ckpt_dtype dtype);
 CKPT_API const char *ckpt_kind_name(ckpt_kind kind);
 CKPT_API const char *ckpt_aggregation_name(ckpt_aggregation aggregation);
@@ -77,10 +77,10 @@ CKPT_API const char *ckpt_aggregation_name(ckpt_aggregation aggregation);
 /* The dtype that has this name. */
 CKPT_API int ckpt_dtype_parse(const char *name, ckpt_dtype *out);
 
-/* The bytes in one element; 0 for a number that is no dtype. */
+/* The bytes in one element; 0 for an invalid dtype. */
 CKPT_API size_t ckpt_dtype_size(ckpt_dtype dtype);
 
-/* CKPT_CLASS_NONE for a number that is no dtype. */
+/* CKPT_CLASS_NONE for an invalid dtype. */
 CKPT_API ckpt_dtype_class ckpt_dtype_classify(ckpt_dtype dtype);
 
 /* Converts `count` adjacent elements, which need no alignment. Floats round to the nearest, ties
@@ -90,8 +90,9 @@ CKPT_API ckpt_dtype_class ckpt_dtype_classify(ckpt_dtype dtype);
 CKPT_API int ckpt_cast(void *to, ckpt_dtype to_dtype, const void *from, ckpt_dtype from_dtype,
                        size_t count);
 
-/* Told how many tensor bytes a call has moved, on the thread that runs the call. Return 0 to go
- * on, or anything else to make the call fail with CKPT_ERR_CANCELLED. */
+/* Your function that is told how many tensor bytes a call has moved. It runs on the thread that
+ * runs the call. Return 0 to go on, or anything else to make the call fail with
+ * CKPT_ERR_CANCELLED. */
 typedef int (*ckpt_progress_fn)(void *context, uint64_t done, uint64_t total);
 
 CKPT_END_DECLS
