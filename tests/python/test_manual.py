@@ -80,9 +80,10 @@ def a_killed_job(run, code):
     page = (ROOT / "docs/tutorial-python.md").read_text()
     launches = re.findall(r"(?m)^(?:KILL_AT=(\d+) )?torchrun (.*?) +# (.*)", page)
     assert len(launches) == 2
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--local-addr=127.0.0.1"]
     for kill_at, arguments, printed in launches:
         ended = subprocess.run(
-            [sys.executable, "-m", "torch.distributed.run", *shlex.split(arguments)],
+            [*torchrun, *shlex.split(arguments)],
             env=os.environ | {"KILL_AT": kill_at, "GLOO_SOCKET_IFNAME": "lo"},
             capture_output=True,
             text=True,
