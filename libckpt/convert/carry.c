@@ -4,6 +4,7 @@
 #include "format/native/native.h"
 #include "format/source/attachment.h"
 #include "format/storage/folder.h"
+#include "libckpt/read/tree_notes.h"
 
 #include <inttypes.h>
 
@@ -30,18 +31,41 @@ static int carry_metadata(ckpt__draft *draft, const ckpt__input *input)
     return ckpt__dictionary_merge(to, from);
 }
 
-/* Annotations describe a tree of names, and would be wrong about any other. */
+static int list_old_names(const ckpt_conversion *conversion, ckpt__dictionary *old_names)
+{
+    for (size_t i = 0; i < conversion->choices.count; i++) {
+        const ckpt__choice *choice = &conversion->choices.items[i];
+        if (choice->new_name && strcmp(choice->new_name, choice->name) != 0)
+            CKPT_TRY(ckpt__dictionary_set(old_names, choice->new_name, choice->name));
+    }
+    return CKPT_OK;
+}
+
+static int carry_tree_notes(ckpt__draft *draft, const ckpt__dictionary *from)
+{
+    ckpt__dictionary old_names = {0};
+    int status = list_old_names(draft->conversion, &old_names);
+    if (status == CKPT_OK)
+        status = ckpt__tree_notes_carry(&draft->view->catalog.annotations, from, &old_names);
+    ckpt__dictionary_clear(&old_names);
+    return status;
+}
+
+/* Annotations describe a tree of names, and but for Python's would be wrong about any other. */
 static int carry_annotations(ckpt__draft *draft, const ckpt__input *input)
 {
     const ckpt__dictionary *from = &input->source->catalog.annotations;
     if (draft->conversion->inputs.count == 1 && ckpt__conversion_keeps_names(draft->conversion))
         return ckpt__dictionary_merge(&draft->view->catalog.annotations, from);
+    bool keeps_tree = draft->conversion->inputs.count == 1 && !draft->exporting;
     for (size_t i = 0; i < from->pairs.count; i++)
-        CKPT_TRY(ckpt__catalog_warn(&draft->conversion->report,
-                                    "the annotation '%s' of %s is left out, as the names that it "
-                                    "describes have changed",
-                                    from->pairs.items[i].key, input->label));
-    return CKPT_OK;
+        if (!keeps_tree || !ckpt__is_tree_note(from->pairs.items[i].key))
+            CKPT_TRY(
+                ckpt__catalog_warn(&draft->conversion->report,
+                                   "the annotation '%s' of %s is left out, as the names that it "
+                                   "describes have changed",
+                                   from->pairs.items[i].key, input->label));
+    return keeps_tree ? carry_tree_notes(draft, from) : CKPT_OK;
 }
 
 static const ckpt__attachment *find_like(const ckpt__catalog *catalog, const ckpt__attachment *like)

@@ -2,12 +2,18 @@
 #include "variables/group/group.h"
 #include "variables/variable/access.h"
 
-static int copy_remap(ckpt_restore *restore, const ckpt_restore_options *options)
+int ckpt__check_remap(const ckpt_restore_options *options)
 {
     if ((unsigned)options->remap > CKPT_REMAP_LIST)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "unknown remap %d", (int)options->remap);
     if ((options->remap == CKPT_REMAP_LIST) != (options->remap_list && options->remap_count))
         return ckpt__fail(CKPT_ERR_ARGUMENT, "CKPT_REMAP_LIST and a remap list go together");
+    return CKPT_OK;
+}
+
+static int copy_remap(ckpt_restore *restore, const ckpt_restore_options *options)
+{
+    CKPT_TRY(ckpt__check_remap(options));
     size_t count = options->remap_list ? options->remap_count : 0;
     restore->remap = (ckpt__remap){
         options->remap,

@@ -142,6 +142,18 @@ static int describe(ckpt_restore *restore, ckpt_finding finding, ckpt__buffer *t
     return text->status;
 }
 
+static int refuse(const ckpt_restore *restore, const char *lists)
+{
+    ckpt__buffer advice = {0};
+    bool advised = ckpt__restore_suggest_prefix(restore, &advice);
+    int status = advice.status;
+    if (status == CKPT_OK)
+        status = ckpt__fail(CKPT_ERR_UNMATCHED, "%s%s%s", lists, advised ? "; " : "",
+                            advised ? (const char *)advice.items : "");
+    ckpt__buffer_clear(&advice);
+    return status;
+}
+
 /* `findings` has a bit for each list that must be empty. */
 static int require_none(ckpt_restore *restore, unsigned findings)
 {
@@ -151,7 +163,7 @@ static int require_none(ckpt_restore *restore, unsigned findings)
         if (findings & 1U << i)
             status = describe(restore, (ckpt_finding)i, &text);
     if (status == CKPT_OK && text.count > 0)
-        status = ckpt__fail(CKPT_ERR_UNMATCHED, "%s", (const char *)text.items);
+        status = refuse(restore, (const char *)text.items);
     ckpt__buffer_clear(&text);
     return status;
 }

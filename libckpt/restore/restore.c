@@ -43,7 +43,7 @@ static int check_and_plan(struct attempt *attempt)
                 &attempt->filling, restore, claim,
                 (ckpt__part){restore->source, claim->entry, claim->component}, NULL));
     }
-    return CKPT_OK;
+    return ckpt__restore_warn_of_no_match(restore);
 }
 
 static int begin(struct attempt *attempt, ckpt__source *source, const ckpt_restore_options *options)

@@ -1,6 +1,7 @@
 /* The state of one restore, from which both its report and its pending values follow. */
 #pragma once
 
+#include "base/bytes.h"
 #include "format/source/source.h"
 #include "format/storage/folder.h"
 #include "libckpt/read/plan.h"
@@ -54,6 +55,8 @@ struct ckpt_restore {
     ckpt__arena name_arena, arena;
 };
 
+int ckpt__check_remap(const ckpt_restore_options *options);
+
 /* A restore of which nothing is claimed yet. */
 int ckpt__restore_new(ckpt__source *source, ckpt_group *group, const ckpt_restore_options *options,
                       ckpt_restore **out);
@@ -87,3 +90,10 @@ int ckpt__restore_share_names(ckpt_restore *restore, int status, bool first);
 
 /* CKPT_ERR_UNMATCHED if a whole variable is missing or left over. */
 int ckpt__restore_check_strict(ckpt_restore *restore);
+
+/* If the program has names and none is stored, but some would be under another prefix, this says
+ * so in `text`. */
+bool ckpt__restore_suggest_prefix(const ckpt_restore *restore, ckpt__buffer *text);
+
+/* Warns if the program has names and none is stored. */
+int ckpt__restore_warn_of_no_match(const ckpt_restore *restore);

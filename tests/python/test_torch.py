@@ -70,7 +70,7 @@ def test_loaded_tensors_of_one_shape_have_their_own_memory(path):
 
 def test_memory_that_is_out_of_reach_passes_through_bounded_buffers(path, monkeypatch):
     """A conjugate view takes the path of a tensor on an accelerator."""
-    from ckpt._frameworks._torch import _Copier
+    from ckpt._frameworks._dense import _Copier
 
     sizes = []
     for name in ("read", "write"):

@@ -39,13 +39,22 @@ typedef struct ckpt_restore_options {
 
 #define CKPT_RESTORE_OPTIONS(...) CKPT_SIZED(ckpt_restore_options, __VA_ARGS__)
 
+/* Which of `stored_count` components that differ goes to `replica`, of `replica_count`, when a
+ * variable is restored into the kind that saved it: CKPT_PER_REPLICA or CKPT_MIRRORED. `*component`
+ * is `stored_count` if the replica keeps its value. With this, what you keep for each rank outside
+ * any variable, such as an asset, can follow the variables. */
+CKPT_API int ckpt_restore_route(const ckpt_restore_options *options, ckpt_kind kind,
+                                size_t stored_count, size_t replica_count, size_t replica,
+                                size_t *component);
+
 /* The report of one restore. It changes when variables are added to the checkpoint object, so use
  * it under that object's rules for threads. Either may be freed first. */
 typedef struct ckpt_restore ckpt_restore;
 
 /* Collective. Fills the tracked variables from `path`, which may be in any format that a reader
  * opens. Stored names that no rank tracks stay pending, and fill variables that are tracked or
- * created later; where several restores have a name, the newest wins.
+ * created later; where several restores have a name, the newest wins. If variables are tracked and
+ * none of their names is stored, it leaves a warning that gives the prefix that would match.
  *
  * Names, shapes, dtypes and the sizes of files are checked before the first byte is written, so a
  * mismatch changes nothing and gives no report. If it fails later, as on a damaged chunk, `*out` is

@@ -8,8 +8,8 @@ from torch.distributed.tensor import empty as empty_dtensor
 
 from ckpt._ffi._marks import MEAN, MIRRORED, SHARDED, SUM, Kind
 from ckpt._ffi._memory import Piece, Shape, Spread
+from ckpt._frameworks._dense import code_of, view
 from ckpt._frameworks._placements import Split, held_boxes
-from ckpt._frameworks._torch import code_of, view
 
 _SHARDS = ("Shard", "_StridedShard")
 _PARTIALS = {"sum": SUM, "avg": MEAN}

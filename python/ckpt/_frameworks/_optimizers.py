@@ -13,7 +13,7 @@ import torch
 
 from ckpt._ffi._errors import MismatchError
 from ckpt._ffi._reader import Entry
-from ckpt._frameworks import _torch
+from ckpt._frameworks import _dense
 from ckpt._trees._build import Maker
 from ckpt._trees._match import Place, Plan, Result, Step
 from ckpt._trees._states import State, Survey
@@ -88,7 +88,7 @@ def _is_elementwise(optimizer: Any) -> bool:
 
 def _slot_maker(parameter: Any, cast: bool, elementwise: bool) -> Maker:
     def make(path: Keys, entry: Entry) -> Any:
-        dtype = _torch.dtype_of(entry.dtype)
+        dtype = _dense.dtype_of(entry.dtype)
         if not entry.shape and (parameter.ndim or path[-1] == "step"):
             return torch.empty((), dtype=dtype, device="cpu")  # load_state_dict moves it if need be
         fits = len(entry.shape) == parameter.ndim and all(
@@ -103,7 +103,7 @@ def _slot_maker(parameter: Any, cast: bool, elementwise: bool) -> Maker:
             dtype = parameter.dtype
         if entry.shape == tuple(parameter.shape) and parameter.layout is torch.strided:
             return torch.empty_like(parameter, dtype=dtype, requires_grad=False)
-        if _torch.is_dtensor(parameter):
+        if _dense.is_dtensor(parameter):
             from ckpt._frameworks._dtensor import empty_beside
 
             return empty_beside(parameter, dtype, entry.shape)

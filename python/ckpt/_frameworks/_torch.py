@@ -1,128 +1,23 @@
-"""PyTorch tensors as leaves."""
+"""PyTorch tensors of every sort as leaves."""
 
-import functools
-import sys
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from ckpt._ffi._memory import (
-    CODES,
-    DTYPES,
-    Batch,
-    Box,
-    Form,
-    Shape,
-    View,
-    require_distinct_elements,
-    unsupported_dtype,
-)
+from ckpt._ffi._memory import View, require_distinct_elements
+from ckpt._frameworks import _sparse
+from ckpt._frameworks._dense import ORDINARY, adopt, batch, empty, empty_batch, is_dtensor, view
 from ckpt._frameworks._registry import Contents
 
-_CODES = {getattr(torch, d.name): code for code, d in DTYPES.items() if hasattr(torch, d.name)}
-_DTYPES = {code: dtype for dtype, code in _CODES.items()}
-_ORDINARY = (torch.Tensor, torch.nn.Parameter)
-# Freed memory leaves a null pointer plus the offset of a view, in elements of at most this size.
-_WIDEST = 16
-_SPARSE_INDICES = {
-    "sparse_coo": ("indices",),
-    "sparse_csr": ("crow_indices", "col_indices"),
-    "sparse_bsr": ("crow_indices", "col_indices"),
-    "sparse_csc": ("ccol_indices", "row_indices"),
-    "sparse_bsc": ("ccol_indices", "row_indices"),
-}
-
-
-def dtype_of(code: int) -> Any:
-    if code not in _DTYPES:
-        raise TypeError(f"this version of PyTorch has no {DTYPES[code]}")
-    return _DTYPES[code]
-
-
-def code_of(dtype: Any) -> int:
-    if dtype not in _CODES:
-        raise unsupported_dtype(dtype)
-    return _CODES[dtype]
-
-
-class _Copier:
-    """For a tensor on an accelerator, or one whose memory lacks a pending negation."""
-
-    def __init__(self, tensor: Any) -> None:
-        self._tensor = tensor.detach()
-
-    def read(self, box: Box, host: NDArray[Any]) -> None:
-        with torch.inference_mode():
-            adopt(host, "").copy_(self._tensor[box])
-
-    def write(self, box: Box, host: NDArray[Any]) -> None:
-        with torch.inference_mode():
-            self._tensor[box].copy_(adopt(host, ""))
-        _synchronize(self._tensor.device)
-
-
-def _synchronize(device: Any) -> None:
-    """The library's threads use the default stream, and training may use others."""
-    if device.type != "cpu":
-        getattr(torch, device.type).synchronize(*([] if device.type == "mps" else [device]))
-
-
-@functools.lru_cache(maxsize=4096)
-def _form(dtype: Any, shape: Shape, strides: Shape) -> Form:
-    return Form(code_of(dtype), tuple(shape), tuple(step * dtype.itemsize for step in strides))
-
-
-@functools.lru_cache(maxsize=4096)
-def _target_form(dtype: Any, shape: Shape, strides: Shape) -> Form:
-    form = _form(dtype, shape, strides)
-    require_distinct_elements(form)
-    return form
-
-
-def view(tensor: Any) -> View:
-    if type(tensor) not in _ORDINARY:
-        tensor = _unwrap(tensor)
-    if tensor.is_nested:
-        raise TypeError("a nested tensor cannot be stored; store its values and its offsets")
-    form = _form(tensor.dtype, tensor.shape, tensor.stride())
-    if tensor.is_cpu and not tensor.is_conj() and not tensor.is_neg():
-        address = tensor.data_ptr()
-        low = address <= tensor.storage_offset() * _WIDEST
-        if low and 0 not in form.shape and not tensor.untyped_storage().nbytes():
-            raise ValueError("the tensor's memory has been freed")
-        return View(form, address, tensor)
-    if tensor.is_meta:
-        raise ValueError("the tensor is on the meta device, so it has no memory; use to_empty()")
-    _synchronize(tensor.device)
-    # The address is only for telling tied tensors, which a pending negation would defeat.
-    return View(form, 0 if tensor.is_cpu else tensor.data_ptr(), tensor, _Copier(tensor))
-
-
-def _unwrap(tensor: Any) -> Any:
-    kind = type(tensor)
-    if kind.__name__ == "AsyncCollectiveTensor":
-        return tensor.wait()
-    if torch.nn.parameter.is_lazy(tensor):
-        raise ValueError("the tensor of a lazy module has no shape until the module has run once")
-    if kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
-        raise TypeError(f"a {kind.__name__} cannot be stored, as its memory is not its values")
-    return tensor
-
-
-def is_dtensor(value: object) -> bool:
-    module = sys.modules.get("torch.distributed.tensor")
-    return module is not None and isinstance(value, module.DTensor)
+__all__ = ["adopt", "batch", "empty", "empty_batch", "source", "target"]
 
 
 def _contents(tensor: Any) -> Contents:
-    if type(tensor) not in _ORDINARY and is_dtensor(tensor):
+    if type(tensor) not in ORDINARY and is_dtensor(tensor):
         from ckpt._frameworks import _dtensor
 
         return _dtensor.contents(tensor)
-    return view(tensor) if tensor.layout is torch.strided else _sparse_parts(tensor.detach())
+    return view(tensor) if tensor.layout is torch.strided else _sparse.parts_of(tensor.detach())
 
 
 def source(array: Any, marked: bool) -> tuple[str, Contents]:
@@ -136,89 +31,3 @@ def target(array: Any, marked: bool) -> tuple[Contents, None]:
     # Autograd and caches of derived weights must learn that the values change.
     torch.autograd.graph.increment_version(array)
     return contents, None
-
-
-def _increment_versions(tensors: list[Any]) -> None:
-    try:
-        torch.autograd.graph.increment_version(tensors)
-    except (RuntimeError, TypeError):  # an older PyTorch takes one at a time
-        for tensor in tensors:
-            torch.autograd.graph.increment_version(tensor)
-
-
-def batch(arrays: list[Any], target: bool) -> tuple[str, Batch] | None:
-    forms, addresses = [], []
-    form_of, strided = _target_form if target else _form, torch.strided
-    for tensor in arrays:
-        if type(tensor) not in _ORDINARY or tensor.layout is not strided or tensor.is_nested:
-            return None
-        dtype = tensor.dtype
-        if not tensor.is_cpu or tensor.is_neg() or (dtype.is_complex and tensor.is_conj()):
-            return None
-        if (address := tensor.data_ptr()) <= tensor.storage_offset() * _WIDEST:
-            return None
-        forms.append(form_of(dtype, tensor.shape, tensor.stride()))
-        addresses.append(address)
-    if target:
-        _increment_versions(arrays)
-    return "torch", Batch(forms, addresses, arrays)
-
-
-def empty_batch(forms: list[Form]) -> Batch:
-    """`empty_like` takes half the time of `empty`, which has more arguments to parse."""
-    tensors, first = [], dict[Form, Any]()
-    for form in forms:
-        if (like := first.get(form)) is None:
-            first[form] = tensor = torch.empty(form.shape, dtype=dtype_of(form.dtype), device="cpu")
-        else:
-            tensor = torch.empty_like(like)
-        tensors.append(tensor)
-    return Batch(forms, list(map(torch.Tensor.data_ptr, tensors)), tensors)
-
-
-def empty(dtype: int, shape: Shape, tag: str) -> tuple[View, Callable[[], Any]]:
-    tensor = torch.empty(shape, dtype=dtype_of(dtype), device="cpu")
-    return View(Form(dtype, shape), tensor.data_ptr(), tensor), lambda: tensor
-
-
-def adopt(array: NDArray[Any], tag: str) -> Any:
-    dtype = dtype_of(CODES[array.dtype])
-    if array.size == 0:
-        return torch.empty(array.shape, dtype=dtype, device="cpu")
-    return torch.from_numpy(array.reshape(-1).view(np.uint8)).view(dtype).reshape(array.shape)
-
-
-def _sparse_parts(tensor: Any) -> dict[str, Any]:
-    layout = str(tensor.layout).removeprefix("torch.")
-    if layout not in _SPARSE_INDICES:
-        raise TypeError(f"a tensor with the layout {tensor.layout} cannot be stored")
-    parts = {"layout": layout, "shape": torch.tensor(tensor.shape, dtype=torch.int64, device="cpu")}
-    if layout == "sparse_coo":
-        coalesced = tensor.is_coalesced()
-        return parts | {
-            "indices": tensor._indices(),
-            "values": tensor._values(),
-            "coalesced": coalesced,
-        }
-    return parts | {name: getattr(tensor, name)() for name in (*_SPARSE_INDICES[layout], "values")}
-
-
-def assemble_sparse(parts: dict[str, Any]) -> Any:
-    """The indices come from a file, so PyTorch is told to check them."""
-    layout, shape = parts["layout"], parts["shape"].tolist()
-    arrays = [parts[name] for name in (*_SPARSE_INDICES[layout], "values")]
-    if layout == "sparse_coo":
-        return torch.sparse_coo_tensor(
-            *arrays, shape, is_coalesced=parts["coalesced"], check_invariants=True
-        )
-    return torch.sparse_compressed_tensor(
-        *arrays, shape, layout=getattr(torch, layout), check_invariants=True
-    )
-
-
-def assign_sparse(tensor: Any, value: Any) -> None:
-    with torch.no_grad():
-        value = value.to(device=tensor.device, dtype=tensor.dtype)
-        if tensor.layout is not torch.sparse_coo:
-            tensor.resize_as_sparse_(value)
-        tensor.copy_(value)

@@ -108,9 +108,9 @@ class Builder:
             return list(items.values())
         if node.type == "sparse" and self._framework in (None, "torch", "pt"):
             _registry.named("torch")
-            from ckpt._frameworks._torch import assemble_sparse
+            from ckpt._frameworks import _sparse
 
-            return assemble_sparse(items)
+            return _sparse.assemble(items)
         return _CONTAINERS.get(node.type, dict)(items)
 
     def _into(self, name: str, array: Any, kind: Kind) -> Getter:

@@ -139,7 +139,8 @@ class Plan:
         return lambda: Result(make(), detached=not isinstance(array, np.generic))
 
     def _sparse(self, tensor: Any, parts: dict[str, Any], path: Keys, place: Place) -> Step | None:
-        from ckpt._frameworks._torch import assign_sparse, code_of
+        from ckpt._frameworks import _sparse
+        from ckpt._frameworks._dense import code_of
 
         node = self._node(path, place)
         if node is None or node.type != "sparse":
@@ -159,7 +160,7 @@ class Plan:
 
         def step() -> Result:
             with contextlib.suppress(Unfilled):
-                assign_sparse(tensor, get())
+                _sparse.assign(tensor, get())
             return Result(tensor)
 
         return step

@@ -96,7 +96,7 @@ class Survey:
     def holds_dtensors(self) -> bool:
         if "torch.distributed.tensor" not in sys.modules:
             return False
-        from ckpt._frameworks._torch import is_dtensor
+        from ckpt._frameworks._dense import is_dtensor
 
         for _, value in self._objects(self.tree, ()):
             tensors = [value]

@@ -1,0 +1,125 @@
+/* What to say of a restore that matches no name: the change of prefix that would match most. */
+#include "base/warning.h"
+#include "libckpt/restore/restore.h"
+
+#include <string.h>
+
+enum {
+    SAMPLED_CLAIMS = 8,
+    GUESSES_FOR_EACH = 4
+};
+
+/* The first `ours` bytes of `name` stand where the first `theirs` bytes of `stored` do. */
+struct guess {
+    const char *name, *stored;
+    size_t ours, theirs;
+    size_t matches;
+};
+
+static bool starts_part(const char *name, size_t at)
+{
+    return at == 0 || name[at - 1] == '/' || name[at - 1] == '.';
+}
+
+/* The length of the longest end that two names share, in whole parts. */
+static size_t shared_end(const char *a, const char *b)
+{
+    size_t i = strlen(a), k = strlen(b), shared = 0;
+    for (size_t length = 1; i > 0 && k > 0 && a[--i] == b[--k]; length++)
+        if (starts_part(a, i) && starts_part(b, k))
+            shared = length;
+    return shared;
+}
+
+static void count_matches(const ckpt_restore *restore, struct guess *guess, ckpt__buffer *scratch)
+{
+    for (size_t i = 0; i < restore->claims.count; i++) {
+        const char *name = restore->claims.items[i].name;
+        if (!name || strncmp(name, guess->name, guess->ours) != 0)
+            continue;
+        scratch->count = 0;
+        ckpt__put(scratch, guess->stored, guess->theirs);
+        ckpt__put_text(scratch, name + guess->ours);
+        guess->matches += scratch->status == CKPT_OK &&
+                          ckpt__index_find(&restore->source->catalog.names,
+                                           (const char *)scratch->items) != CKPT__NONE;
+    }
+}
+
+/* Tries the stored names that share most with `name`. */
+static void improve(const ckpt_restore *restore, const char *name, struct guess *best,
+                    ckpt__buffer *scratch)
+{
+    const ckpt__catalog *catalog = &restore->source->catalog;
+    size_t longest = 0, tried = 0;
+    for (size_t i = 0; i < catalog->entries.count; i++)
+        longest = CKPT_MAX(longest, shared_end(name, catalog->entries.items[i].name));
+    for (size_t i = 0; longest && tried < GUESSES_FOR_EACH && i < catalog->entries.count; i++) {
+        const char *stored = catalog->entries.items[i].name;
+        if (shared_end(name, stored) != longest)
+            continue;
+        struct guess guess = {name, stored, strlen(name) - longest, strlen(stored) - longest, 0};
+        count_matches(restore, &guess, scratch);
+        if (guess.matches > best->matches)
+            *best = guess;
+        tried++;
+    }
+}
+
+static void put_advice(ckpt__buffer *text, const struct guess *guess)
+{
+    int ours = (int)guess->ours, theirs = (int)guess->theirs;
+    ckpt__put_format(text, "%zu of your names would match ", guess->matches);
+    if (!ours)
+        ckpt__put_format(text, "with the prefix '%.*s'", theirs, guess->stored);
+    else if (!theirs)
+        ckpt__put_format(text, "without the prefix '%.*s'", ours, guess->name);
+    else
+        ckpt__put_format(text, "with the prefix '%.*s' in place of '%.*s'", theirs, guess->stored,
+                         ours, guess->name);
+}
+
+static bool matches_nothing(const ckpt_restore *restore)
+{
+    for (size_t i = 0; i < restore->claims.count; i++)
+        if (restore->claims.items[i].entry != CKPT__NONE)
+            return false;
+    return restore->claims.count > 0;
+}
+
+bool ckpt__restore_suggest_prefix(const ckpt_restore *restore, ckpt__buffer *text)
+{
+    if (!matches_nothing(restore))
+        return false;
+    struct guess best = {0};
+    ckpt__buffer scratch = {0};
+    size_t stride = restore->claims.count / SAMPLED_CLAIMS + 1;
+    for (size_t i = 0; i < restore->claims.count; i += stride)
+        if (restore->claims.items[i].name)
+            improve(restore, restore->claims.items[i].name, &best, &scratch);
+    text->status = text->status == CKPT_OK ? scratch.status : text->status;
+    ckpt__buffer_clear(&scratch);
+    if (best.matches > 0)
+        put_advice(text, &best);
+    return best.matches > 0;
+}
+
+int ckpt__restore_warn_of_no_match(const ckpt_restore *restore)
+{
+    const ckpt__catalog *catalog = &restore->source->catalog;
+    ckpt__buffer text = {0};
+    if (!matches_nothing(restore))
+        return CKPT_OK;
+    if (!ckpt__restore_suggest_prefix(restore, &text))
+        ckpt__put_format(&text, "you ask for '%s', and it has %s%s%s",
+                         restore->claims.items[0].name,
+                         catalog->entries.count ? "names such as '" : "no variables",
+                         catalog->entries.count ? catalog->entries.items[0].name : "",
+                         catalog->entries.count ? "'" : "");
+    int status = text.status;
+    if (status == CKPT_OK)
+        ckpt__warn(CKPT_WARNING_RESTORE, "%s: nothing was restored, as no name matches: %s",
+                   catalog->folder ? catalog->folder : "the source", (const char *)text.items);
+    ckpt__buffer_clear(&text);
+    return status;
+}
