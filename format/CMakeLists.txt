@@ -37,7 +37,7 @@ if(CKPT_CAN_ALIGN_JUMPS)
   target_compile_options(ckpt_format PRIVATE ${align_jumps})
 endif()
 
-ckpt_folder(storage)
+ckpt_folder(storage storage/disk)
 ckpt_folder(json)
 ckpt_folder(codec)
 ckpt_folder(graph)

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "format/native/file_names.h"
 
-#include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
 
@@ -94,10 +93,10 @@ static int fail_listing(int status, const char *folder, const char *what, struct
 static bool exists(const char *folder, const char *name, const char *rest)
 {
     char *path;
-    struct stat about;
+    ckpt__facts facts;
     if (ckpt__format(&path, "%s/%s%s", folder, name, rest) != CKPT_OK)
         return false;
-    bool found = ckpt__path_examine(path, &about) == CKPT_OK && !S_ISDIR(about.st_mode);
+    bool found = ckpt__examine(path, &facts) == CKPT_OK && facts.kind != CKPT__IS_FOLDER;
     free(path);
     return found;
 }
@@ -177,15 +176,14 @@ int ckpt__find_by_prefix(const char *path, char **out)
 {
     static const char *const endings[] = {".index", ".index.json"};
     for (size_t i = 0; i < CKPT_COUNT(endings); i++) {
-        struct stat about;
+        bool found;
         CKPT_TRY(ckpt__format(out, "%s%s", path, endings[i]));
-        int status = ckpt__path_examine(*out, &about);
-        if (status == CKPT_OK)
+        int status = ckpt__path_exists(*out, &found);
+        if (status == CKPT_OK && found)
             return CKPT_OK;
         free(*out);
         *out = NULL;
-        if (status != CKPT_ERR_NOT_FOUND && ckpt_last_errno() != ENAMETOOLONG)
-            return status;
+        CKPT_TRY(status);
     }
-    return ckpt__fail_errno(CKPT_ERR_NOT_FOUND, ENOENT, "cannot open %s", path);
+    return ckpt__fail_absent(path);
 }

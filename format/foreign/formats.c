@@ -104,17 +104,26 @@ static int open_folder(const char *path, bool raw_names, ckpt__source **out)
     return status == CKPT_ERR_NOT_FOUND ? ckpt__error_raise(&foreign) : status;
 }
 
-int ckpt__source_open(const char *path, bool raw_names, ckpt__source **out)
+static int open_path(const char *path, bool raw_names, ckpt__source **out)
 {
-    struct stat about;
-    *out = NULL;
-    if (!*path)
-        return ckpt__fail(CKPT_ERR_NOT_FOUND, "the path is empty");
-    int status = ckpt__path_examine(path, &about);
+    ckpt__facts facts;
+    int status = ckpt__examine(path, &facts);
     if (status == CKPT_ERR_NOT_FOUND)
         return open_found(ckpt__find_by_prefix, path, raw_names, out);
     CKPT_TRY(status);
-    return (S_ISDIR(about.st_mode) ? open_folder : open_file)(path, raw_names, out);
+    return (facts.kind == CKPT__IS_FOLDER ? open_folder : open_file)(path, raw_names, out);
+}
+
+int ckpt__source_open(const char *path, bool raw_names, ckpt__source **out)
+{
+    char *accepted;
+    *out = NULL;
+    if (!*path)
+        return ckpt__fail(CKPT_ERR_NOT_FOUND, "the path is empty");
+    CKPT_TRY(ckpt__path_accept(path, &accepted));
+    int status = open_path(accepted, raw_names, out);
+    free(accepted);
+    return status;
 }
 
 static const struct format *format_written_to(const char *path)

@@ -34,11 +34,11 @@ static int open_old(const char *folder, ckpt__source **out)
 
 static int check_destination(const ckpt__commit *commit)
 {
-    struct stat about;
-    int status = ckpt__path_examine(commit->folder, &about);
+    ckpt__facts facts;
+    int status = ckpt__examine(commit->folder, &facts);
     if (status != CKPT_OK)
         return status == CKPT_ERR_NOT_FOUND ? CKPT_OK : status;
-    if (!S_ISDIR(about.st_mode))
+    if (facts.kind != CKPT__IS_FOLDER)
         return ckpt__fail(CKPT_ERR_EXISTS, "%s already exists, and is not a folder",
                           commit->folder);
     ckpt__listing listing = {0};
@@ -64,8 +64,7 @@ int ckpt__commit_begin(ckpt__commit *commit)
 struct finishing {
     ckpt__commit *commit;
     ckpt__catalog *catalog;
-    char *draft, *final;
-    ckpt__buffer text, found;
+    ckpt__buffer text;
     ckpt__file file;
     ckpt__source *old;
 };
@@ -82,30 +81,21 @@ static int write_attachment(struct finishing *finishing, size_t number)
     CKPT_TRY(ckpt__arena_format(
         &finishing->catalog->arena, &copy.path, "%s/%s", finishing->commit->folder,
         ckpt__attachment_file_name(finishing->commit->id, number, attachment).text));
-    CKPT_TRY(ckpt__file_create(&finishing->file, copy.path));
+    CKPT_TRY(ckpt__file_create_as(&finishing->file,
+                                  &(ckpt__new_file){.path = copy.path, .size = attachment->size}));
     CKPT_TRY(
         ckpt__attachment_stream(attachment, write_piece, &finishing->file, &copy.hash, &copy.size));
     *attachment = copy;
     return ckpt__file_finish(&finishing->file);
 }
 
-static int write_and_sync_draft(struct finishing *finishing, const ckpt__manifest *manifest)
+static int require_every_file(const char *folder, const ckpt__catalog *catalog)
 {
-    const ckpt__commit *commit = finishing->commit;
-    CKPT_TRY(ckpt__path_join(commit->folder, ckpt__draft_manifest_name(commit->id).text,
-                             &finishing->draft));
-    CKPT_TRY(ckpt__path_join(commit->folder, CKPT__MANIFEST_NAME, &finishing->final));
-    CKPT_TRY(ckpt__manifest_print(finishing->catalog, manifest, &finishing->text));
-    return ckpt__file_store(finishing->draft, finishing->text.items, finishing->text.count);
-}
-
-/* Opening, unlike asking for the size, makes NFS look at the server. */
-static int require_every_file(struct finishing *finishing)
-{
-    finishing->catalog->folder = finishing->commit->folder;
-    for (uint32_t i = 0; i < finishing->catalog->files.count; i++) {
-        int status = ckpt__open_catalog_file(finishing->catalog, i, &finishing->file);
-        ckpt__file_close(&finishing->file);
+    for (size_t i = 0; i < catalog->files.count; i++) {
+        char *path;
+        CKPT_TRY(ckpt__path_join(folder, catalog->files.items[i].name, &path));
+        int status = ckpt__file_confirm(path, catalog->files.items[i].size);
+        free(path);
         if (status == CKPT_ERR_DAMAGED)
             return ckpt__prefix_error(CKPT_ERR_IO,
                                       "cannot commit (all ranks must share one file system)");
@@ -122,26 +112,35 @@ static int sync_names(const ckpt__commit *commit)
     return commit->made > 0 ? CKPT_OK : ckpt__folder_sync_above(commit->folder, 1);
 }
 
-/* A network file system may report a failure for a rename that took place. */
-static int rename_into_place(struct finishing *finishing)
+static int check_before_commit(void *context)
+{
+    struct finishing *finishing = context;
+    const ckpt__commit *commit = finishing->commit;
+    CKPT_TRY(require_every_file(commit->folder, finishing->catalog));
+    CKPT_TRY(sync_names(commit));
+    return commit->overwrite ? open_old(commit->folder, &finishing->old) : CKPT_OK;
+}
+
+static int publish_manifest(struct finishing *finishing)
 {
     ckpt__commit *commit = finishing->commit;
-    const ckpt__buffer *text = &finishing->text;
-    ckpt__buffer *found = &finishing->found;
-    ckpt__error error = {0};
-    ckpt__error_keep(&error, ckpt__rename(finishing->draft, finishing->final, commit->overwrite));
-    commit->visible = true;
-    if (error.status == CKPT_OK)
-        return CKPT_OK;
-    int status = ckpt__file_load(finishing->final, text->count, found);
-    if (status == CKPT_OK && found->count == text->count &&
-        memcmp(found->items, text->items, text->count) == 0)
-        return CKPT_OK;
-    commit->visible = status == CKPT_ERR_IO || status == CKPT_ERR_MEMORY;
-    if (error.status == CKPT_ERR_EXISTS)
-        return ckpt__fail(CKPT_ERR_EXISTS, "%s already exists: another save committed there first",
+    ckpt__file_name draft = ckpt__draft_manifest_name(commit->id);
+    ckpt__publication manifest = {.folder = commit->folder,
+                                  .name = CKPT__MANIFEST_NAME,
+                                  .draft = draft.text,
+                                  .bytes = finishing->text.items,
+                                  .size = finishing->text.count,
+                                  .replace = commit->overwrite,
+                                  .check = check_before_commit,
+                                  .context = finishing};
+    int status = ckpt__publish(&manifest);
+    commit->visible = manifest.visible;
+    if (status == CKPT_ERR_EXISTS)
+        return ckpt__fail(status, "%s already exists: another save committed there first",
                           commit->folder);
-    return ckpt__error_raise(&error);
+    if (status == CKPT_ERR_NOT_DURABLE)
+        return ckpt__prefix_error(status, "the checkpoint may not survive a loss of power");
+    return status;
 }
 
 static int finish(struct finishing *finishing, const ckpt__manifest *manifest)
@@ -149,15 +148,9 @@ static int finish(struct finishing *finishing, const ckpt__manifest *manifest)
     const ckpt__commit *commit = finishing->commit;
     for (size_t i = 0; i < finishing->catalog->attachments.count; i++)
         CKPT_TRY(write_attachment(finishing, i));
-    CKPT_TRY(write_and_sync_draft(finishing, manifest));
-    CKPT_TRY(require_every_file(finishing));
-    CKPT_TRY(sync_names(commit));
-    if (commit->overwrite)
-        CKPT_TRY(open_old(commit->folder, &finishing->old));
-    CKPT_TRY(rename_into_place(finishing)); /* the commit point */
-    if (ckpt__folder_sync(commit->folder) != CKPT_OK)
-        return ckpt__prefix_error(CKPT_ERR_NOT_DURABLE,
-                                  "the checkpoint may not survive a loss of power");
+    CKPT_TRY(ckpt__manifest_print(finishing->catalog, manifest, &finishing->text));
+    finishing->catalog->folder = commit->folder;
+    CKPT_TRY(publish_manifest(finishing));
     if (finishing->old)
         ckpt__remove_catalog_files(commit->folder, &finishing->old->catalog);
     if (commit->made == 0)
@@ -175,10 +168,7 @@ int ckpt__commit_finish(ckpt__commit *commit, ckpt__catalog *catalog,
     *stored_bytes += finishing.text.count;
     for (size_t i = 0; i < catalog->attachments.count; i++)
         *stored_bytes += catalog->attachments.items[i].size;
-    free(finishing.draft);
-    free(finishing.final);
     ckpt__buffer_clear(&finishing.text);
-    ckpt__buffer_clear(&finishing.found);
     ckpt__file_close(&finishing.file);
     ckpt__source_release(finishing.old);
     return status;

@@ -4,17 +4,13 @@
 
 #include "base/cache.h"
 #include "format/codec/codec.h"
-#include "format/native/block_writer.h"
 #include "format/native/data_file_meta.h"
-#include "format/native/early_sync.h"
 #include "format/source/stream.h"
 
 enum {
     SMALLEST_COMPRESSED = 16 << 10,
     SMALLEST_PAGE_ALIGNED = 64 << 10,
-    SMALLEST_DIRECT = 256 << 10,
     BATCH_BYTES = 2 * CKPT__HUGE_PAGE - 4 * CKPT__BLOCK, /* it fits in two, with its margins */
-    FIRST_RESERVED = 32 << 20,
     PAGE_ALIGNMENT = 4096,
     ALIGNMENT = 64
 };
@@ -28,9 +24,6 @@ struct stage {
 struct writer {
     ckpt__data_file *request;
     ckpt__file file;
-    bool direct, syncs_early;
-    ckpt__block_writer blocks;
-    ckpt__early_sync early_sync;
 
     /* Uncompressed, all places are fixed beforehand, since a dataset's chunks must be adjacent.
      * Compressed, each batch takes its place at the end when its size is known. */
@@ -39,7 +32,6 @@ struct writer {
 
     ckpt__chunk_refs refs; /* one for each of the table's chunks, tagged with its dataset */
     atomic_size_t runs_read;
-    _Atomic uint64_t bytes_left; /* of the chunks that have no place yet */
     ckpt__table table;
     ckpt__data_file_meta image;
     struct stage stages[CKPT__MAX_WORKERS];
@@ -150,8 +142,8 @@ static int stage_batch(struct batch *batch, ckpt__stream *stream, const ckpt__ch
 {
     struct writer *writer = batch->writer;
     batch->stage = &writer->stages[stream->worker->index];
-    /* A direct write is far faster from a huge page. */
-    size_t least = writer->direct && room >= CKPT__HUGE_PAGE / 4 ? CKPT__HUGE_PAGE : 0;
+    /* Storage that wants its batches aligned takes them far faster from a huge page. */
+    size_t least = writer->file.alignment > 1 && room >= CKPT__HUGE_PAGE / 4 ? CKPT__HUGE_PAGE : 0;
     CKPT_TRY(ckpt__scratch_reserve(&batch->stage->memory,
                                    CKPT_MAX(CKPT__BLOCK + room + CKPT__BLOCK, least)));
     batch->bytes = batch->stage->memory.bytes + CKPT__BLOCK;
@@ -162,44 +154,12 @@ static int stage_batch(struct batch *batch, ckpt__stream *stream, const ckpt__ch
     return CKPT_OK;
 }
 
-static int write_direct(struct writer *writer, const ckpt__worker *worker, ckpt__range range)
-{
-    /* A worker on its own has nobody to go on while it syncs. */
-    if (!writer->syncs_early || !worker->team)
-        return ckpt__file_write_direct(&writer->file, range.bytes, range.size, range.offset);
-    ckpt__early_sync_begin_write(&writer->early_sync);
-    CKPT_TRY(ckpt__file_write_direct(&writer->file, range.bytes, range.size, range.offset));
-    return ckpt__early_sync_end_write(&writer->early_sync, &writer->file, range.size);
-}
-
-static int write_out(struct writer *writer, ckpt__worker *worker, ckpt__range range)
-{
-    if (writer->direct)
-        CKPT_TRY(ckpt__block_writer_add(&writer->blocks, &range));
-    ckpt__worker_yield(worker);
-    int status = writer->direct
-                     ? write_direct(writer, worker, range)
-                     : ckpt__file_write(&writer->file, range.bytes, range.size, range.offset);
-    ckpt__worker_resume(worker);
-    return status;
-}
-
-/* Guesses that the rest will shrink as this batch did. A wrong guess takes space from other
- * writers until the file is trimmed, so it is kept in proportion to what has been written. */
-static void reserve_ahead(struct writer *writer, uint64_t end, uint64_t stored, uint64_t plain)
-{
-    uint64_t left = atomic_fetch_sub(&writer->bytes_left, plain) - plain;
-    double guess = (double)left * (double)stored / (double)plain;
-    uint64_t most = CKPT_MAX(end / 8, FIRST_RESERVED);
-    ckpt__file_reserve(&writer->file, end, (uint64_t)CKPT_MIN(guess, (double)most));
-}
-
 static int append_batch(void *context, ckpt__stream *stream, const ckpt__chunk_ref *refs,
                         size_t count)
 {
     struct writer *writer = context;
     struct batch batch = {.writer = writer};
-    size_t unit = writer->direct ? ckpt__direct_unit() : ALIGNMENT, room = unit, plain = 0;
+    size_t unit = CKPT_MAX(writer->file.alignment, ALIGNMENT), room = unit, plain = 0;
     for (size_t i = 0; i < count; i++) {
         room += padded_size(writer, &refs[i]) + ALIGNMENT;
         plain += refs[i].size;
@@ -210,9 +170,8 @@ static int append_batch(void *context, ckpt__stream *stream, const ckpt__chunk_r
     uint64_t offset = atomic_fetch_add(&writer->end, size);
     for (size_t i = 0; i < count; i++)
         chunk_of(writer, &refs[i])->offset += offset;
-    if (writer->direct && plain > 0)
-        reserve_ahead(writer, offset + size, size, plain);
-    return write_out(writer, stream->worker, (ckpt__range){batch.bytes, size, offset});
+    return ckpt__file_write_batch(&writer->file, stream->worker,
+                                  (ckpt__batch){batch.bytes, size, offset, plain});
 }
 
 /* A batch goes on to where the next starts, so that the two complete their block. */
@@ -223,31 +182,31 @@ static int place_batch(void *context, ckpt__stream *stream, const ckpt__chunk_re
     bool last = refs + count == writer->refs.items + writer->refs.count;
     uint64_t start = chunk_of(writer, refs)->offset;
     uint64_t end = last ? writer->end : chunk_of(writer, refs + count)->offset;
-    size_t skew = start % ckpt__direct_unit();
+    size_t skew = start % writer->file.alignment;
     struct batch batch = {.writer = writer, .origin = start - skew, .used = skew};
     CKPT_TRY(stage_batch(&batch, stream, refs, count, end - batch.origin));
     memset(batch.bytes + batch.used, 0, end - batch.origin - batch.used);
-    return write_out(writer, stream->worker, (ckpt__range){batch.bytes + skew, end - start, start});
+    return ckpt__file_write_batch(&writer->file, stream->worker,
+                                  (ckpt__batch){batch.bytes + skew, end - start, start, 0});
 }
 
 static int write_chunks(struct writer *writer, ckpt__job *job)
 {
     uint64_t bytes = 0;
     CKPT_TRY(plan_pieces(writer, &bytes));
-    CKPT_TRY(ckpt__file_create(&writer->file, writer->request->path));
-    writer->direct = !job->buffered_io && bytes >= SMALLEST_DIRECT;
-    writer->syncs_early = CKPT_MAX(bytes, job->total) <= CKPT__LARGEST_SYNCED_EARLY;
-    if (writer->direct) {
-        writer->end = writer->appending ? ckpt__direct_unit() : writer->end;
-        ckpt__file_allow_direct(&writer->file);
-    }
-    if (writer->direct && !writer->appending)
-        ckpt__file_reserve(&writer->file, writer->end, 0);
-    writer->bytes_left = bytes;
+    ckpt__new_file plan = {
+        .path = writer->request->path,
+        .size = writer->appending ? bytes : writer->end,
+        .batching = writer->appending ? CKPT__APPENDED_BATCHES : CKPT__PLACED_BATCHES,
+        .job = job,
+        .replace = writer->request->replace,
+    };
+    CKPT_TRY(ckpt__file_create_as(&writer->file, &plan));
+    if (writer->appending)
+        writer->end = ckpt__round_up(writer->end, writer->file.alignment);
     CKPT_TRY(ckpt__scan_by(job, BATCH_BYTES, writer->refs.items, writer->refs.count,
                            writer->appending ? append_batch : place_batch, writer));
-    CKPT_TRY(ckpt__block_writer_finish(&writer->blocks, &writer->file, writer->end));
-    return ckpt__file_trim(&writer->file, writer->end);
+    return ckpt__file_end_batches(&writer->file, writer->end);
 }
 
 static int write_table(struct writer *writer)
@@ -302,14 +261,12 @@ static void clear_stages(struct writer *writer)
         ckpt__scratch_clear(&writer->stages[i].memory);
     }
     CKPT_CLEAR(&writer->refs);
-    ckpt__block_writer_clear(&writer->blocks);
 }
 
 int ckpt__data_file_write(ckpt__data_file *file, ckpt__job *job)
 {
     CKPT_TRY(ckpt__check_compression(file->compression));
     struct writer writer = {.request = file,
-                            .blocks = CKPT_BLOCK_WRITER,
                             .appending = file->compression != CKPT__COMPRESS_NONE,
                             .end = CKPT__HEAD_BYTES};
     int status = write_chunks(&writer, job);

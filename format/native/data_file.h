@@ -24,6 +24,7 @@ typedef struct ckpt__data_file {
 
     /* For a file that stands alone, outside a checkpoint. */
     bool without_table;
+    bool replace;                       /* as in ckpt__new_file */
     const ckpt__dictionary *attributes; /* of the root group, or NULL */
 
     /* These come back. */

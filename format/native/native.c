@@ -17,7 +17,7 @@ struct native {
     ckpt__source source;
     ckpt__manifest manifest;
     const char *manifest_path;
-    struct stat opened;               /* the manifest, just before it was read */
+    ckpt__facts opened;               /* the manifest, just before it was read */
     _Atomic(struct loaded *) *tables; /* one for each file, loaded at its first use */
 };
 
@@ -25,8 +25,7 @@ struct native {
 static int explain(const ckpt__source *source, int status)
 {
     const struct native *native = (const struct native *)source;
-    if (status != CKPT_ERR_DAMAGED ||
-        !ckpt__path_has_changed(native->manifest_path, &native->opened))
+    if (status != CKPT_ERR_DAMAGED || !ckpt__has_changed(native->manifest_path, &native->opened))
         return status;
     return ckpt__prefix_error(CKPT_ERR_NOT_FOUND,
                               "%s has been replaced or deleted since it was opened",
@@ -227,8 +226,7 @@ static int read_manifest(struct native *native, const char *folder, ckpt__buffer
     CKPT_TRY(
         ckpt__arena_format(&catalog->arena, &path, "%s/" CKPT__MANIFEST_NAME, catalog->folder));
     native->manifest_path = path;
-    CKPT_TRY(ckpt__path_examine(path, &native->opened));
-    CKPT_TRY(ckpt__file_load(path, CKPT_MAX_HEADER_BYTES, text));
+    CKPT_TRY(ckpt__file_load_examined(path, CKPT_MAX_HEADER_BYTES, text, &native->opened));
     int status =
         ckpt__manifest_parse((const char *)text->items, text->count, catalog, &native->manifest);
     status = explain(&native->source, status);

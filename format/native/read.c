@@ -7,7 +7,6 @@
 #include <inttypes.h>
 
 enum {
-    LARGEST_GAP = 8 << 10,
     COLD_SPAN = CKPT__BATCH_BYTES + (1 << 20),
     WARM_SPAN = 256 << 10
 };
@@ -31,6 +30,7 @@ struct reading {
     struct state *state;
     ckpt__sink_fn sink;
     void *context;
+    uint64_t gap; /* that is worth reading across */
 };
 
 static void clear_state(void *context)
@@ -114,11 +114,12 @@ static uint64_t end_of(const struct located *at)
 }
 
 /* How many of the chunks follow each other in one file, within `limit` bytes; at least one. */
-static size_t count_neighbours(const struct located *first, size_t count, uint64_t limit)
+static size_t count_neighbours(const struct located *first, size_t count, uint64_t gap,
+                               uint64_t limit)
 {
     const struct located *next = first + 1;
     while (next < first + count && next->file == first->file &&
-           next->chunk->offset - end_of(next - 1) <= LARGEST_GAP &&
+           next->chunk->offset - end_of(next - 1) <= gap &&
            end_of(next) - first->chunk->offset <= limit)
         next++;
     return (size_t)(next - first);
@@ -129,21 +130,15 @@ static int fetch(struct reading *reading, ckpt__file *file, bool cold, void *out
 {
     ckpt__worker *worker = reading->stream->worker;
     worker->job->bytes_read += size;
-    if (!cold)
-        return ckpt__file_read(file, out, size, offset);
-    ckpt__worker_yield(worker);
-    if (!worker->job->buffered_io)
-        ckpt__file_allow_direct(file);
-    int status = ckpt__file_read_direct(file, out, size, offset);
-    ckpt__worker_resume(worker);
-    return status;
+    return cold ? ckpt__file_read_batch(file, worker, out, size, offset)
+                : ckpt__file_read(file, out, size, offset);
 }
 
 static int read_span(struct reading *reading, ckpt__file *file, bool cold,
                      const struct located *first, size_t count)
 {
     const ckpt__chunk_ref *ref = first->ref;
-    size_t unit = cold ? ckpt__direct_unit() : 1;
+    size_t unit = cold ? file->alignment : 1;
     uint64_t start = first->chunk->offset / unit * unit, size = end_of(first + count - 1) - start;
     bool in_place =
         !cold && ref->target && first->chunk->filter_mask && count == 1 && size == ref->size;
@@ -165,10 +160,10 @@ static int read_neighbours(struct reading *reading, const struct located *first,
     CKPT_TRY(ckpt__part_prefix_error(
         ckpt__stream_file(reading->stream, part.source, first->file, &file), part));
     uint64_t size = end_of(first + count - 1) - first->chunk->offset;
-    if (size > WARM_SPAN && !ckpt__file_is_cached(file, first->chunk->offset, size))
+    if (ckpt__file_is_cold(file, first->chunk->offset, size))
         return read_span(reading, file, true, first, count);
     for (size_t at = 0, taken; at < count; at += taken) {
-        taken = count_neighbours(first + at, count - at, WARM_SPAN);
+        taken = count_neighbours(first + at, count - at, reading->gap, WARM_SPAN);
         CKPT_TRY(read_span(reading, file, false, first + at, taken));
     }
     return CKPT_OK;
@@ -181,10 +176,11 @@ int ckpt__native_read(ckpt__stream *stream, const ckpt__chunk_ref *refs, size_t 
         ckpt__stream_state(stream, refs->part.source->type, sizeof *state, clear_state);
     if (!state)
         return CKPT_ERR_MEMORY;
-    struct reading reading = {stream, state, sink, context};
+    struct reading reading = {stream, state, sink, context,
+                              ckpt__traits_of(refs->part.source->catalog.folder).read_gap};
     CKPT_TRY(locate_all(state, refs, count));
     for (size_t at = 0, taken; at < count; at += taken) {
-        taken = count_neighbours(state->chunks.items + at, count - at, COLD_SPAN);
+        taken = count_neighbours(state->chunks.items + at, count - at, reading.gap, COLD_SPAN);
         CKPT_TRY(read_neighbours(&reading, state->chunks.items + at, taken));
     }
     return CKPT_OK;

@@ -28,8 +28,8 @@ typedef struct ckpt__entry {
 typedef struct ckpt__catalog_file {
     const char *name; /* relative to the catalog's folder */
     uint64_t size;
-    const char *path;  /* the two joined; NULL if the catalog had no folder when this was added */
-    uint64_t modified; /* as in ckpt__file, for one whose name a newer save may take; else 0 */
+    const char *path;    /* the two joined; NULL if the catalog had no folder when this was added */
+    const char *version; /* for one whose name a newer save may take; else NULL */
 } ckpt__catalog_file;
 
 enum {

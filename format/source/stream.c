@@ -3,8 +3,6 @@
 #include "base/arithmetic.h"
 #include "format/storage/folder.h"
 
-#include <inttypes.h>
-
 int ckpt__sink_to_target(void *context, const ckpt__chunk_ref *ref, const void *bytes)
 {
     (void)context;
@@ -75,29 +73,12 @@ int ckpt__stream_read(ckpt__stream *stream, const ckpt__chunk_ref *refs, size_t 
     return CKPT_OK;
 }
 
-static int open_with_size(const char *path, uint64_t size, ckpt__file *out)
-{
-    int status = ckpt__file_open(out, path);
-    if (status == CKPT_ERR_NOT_FOUND)
-        return ckpt__fail(CKPT_ERR_DAMAGED, "the file %s is missing", path);
-    if (status != CKPT_OK || out->size == size)
-        return status == CKPT_ERR_FORMAT ? CKPT_ERR_DAMAGED : status;
-    status = ckpt__fail(CKPT_ERR_DAMAGED, "%s is %s: it has %" PRIu64 " bytes instead of %" PRIu64,
-                        path, out->size < size ? "cut short" : "too long", out->size, size);
-    ckpt__file_close(out);
-    return status;
-}
-
 int ckpt__open_catalog_file(const ckpt__catalog *catalog, uint32_t file, ckpt__file *out)
 {
     char *path;
     CKPT_TRY(ckpt__path_join(catalog->folder, catalog->files.items[file].name, &path));
-    int status = open_with_size(path, catalog->files.items[file].size, out);
-    uint64_t modified = catalog->files.items[file].modified;
-    if (status == CKPT_OK && modified != 0 && out->modified != modified) {
-        status = ckpt__fail(CKPT_ERR_DAMAGED, "%s has changed since it was opened", path);
-        ckpt__file_close(out);
-    }
+    int status = ckpt__file_open_known(out, path, catalog->files.items[file].size,
+                                       catalog->files.items[file].version);
     free(path);
     return status;
 }

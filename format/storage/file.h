@@ -1,72 +1,125 @@
-/* Open files: whole transfers, with retries, and errors that name the path. */
+/* Open files on any backend: whole transfers, with retries, and errors that name the path. */
 #pragma once
 
 #include "base/bytes.h"
+#include "base/parallel.h"
+#include "format/storage/facts.h"
 
 /* Zeroed, it is closed. Threads may share one for reading and writing. */
 typedef struct ckpt__file {
     char *path;
-    int fd;
-    int direct_fd; /* bypasses the page cache; -1 until ckpt__file_allow_direct() finds it can */
-    _Atomic bool direct_refused;
+    uint64_t size; /* when it was opened to read */
+    ckpt__version version;
     bool writable;
-    _Atomic uint64_t reserved;
-    uint64_t size, modified; /* when it was opened; the time is in nanoseconds */
+    size_t alignment; /* of batches, in the file and in memory; at most CKPT__BLOCK */
+
+    const struct ckpt__backend *backend;
+    void *state; /* the backend's */
 } ckpt__file;
+
+/* How a backend is best used. */
+typedef struct ckpt__traits {
+    uint64_t write_unit; /* writes go out in multiples of this */
+    uint64_t read_gap;   /* unwanted bytes that are cheaper to read than to skip */
+    uint32_t in_flight;  /* how many transfers to keep waiting, beyond the threads that compute */
+} ckpt__traits;
+
+/* The file system's, if no backend serves the path. */
+ckpt__traits ckpt__traits_of(const char *path);
 
 /* Opens a regular file to read. CKPT_ERR_NOT_FOUND if there is none, and CKPT_ERR_FORMAT if it is
  * something else, such as a pipe, on which this does not wait. */
 int ckpt__file_open(ckpt__file *file, const char *path);
 
-/* Makes a new file to write. CKPT_ERR_EXISTS if there is one. */
-int ckpt__file_create(ckpt__file *file, const char *path);
+/* Opens a file that should have this size and, unless it is NULL, this version. CKPT_ERR_DAMAGED if
+ * it is missing or differs. A backend may save a request by leaving that to the first read. */
+int ckpt__file_open_known(ckpt__file *file, const char *path, uint64_t size, const char *version);
 
-/* Makes a file to write and read in TMPDIR, or else /var/tmp. It has no name, and goes when closed.
- */
-int ckpt__file_create_unnamed(ckpt__file *file);
+/* Asks storage, now and past any cache, whether the file is there with this size. */
+int ckpt__file_confirm(const char *path, uint64_t size);
+
+/* Fails as ckpt__file_open_known() does for a file that has these facts, or is missing (NULL). */
+int ckpt__file_check(const char *path, const ckpt__facts *found, uint64_t size,
+                     const char *version);
 
 /* CKPT_ERR_DAMAGED if the file ends first. */
 int ckpt__file_read(const ckpt__file *file, void *bytes, size_t size, uint64_t offset);
-int ckpt__file_write(const ckpt__file *file, const void *bytes, size_t size, uint64_t offset);
 
-/* A sync that failed must never be tried again: the second would succeed, with the bytes lost. */
-int ckpt__file_sync(const ckpt__file *file);
+/* Whether reading a range means a long wait, so that it is best read as one batch. */
+bool ckpt__file_is_cold(const ckpt__file *file, uint64_t offset, uint64_t size);
 
-/* Syncs and closes a file that was written. */
-int ckpt__file_finish(ckpt__file *file);
-void ckpt__file_close(ckpt__file *file);
+/* Gives up the worker's core while it waits. `bytes` and `offset` must be multiples of the file's
+ * alignment, and there must be room to round `size` up to one. */
+int ckpt__file_read_batch(const ckpt__file *file, ckpt__worker *worker, void *bytes, size_t size,
+                          uint64_t offset);
+
+/* Keeps programs that lock files, as the HDF5 library does, from writing this one while it is open.
+ * CKPT_ERR_IO if one is. Does nothing where there are no locks. */
+int ckpt__file_exclude_writers(const ckpt__file *file);
 
 /* Reads a whole file, and puts an uncounted zero byte after it. CKPT_ERR_LIMIT past `limit`. */
 int ckpt__file_load(const char *path, uint64_t limit, ckpt__buffer *out);
 
-/* Makes a new file with these contents, and syncs it. The caller removes it on failure. */
-int ckpt__file_store(const char *path, const void *bytes, size_t size);
+/* The same, with the facts of the version that was read, or of an earlier one. */
+int ckpt__file_load_examined(const char *path, uint64_t limit, ckpt__buffer *out,
+                             ckpt__facts *facts);
 
-/* Direct I/O. Where the file system refuses it, these are the plain transfers above. */
+/* How a new file's tensors will be written. */
+typedef enum ckpt__batching {
+    CKPT__NO_BATCHES,
+    CKPT__SCATTERED_BATCHES, /* among plain writes */
+    CKPT__PLACED_BATCHES,    /* first, and side by side up to `size` */
+    CKPT__APPENDED_BATCHES   /* the same, but compressed, so that they end sooner */
+} ckpt__batching;
 
-/* Direct transfers start and end on multiples of this, in the file and in memory. */
-size_t ckpt__direct_unit(void);
+typedef struct ckpt__new_file {
+    const char *path;
+    uint64_t size; /* roughly the most that it will have; 0 if that is small */
+    ckpt__batching batching;
+    ckpt__job *job; /* may be NULL without batches; it must outlast the file */
+    bool replace;   /* only where there is no rename: finishing may replace a file */
+} ckpt__new_file;
+
+/* Makes a new file to write. CKPT_ERR_EXISTS, now or when it is finished, if there is one.
+ *
+ * An object store sends a stretch of the file once it has all of it, and holds it in memory until
+ * then. So write no byte twice, write roughly from front to back, and leave few gaps open at a
+ * time. What is never written is zero. */
+int ckpt__file_create_as(ckpt__file *file, const ckpt__new_file *plan);
+
+/* The same, for a small file. */
+int ckpt__file_create(ckpt__file *file, const char *path);
+
+/* Makes a local file to write and read in TMPDIR, or else /var/tmp. It has no name, and goes when
+ * closed. */
+int ckpt__file_create_unnamed(ckpt__file *file);
+
+int ckpt__file_write(const ckpt__file *file, const void *bytes, size_t size, uint64_t offset);
 
 enum {
-    CKPT__BLOCK = 64 << 10 /* a multiple of the unit; writes on multiples of this are the fastest */
+    CKPT__BLOCK = 64 << 10
 };
 
-void ckpt__file_allow_direct(ckpt__file *file);
+typedef struct ckpt__batch {
+    unsigned char *bytes; /* equal to `offset` modulo the file's alignment */
+    size_t size;
+    uint64_t offset;
+    uint64_t plain_size; /* if it is appended: its size before compression */
+} ckpt__batch;
 
-/* Direct writes into space that a file does not have yet wait for each other. This gives it the
- * space up to `end`, and at most `ahead` more if it had too little. Where it fails, writes are only
- * slower.
- */
-void ckpt__file_reserve(ckpt__file *file, uint64_t end, uint64_t ahead);
+/* Gives up the worker's core while it waits. Unless batches are scattered, the backend may write to
+ * CKPT__BLOCK bytes of memory on either side of one. */
+int ckpt__file_write_batch(const ckpt__file *file, ckpt__worker *worker, ckpt__batch batch);
 
-/* Gives back what was reserved past `size`, once no write is under way. */
-int ckpt__file_trim(ckpt__file *file, uint64_t size);
+/* Call when placed or appended batches have reached their `end`, before any plain write. */
+int ckpt__file_end_batches(const ckpt__file *file, uint64_t end);
 
-/* `bytes` and `offset` must be equal modulo the unit. The ragged ends go through the cache. */
-int ckpt__file_write_direct(ckpt__file *file, const void *bytes, size_t size, uint64_t offset);
+/* Makes a file that was written durable, and closes it, also on failure. */
+int ckpt__file_finish(ckpt__file *file);
 
-/* `bytes` and `offset` must be multiples of the unit, and there must be room to round `size` up. */
-int ckpt__file_read_direct(ckpt__file *file, void *bytes, size_t size, uint64_t offset);
+/* Leaves the message alone. An unfinished file is abandoned; the caller discards its name. */
+void ckpt__file_close(ckpt__file *file);
 
-/* Whether most of a range is in the page cache; true if there is no telling. */
-bool ckpt__file_is_cached(const ckpt__file *file, uint64_t offset, uint64_t size);
+/* Makes a new file with these contents, and finishes it. The caller discards it on failure. */
+int ckpt__file_store(const char *path, const void *bytes, size_t size);
+int ckpt__file_store_as(ckpt__new_file plan, const void *bytes, size_t size);

@@ -1,296 +1,217 @@
 #include "format/storage/folder.h"
 
 #include "base/text.h"
-#include "format/storage/sys.h"
+#include "format/storage/backend.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
-#include <time.h>
-#include <unistd.h>
 
-/* Yields 0, or the errno of a call that failed for another reason than a signal. */
-#define RETRY(error, call)                                                                         \
-    do                                                                                             \
-        (error) = (call) < 0 ? errno : 0;                                                          \
-    while ((error) == EINTR)
-
-int ckpt__path_join(const char *folder, const char *name, char **out)
+int ckpt__examine(const char *path, ckpt__facts *out)
 {
-    return ckpt__format(out, "%s%s%s", folder, ckpt__ends_with(folder, "/") ? "" : "/", name);
+    const ckpt__backend *backend;
+    CKPT_TRY(ckpt__backend_of(path, &backend));
+    return backend->examine(path, true, out);
 }
 
-static size_t without_slashes(const char *path, size_t length)
+int ckpt__examine_name(const char *path, ckpt__facts *out)
 {
-    while (length > 1 && path[length - 1] == '/')
-        length--;
-    return length;
+    const ckpt__backend *backend;
+    CKPT_TRY(ckpt__backend_of(path, &backend));
+    return backend->examine(path, false, out);
 }
 
-size_t ckpt__path_length(const char *path)
+bool ckpt__is_unchanged(const ckpt__facts *a, const ckpt__facts *b)
 {
-    return without_slashes(path, strlen(path));
+    return a->number == b->number && a->size == b->size && a->changed == b->changed &&
+           strcmp(a->version.text, b->version.text) == 0;
 }
 
-/* The length of the parent of the first `length` bytes of `path`; 0 if they name none. */
-static size_t parent_length(const char *path, size_t length)
+bool ckpt__has_changed(const char *path, const ckpt__facts *before)
 {
-    for (length = without_slashes(path, length); length > 0 && path[length - 1] != '/';)
-        length--;
-    return without_slashes(path, length);
+    ckpt__facts now;
+    ckpt__error message = {0};
+    ckpt__error_keep(&message, CKPT_ERR_STATE);
+    int status = ckpt__examine(path, &now);
+    ckpt__error_raise(&message);
+    return status == CKPT_OK ? !ckpt__is_unchanged(&now, before) : status == CKPT_ERR_NOT_FOUND;
 }
 
-int ckpt__path_parent(const char *path, char **out)
+int ckpt__is_same_place(const char *a, const char *b, bool *out)
 {
-    size_t length = parent_length(path, strlen(path));
-    return length ? ckpt__format(out, "%.*s", (int)length, path) : ckpt__format(out, ".");
-}
-
-int ckpt__path_absolute(const char *path, char **out)
-{
-    char current[PATH_MAX] = "";
-    if (*path != '/' && !getcwd(current, sizeof current))
-        return ckpt__fail_errno(CKPT_ERR_IO, errno, "cannot find the current folder");
-    CKPT_TRY(ckpt__format(out, "%s/%s", current, path));
-    char *to = *out;
-    for (const char *from = *out; *from;) {
-        size_t length = strcspn(from + 1, "/");
-        if (length > 1 || (length == 1 && from[1] != '.'))
-            to = (char *)memmove(to, from, length + 1) + length + 1;
-        from += length + 1;
+    ckpt__facts first, second;
+    size_t length = ckpt__path_length(a);
+    *out = false;
+    if (ckpt__scheme_length(a) > 0 || ckpt__scheme_length(b) > 0) {
+        *out = length == ckpt__path_length(b) && memcmp(a, b, length) == 0;
+        return CKPT_OK;
     }
-    to[to == *out] = '\0';
+    CKPT_TRY(ckpt__examine(a, &first));
+    CKPT_TRY(ckpt__examine(b, &second));
+    *out = first.volume == second.volume && first.number == second.number;
     return CKPT_OK;
 }
 
-bool ckpt__is_file_name(const char *name)
+int ckpt__path_exists(const char *path, bool *out)
 {
-    return *name && !strchr(name, '/') && strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
+    ckpt__facts facts;
+    int status = ckpt__examine(path, &facts);
+    *out = status == CKPT_OK;
+    return status == CKPT_ERR_NOT_FOUND || ckpt_last_errno() == ENAMETOOLONG ? CKPT_OK : status;
 }
 
-static int status_of(int error)
+int ckpt__fail_absent(const char *path)
 {
-    return error == ENOENT || error == ENOTDIR ? CKPT_ERR_NOT_FOUND : CKPT_ERR_IO;
-}
-
-int ckpt__path_examine(const char *path, struct stat *out)
-{
-    int error;
-    RETRY(error, ckpt__sys_stat(path, out));
-    return error ? ckpt__fail_errno(status_of(error), error, "cannot open %s", path) : CKPT_OK;
-}
-
-bool ckpt__is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_ino == b->st_ino && a->st_size == b->st_size &&
-           a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
-}
-
-bool ckpt__path_has_changed(const char *path, const struct stat *before)
-{
-    struct stat now;
-    int error;
-    RETRY(error, ckpt__sys_stat(path, &now));
-    return error ? status_of(error) == CKPT_ERR_NOT_FOUND : !ckpt__is_same_file(&now, before);
+    return ckpt__fail_errno(CKPT_ERR_NOT_FOUND, ENOENT, "cannot open %s", path);
 }
 
 int ckpt__path_expect_size(const char *path, uint64_t size)
 {
-    struct stat about;
-    int status = ckpt__path_examine(path, &about);
+    ckpt__facts facts;
+    int status = ckpt__examine(path, &facts);
     if (status == CKPT_ERR_NOT_FOUND)
         return ckpt__fail(CKPT_ERR_DAMAGED, "%s is missing", path);
-    if (status == CKPT_OK && (uint64_t)about.st_size != size)
+    if (status == CKPT_OK && facts.size != size)
         return ckpt__fail(CKPT_ERR_DAMAGED, "%s has %" PRIu64 " bytes, but should have %" PRIu64,
-                          path, (uint64_t)about.st_size, size);
+                          path, facts.size, size);
     return status;
 }
 
-int ckpt__folder_sync(const char *path)
+int ckpt__path_resolve(const char *path, char **out)
 {
-    int fd, error;
-    RETRY(error, fd = ckpt__sys_open(path, O_RDONLY | O_DIRECTORY));
-    if (!error) {
-        error = ckpt__sys_fsync(fd) != 0 ? errno : 0;
-        ckpt__sys_close(fd);
-    }
-    /* Some network file systems have no sync for folders, and say so in these ways. */
-    if (error && error != EINVAL && error != ENOTSUP)
-        return ckpt__fail_errno(CKPT_ERR_IO, error, "cannot sync the folder %s", path);
-    return CKPT_OK;
-}
-
-int ckpt__folder_sync_above(const char *path, size_t levels)
-{
-    char upward[PATH_MAX];
-    struct stat below, above;
-    CKPT_TRY(ckpt__path_examine(path, &below));
-    size_t length = (size_t)snprintf(upward, sizeof upward, "%s", path);
-    for (; levels > 0 && length + sizeof "/.." <= sizeof upward; levels--, below = above) {
-        length = (size_t)(stpcpy(upward + length, "/..") - upward);
-        int status = ckpt__path_examine(upward, &above);
-        if (status == CKPT_OK && (above.st_dev != below.st_dev || above.st_ino == below.st_ino))
-            break;
-        if (status == CKPT_OK)
-            status = ckpt__folder_sync(upward);
-        /* A folder that the user may not read was not made for this job. */
-        if (status != CKPT_OK)
-            return ckpt_last_errno() == EACCES ? CKPT_OK : status;
-    }
-    return CKPT_OK;
-}
-
-static int refuse_dangling_link(const char *path)
-{
-    char name[PATH_MAX], target[PATH_MAX];
-    struct stat about;
-    snprintf(name, sizeof name, "%.*s", (int)ckpt__path_length(path), path);
-    ssize_t length = readlink(name, target, sizeof target);
-    if (length < 0 || ckpt__path_examine(name, &about) != CKPT_ERR_NOT_FOUND)
-        return CKPT_OK;
-    return ckpt__fail(CKPT_ERR_NOT_FOUND, "%s is a symbolic link to %.*s, which does not exist",
-                      name, (int)length, target);
-}
-
-static int make_under(const char *parent, const char *path, size_t *made)
-{
-    int error;
-    RETRY(error, ckpt__sys_mkdir(path));
-    if (error == ENOENT && strcmp(parent, path) != 0) {
-        CKPT_TRY(ckpt__folder_make(parent, made));
-        RETRY(error, ckpt__sys_mkdir(path));
-    }
-    if (error == EEXIST)
-        return refuse_dangling_link(path);
-    if (error)
-        return ckpt__fail_errno(CKPT_ERR_IO, error, "cannot make the folder %s", path);
-    ++*made;
-    return ckpt__folder_sync(parent);
+    const ckpt__backend *backend;
+    CKPT_TRY(ckpt__backend_of(path, &backend));
+    return backend->resolve ? backend->resolve(path, out) : ckpt__path_absolute(path, out);
 }
 
 int ckpt__folder_make(const char *path, size_t *made)
 {
-    char *parent;
+    const ckpt__backend *backend;
     *made = 0;
-    CKPT_TRY(ckpt__path_parent(path, &parent));
-    int status = make_under(parent, path, made);
-    free(parent);
-    return status;
+    CKPT_TRY(ckpt__backend_to_write(path, &backend));
+    return backend->make_folder ? backend->make_folder(path, made) : CKPT_OK;
 }
 
 void ckpt__folder_unmake(const char *path, size_t made)
 {
-    char folder[PATH_MAX];
-    size_t length = strlen(path);
-    for (int error; made > 0 && length > 0 && length < sizeof folder;) {
-        snprintf(folder, sizeof folder, "%.*s", (int)length, path);
-        RETRY(error, ckpt__sys_rmdir(folder));
-        if (error && error != ENOENT)
-            return;
-        made -= !error;
-        length = length > 1 ? parent_length(path, length) : 0;
-    }
+    const ckpt__backend *backend = ckpt__find_backend(path);
+    if (backend && backend->unmake_folder)
+        backend->unmake_folder(path, made);
 }
 
-static int read_names(DIR *folder, const char *path, ckpt__listing *out)
+int ckpt__folder_sync(const char *path)
 {
-    for (;;) {
-        errno = 0;
-        const struct dirent *entry = ckpt__sys_readdir(folder);
-        if (!entry && errno == 0)
-            return CKPT_OK;
-        if (!entry && errno != EINTR)
-            return ckpt__fail_errno(CKPT_ERR_IO, errno, "cannot list %s", path);
-        if (!entry || !ckpt__is_file_name(entry->d_name))
-            continue;
-        const char *name;
-        CKPT_TRY(ckpt__arena_text(&out->arena, entry->d_name, &name));
-        CKPT_TRY(CKPT_PUSH(&out->names, name));
+    const ckpt__backend *backend;
+    CKPT_TRY(ckpt__backend_of(path, &backend));
+    return backend->sync_folder ? backend->sync_folder(path) : CKPT_OK;
+}
+
+int ckpt__folder_sync_above(const char *path, size_t levels)
+{
+    const ckpt__backend *backend;
+    CKPT_TRY(ckpt__backend_of(path, &backend));
+    return backend->sync_above ? backend->sync_above(path, levels) : CKPT_OK;
+}
+
+int ckpt__listing_add(ckpt__listing *listing, const char *name, const ckpt__facts *facts)
+{
+    if (!ckpt__is_file_name(name))
+        return CKPT_OK;
+    CKPT_TRY(ckpt__arena_text(&listing->arena, name, &name));
+    if (facts) {
+        CKPT_TRY(CKPT_PUSH(&listing->facts, *facts));
+        CKPT_TRY(ckpt__index_put(&listing->positions, name, listing->facts.count - 1));
     }
+    return CKPT_PUSH(&listing->names, name);
 }
 
 int ckpt__folder_list(const char *path, ckpt__listing *out)
 {
-    DIR *folder;
-    int error;
-    RETRY(error, (folder = ckpt__sys_opendir(path)) ? 0 : -1);
-    if (!folder)
-        return ckpt__fail_errno(status_of(error), error, "cannot list %s", path);
-    int status = read_names(folder, path, out);
-    ckpt__sys_closedir(folder);
+    const ckpt__backend *backend;
+    CKPT_TRY(ckpt__backend_of(path, &backend));
+    if (!backend->list)
+        return ckpt__fail(CKPT_ERR_UNSUPPORTED, "%.*s:// URLs cannot be listed",
+                          (int)ckpt__scheme_length(path), path);
+    CKPT_TRY(ckpt__arena_text(&out->arena, path, &out->folder));
+    int status = backend->list(path, out);
     ckpt__sort(out->names.items, out->names.count, sizeof *out->names.items, ckpt__compare_texts);
     return status;
+}
+
+/* Needs no memory, as clean-up must work without. */
+static int join_within(char path[PATH_MAX], const char *folder, const char *name)
+{
+    if (snprintf(path, PATH_MAX, "%s%s%s", folder, ckpt__ends_with(folder, "/") ? "" : "/", name) >=
+        PATH_MAX)
+        return ckpt__fail_errno(CKPT_ERR_IO, ENAMETOOLONG, "cannot reach %s in %s", name, folder);
+    return CKPT_OK;
+}
+
+int ckpt__listing_examine(const ckpt__listing *listing, const char *name, ckpt__facts *out)
+{
+    char path[PATH_MAX];
+    size_t at = ckpt__index_find(&listing->positions, name);
+    if (at != CKPT__NONE) {
+        *out = listing->facts.items[at];
+        return CKPT_OK;
+    }
+    CKPT_TRY(join_within(path, listing->folder, name));
+    return ckpt__examine_name(path, out);
 }
 
 void ckpt__listing_clear(ckpt__listing *listing)
 {
     CKPT_CLEAR(&listing->names);
+    CKPT_CLEAR(&listing->facts);
+    ckpt__index_clear(&listing->positions);
     ckpt__arena_clear(&listing->arena);
+    *listing = (ckpt__listing){0};
 }
 
-static bool is_unsupported(int error)
+bool ckpt__can_rename(const char *path)
 {
-    return error == EINVAL || error == ENOSYS || error == ENOTSUP || error == EPERM;
-}
-
-static int rename_exclusive(const char *from, const char *to)
-{
-    int error, ignored;
-    RETRY(error, ckpt__sys_rename_noreplace(from, to));
-    if (!is_unsupported(error))
-        return error;
-    RETRY(error, ckpt__sys_link(from, to));
-    if (!error)
-        RETRY(ignored, ckpt__sys_unlink(from));
-    if (!is_unsupported(error))
-        return error;
-    struct stat about;
-    RETRY(error, ckpt__sys_stat(to, &about));
-    if (error != ENOENT)
-        return error ? error : EEXIST;
-    RETRY(error, ckpt__sys_rename(from, to));
-    return error;
+    const ckpt__backend *backend = ckpt__find_backend(path);
+    return backend && backend->rename;
 }
 
 int ckpt__rename(const char *from, const char *to, bool replace)
 {
-    int error;
-    if (replace)
-        RETRY(error, ckpt__sys_rename(from, to));
-    else
-        error = rename_exclusive(from, to);
-    if (error == EEXIST)
-        return ckpt__fail(CKPT_ERR_EXISTS, "%s already exists", to);
-    return error ? ckpt__fail_errno(CKPT_ERR_IO, error, "cannot rename %s to %s", from, to)
-                 : CKPT_OK;
+    const ckpt__backend *backend = ckpt__find_backend(from);
+    if (!backend || !backend->rename || backend != ckpt__find_backend(to))
+        return ckpt__fail(CKPT_ERR_UNSUPPORTED, "%s cannot be renamed to %s", from, to);
+    return backend->rename(from, to, replace);
 }
 
-int ckpt__remove_in(const char *folder, const char *name)
+bool ckpt__clone(const char *from, const char *to)
 {
+    const ckpt__backend *backend = ckpt__find_backend(from);
+    if (!backend || !backend->clone || backend != ckpt__find_backend(to))
+        return false;
+    ckpt__error message = {0};
+    ckpt__error_keep(&message, CKPT_ERR_STATE);
+    int status = backend->clone(from, to);
+    /* Over a network, a call that took effect may report a failure. */
+    if (status != CKPT_OK)
+        backend->remove(to);
+    ckpt__error_raise(&message);
+    return status == CKPT_OK;
+}
+
+int ckpt__remove(const char *folder, const char *name)
+{
+    const ckpt__backend *backend;
     char path[PATH_MAX];
-    int error;
-    if (snprintf(path, sizeof path, "%s/%s", folder, name) >= (int)sizeof path)
-        return ENAMETOOLONG;
-    RETRY(error, ckpt__sys_unlink(path));
-    return error == ENOENT ? 0 : error;
+    CKPT_TRY(join_within(path, folder, name));
+    CKPT_TRY(ckpt__backend_to_write(path, &backend));
+    return backend->remove(path);
 }
 
-ckpt__save_id ckpt__new_save_id(void)
+void ckpt__discard(const char *folder, const char *name)
 {
-    static atomic_uint saves;
-    uint64_t bits;
-    if (getentropy(&bits, sizeof bits) != 0) {
-        struct timespec time;
-        clock_gettime(CLOCK_REALTIME, &time);
-        bits = ((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec + saves++) ^
-               (uint64_t)getpid() << 40;
-    }
-    ckpt__save_id id;
-    snprintf(id.text, sizeof id.text, "%016" PRIx64, bits);
-    return id;
+    ckpt__error message = {0};
+    ckpt__error_keep(&message, CKPT_ERR_STATE);
+    ckpt__remove(folder, name);
+    ckpt__error_raise(&message);
 }

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -54,6 +56,26 @@ int ckpt__sys_fstat(int fd, struct stat *out)
 int ckpt__sys_stat(const char *path, struct stat *out)
 {
     return stat(path, out);
+}
+
+int ckpt__sys_lstat(const char *path, struct stat *out)
+{
+    return lstat(path, out);
+}
+
+ssize_t ckpt__sys_readlink(const char *path, char *out, size_t size)
+{
+    return readlink(path, out, size);
+}
+
+char *ckpt__sys_realpath(const char *path, char *out)
+{
+    return realpath(path, out);
+}
+
+int ckpt__sys_flock(int fd, int operation)
+{
+    return flock(fd, operation);
 }
 
 int ckpt__sys_mkdir(const char *path)

@@ -1,5 +1,5 @@
-/* The one seam to the file system. Each function is one libc call, and sets errno as that does.
- * The fault tests link their own sys.c; retries and messages belong in file.h. */
+/* What the file system's backend asks of the system. Each function is one libc call, and sets errno
+ * as that does. The fault tests link their own sys.c; retries and messages belong in disk/. */
 #pragma once
 
 #include <dirent.h>
@@ -17,6 +17,10 @@ int ckpt__sys_fallocate(int fd, off_t offset, off_t size);
 int ckpt__sys_ftruncate(int fd, off_t size);
 int ckpt__sys_fstat(int fd, struct stat *out);
 int ckpt__sys_stat(const char *path, struct stat *out);
+int ckpt__sys_lstat(const char *path, struct stat *out);
+ssize_t ckpt__sys_readlink(const char *path, char *out, size_t size);
+char *ckpt__sys_realpath(const char *path, char *out);
+int ckpt__sys_flock(int fd, int operation);
 int ckpt__sys_mkdir(const char *path);
 int ckpt__sys_rmdir(const char *path);
 int ckpt__sys_unlink(const char *path);

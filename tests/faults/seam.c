@@ -11,6 +11,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -159,6 +160,26 @@ int ckpt__sys_fstat(int fd, struct stat *out)
 int ckpt__sys_stat(const char *path, struct stat *out)
 {
     return FAILS() ? -1 : stat(path, out);
+}
+
+int ckpt__sys_lstat(const char *path, struct stat *out)
+{
+    return FAILS() ? -1 : lstat(path, out);
+}
+
+ssize_t ckpt__sys_readlink(const char *path, char *out, size_t size)
+{
+    return FAILS() ? -1 : readlink(path, out, size);
+}
+
+char *ckpt__sys_realpath(const char *path, char *out)
+{
+    return FAILS() ? NULL : realpath(path, out);
+}
+
+int ckpt__sys_flock(int fd, int operation)
+{
+    return FAILS() ? -1 : flock(fd, operation);
 }
 
 int ckpt__sys_mkdir(const char *path)

@@ -1,6 +1,6 @@
 #include "support/harness.h"
 
-#include "format/native/block_writer.h"
+#include "format/storage/disk/block_writer.h"
 
 #include <string.h>
 

@@ -1,9 +1,10 @@
 #include "support/harness.h"
 
-#include "format/native/early_sync.h"
+#include "format/storage/disk/disk.h"
 
 /* Syncing it fails, which shows that a sync was tried. */
-static const ckpt__file closed = {.path = (char[]){"closed"}, .fd = -1, .direct_fd = -1};
+static const ckpt__file closed = {.path = (char[]){"closed"},
+                                  .state = &(ckpt__disk_file){.fd = -1}};
 
 static int write_alone(ckpt__early_sync *sync, size_t size)
 {

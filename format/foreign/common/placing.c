@@ -3,7 +3,6 @@
 #include "format/source/stream.h"
 
 enum {
-    LEAST_DIRECT_BYTES = 256 << 10,
     STRETCH_BYTES = 3 << 20 /* each thread holds one */
 };
 
@@ -29,7 +28,7 @@ static int place_stretch(struct placing *placing, ckpt__stream *stream, const ck
     struct desk *desk = &placing->desks[stream->worker->index];
     uint64_t start = place_of(placing, refs);
     size_t size = place_of(placing, &refs[count - 1]) + refs[count - 1].size - start;
-    size_t unit = ckpt__direct_unit();
+    size_t unit = placing->file->alignment;
     CKPT_TRY(CKPT_RESERVE(&desk->refs, count));
     CKPT_TRY(ckpt__scratch_reserve(&desk->memory, size + unit));
     unsigned char *bytes = desk->memory.bytes + start % unit;
@@ -38,12 +37,8 @@ static int place_stretch(struct placing *placing, ckpt__stream *stream, const ck
         desk->refs.items[i].target = bytes + (place_of(placing, &refs[i]) - start);
     }
     CKPT_TRY(ckpt__stream_read(stream, desk->refs.items, count, ckpt__sink_to_target, NULL));
-    if (size < LEAST_DIRECT_BYTES)
-        return ckpt__file_write(placing->file, bytes, size, start);
-    ckpt__worker_yield(stream->worker);
-    int status = ckpt__file_write_direct(placing->file, bytes, size, start);
-    ckpt__worker_resume(stream->worker);
-    return status;
+    return ckpt__file_write_batch(placing->file, stream->worker,
+                                  (ckpt__batch){bytes, size, start, 0});
 }
 
 static int place_batch(void *context, ckpt__stream *stream, const ckpt__chunk_ref *refs,
@@ -64,8 +59,6 @@ static int place_all(struct placing *placing, size_t count, ckpt__job *job)
 {
     for (size_t i = 0; i < count; i++)
         CKPT_TRY(ckpt__chunk_refs_add(&placing->refs, placing->slots[i].part, i));
-    if (!job->buffered_io)
-        ckpt__file_allow_direct(placing->file);
     return ckpt__scan(job, placing->refs.items, placing->refs.count, place_batch, placing);
 }
 

@@ -9,5 +9,6 @@ typedef struct ckpt__file_slot {
     uint64_t offset; /* of its plain bytes in the file */
 } ckpt__file_slot;
 
-/* Reads the parts, starting them in order, and writes each at its place. The caller syncs. */
+/* Reads the parts, starting them in order, and writes each at its place. The file is one for
+ * scattered batches, which the caller finishes. */
 int ckpt__place_parts(ckpt__file *file, const ckpt__file_slot *slots, size_t count, ckpt__job *job);

@@ -6,9 +6,8 @@
 int ckpt__probe_open(ckpt__probe *probe, const char *path, bool raw_names)
 {
     CKPT_TRY(ckpt__file_open(&probe->file, path));
-    const char *slash = strrchr(probe->file.path, '/');
     uint64_t size = probe->file.size;
-    probe->name = slash ? slash + 1 : probe->file.path;
+    probe->name = ckpt__path_name(probe->file.path);
     probe->raw_names = raw_names;
     probe->head_size = CKPT_MIN(size, sizeof probe->head);
     probe->tail_size = CKPT_MIN(size, sizeof probe->tail);
@@ -38,8 +37,8 @@ static int set_folder(ckpt__catalog *catalog, const char *file)
 int ckpt__catalog_add_probed(ckpt__catalog *catalog, const char *name, const ckpt__probe *probe)
 {
     CKPT_TRY(ckpt__catalog_add_file(catalog, name, probe->file.size));
-    catalog->files.items[catalog->files.count - 1].modified = probe->file.modified;
-    return CKPT_OK;
+    return ckpt__arena_text(&catalog->arena, probe->file.version.text,
+                            &catalog->files.items[catalog->files.count - 1].version);
 }
 
 int ckpt__probe_source(const ckpt__probe *probe, const ckpt__source_type *type, size_t size,

@@ -10,17 +10,12 @@ enum {
     LEFTOVER_SECONDS = 3600
 };
 
-static const char *last_segment(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 int ckpt__staging_begin(ckpt__staging *staging, ckpt__export *request)
 {
     char *folder;
     staging->request = request;
-    staging->name = last_segment(request->path);
+    staging->name = ckpt__path_name(request->path);
+    staging->renames = ckpt__can_rename(request->path);
     staging->id = ckpt__new_save_id();
     CKPT_TRY(ckpt__path_parent(request->path, &folder));
     int status = ckpt__arena_text(&staging->arena, folder, &staging->folder);
@@ -40,19 +35,19 @@ int ckpt__stage_path(ckpt__staging *staging, const char *name, const char **out)
 int ckpt__stage_claim(ckpt__staging *staging, const char *name, bool *found)
 {
     const char *path;
-    struct stat about;
+    ckpt__facts facts;
     CKPT_TRY(ckpt__stage_path(staging, name, &path));
-    int status = ckpt__path_examine(path, &about);
+    int status = ckpt__examine(path, &facts);
     if (found)
         *found = status == CKPT_OK;
     if (status != CKPT_OK)
         return status == CKPT_ERR_NOT_FOUND ? CKPT_OK : status;
-    if (!S_ISREG(about.st_mode))
+    if (facts.kind != CKPT__IS_FILE)
         return ckpt__fail(CKPT_ERR_IO, "cannot replace %s: it is %s", path,
-                          S_ISDIR(about.st_mode) ? "a folder" : "not a regular file");
+                          facts.kind == CKPT__IS_FOLDER ? "a folder" : "not a regular file");
     if (!staging->request->overwrite)
         return ckpt__fail(CKPT_ERR_EXISTS, "%s already exists", path);
-    return CKPT_PUSH(&staging->claimed, last_segment(path));
+    return CKPT_PUSH(&staging->claimed, ckpt__path_name(path));
 }
 
 int ckpt__stage_retire(ckpt__staging *staging, const char *name)
@@ -66,33 +61,54 @@ int ckpt__stage_retire(ckpt__staging *staging, const char *name)
 int ckpt__stage_is_free(ckpt__staging *staging, const char *name, bool *out)
 {
     const char *path;
-    struct stat about;
+    ckpt__facts facts;
     CKPT_TRY(ckpt__stage_path(staging, name, &path));
-    int status = ckpt__path_examine(path, &about);
+    int status = ckpt__examine(path, &facts);
     *out = status == CKPT_ERR_NOT_FOUND;
     for (size_t i = 0; *out && i < staging->retired.count; i++)
         *out = strcmp(staging->retired.items[i], name) != 0;
     return status == CKPT_ERR_NOT_FOUND ? CKPT_OK : status;
 }
 
-int ckpt__stage_file(ckpt__staging *staging, const char *name, const char **temporary)
+static bool is_claimed(const ckpt__staging *staging, const char *name)
 {
-    const char *own;
+    for (size_t i = 0; i < staging->claimed.count; i++)
+        if (strcmp(staging->claimed.items[i], name) == 0)
+            return true;
+    return false;
+}
+
+int ckpt__stage_file(ckpt__staging *staging, const char *name, ckpt__new_file *plan)
+{
     CKPT_TRY(ckpt__arena_text(&staging->arena, name, &name));
-    CKPT_TRY(ckpt__arena_format(&staging->arena, &own, TEMPORARY_START "%s-%zu.tmp",
-                                staging->id.text, staging->files.count));
-    CKPT_TRY(ckpt__stage_path(staging, own, temporary));
-    return CKPT_PUSH(&staging->files, (ckpt__staged){.name = name, .temporary = *temporary});
+    const char *first_name = name;
+    if (staging->renames)
+        CKPT_TRY(ckpt__arena_format(&staging->arena, &first_name, TEMPORARY_START "%s-%zu.tmp",
+                                    staging->id.text, staging->files.count));
+    else
+        staging->placed = staging->files.count;
+    CKPT_TRY(ckpt__stage_path(staging, first_name, &plan->path));
+    plan->job = staging->request->job;
+    plan->replace = !staging->renames && is_claimed(staging, name);
+    return CKPT_PUSH(&staging->files, (ckpt__staged){.name = name, .temporary = plan->path});
+}
+
+int ckpt__stage_create(ckpt__staging *staging, const char *name, uint64_t size,
+                       ckpt__batching batching, ckpt__file *out)
+{
+    ckpt__new_file plan = {.size = size, .batching = batching};
+    CKPT_TRY(ckpt__stage_file(staging, name, &plan));
+    return ckpt__file_create_as(out, &plan);
 }
 
 static int measure_files(ckpt__staging *staging)
 {
     staging->request->stored_bytes = 0;
     for (size_t i = 0; i < staging->files.count; i++) {
-        struct stat about;
-        CKPT_TRY(ckpt__path_examine(staging->files.items[i].temporary, &about));
-        staging->request->stored_bytes += (uint64_t)about.st_size;
-        staging->files.items[i].inode = about.st_ino;
+        ckpt__facts facts;
+        CKPT_TRY(ckpt__examine(staging->files.items[i].temporary, &facts));
+        staging->request->stored_bytes += facts.size;
+        staging->files.items[i].number = facts.number;
     }
     return CKPT_OK;
 }
@@ -100,20 +116,20 @@ static int measure_files(ckpt__staging *staging)
 /* A network file system may report a failure for a rename that took place. */
 static int rename_next(ckpt__staging *staging, bool replace)
 {
-    const ckpt__staged *file = &staging->files.items[staging->renamed];
+    const ckpt__staged *file = &staging->files.items[staging->placed];
     const char *path;
     CKPT_TRY(ckpt__stage_path(staging, file->name, &path));
     ckpt__error error = {0};
     ckpt__error_keep(&error, ckpt__rename(file->temporary, path, replace));
     if (error.status != CKPT_OK) {
-        struct stat about;
-        int status = ckpt__path_examine(path, &about);
-        staging->visible = status == CKPT_ERR_IO && staging->renamed + 1 == staging->files.count;
-        if (status != CKPT_OK || about.st_ino != file->inode)
+        ckpt__facts facts;
+        int status = ckpt__examine(path, &facts);
+        staging->visible = status == CKPT_ERR_IO && staging->placed + 1 == staging->files.count;
+        if (status != CKPT_OK || facts.number != file->number)
             return ckpt__error_raise(&error);
-        ckpt__remove_in(staging->folder, last_segment(file->temporary)); /* if it was a link */
+        ckpt__discard(staging->folder, ckpt__path_name(file->temporary)); /* if it was a link */
     }
-    staging->renamed++;
+    staging->placed++;
     return CKPT_OK;
 }
 
@@ -127,8 +143,8 @@ static bool is_staged(const ckpt__staging *staging, const char *name)
 
 static int remove_old(const ckpt__staging *staging, const char *name)
 {
-    int error = ckpt__remove_in(staging->folder, name);
-    return error ? ckpt__fail_errno(CKPT_ERR_IO, error, "cannot remove the old %s", name) : CKPT_OK;
+    return ckpt__prefix_error(ckpt__remove(staging->folder, name), "cannot remove the old %s",
+                              name);
 }
 
 /* An old file at the destination itself hides a new index until it goes. */
@@ -160,11 +176,9 @@ static void remove_retired(ckpt__staging *staging)
 {
     for (size_t i = 0; i < staging->retired.count; i++) {
         const char *name = staging->retired.items[i];
-        int error = is_staged(staging, name) ? 0 : ckpt__remove_in(staging->folder, name);
-        if (!error)
-            continue;
-        ckpt__describe_errno(error, "cannot remove the old file %s", name);
-        ckpt__catalog_warn(staging->request->warnings, "%s", ckpt_last_error());
+        if (!is_staged(staging, name) && ckpt__remove(staging->folder, name) != CKPT_OK)
+            ckpt__catalog_warn(staging->request->warnings, "cannot remove the old file %s: %s",
+                               name, ckpt_last_error());
     }
 }
 
@@ -175,24 +189,31 @@ static void remove_leftovers(ckpt__staging *staging)
     bool listed = ckpt__folder_list(staging->folder, &listing) == CKPT_OK;
     for (size_t i = 0; listed && i < listing.names.count; i++) {
         const char *name = listing.names.items[i], *path;
-        struct stat about;
+        ckpt__facts facts;
         if (ckpt__starts_with(name, TEMPORARY_START) && ckpt__ends_with(name, ".tmp") &&
             ckpt__stage_path(staging, name, &path) == CKPT_OK &&
-            ckpt__path_examine(path, &about) == CKPT_OK &&
-            time(NULL) - about.st_mtime > LEFTOVER_SECONDS)
-            ckpt__remove_in(staging->folder, name);
+            ckpt__examine(path, &facts) == CKPT_OK &&
+            time(NULL) - facts.modified > LEFTOVER_SECONDS)
+            ckpt__discard(staging->folder, name);
     }
     ckpt__listing_clear(&listing);
 }
 
+static int rename_all(ckpt__staging *staging)
+{
+    while (staging->placed + 1 < staging->files.count)
+        CKPT_TRY(rename_next(staging, false));
+    if (staging->placed > 0)
+        CKPT_TRY(ckpt__folder_sync(staging->folder));
+    return rename_next(staging, staging->request->overwrite);
+}
+
 int ckpt__staging_commit(ckpt__staging *staging)
 {
+    staging->visible = !staging->renames;
     CKPT_TRY(measure_files(staging));
-    while (staging->renamed + 1 < staging->files.count)
-        CKPT_TRY(rename_next(staging, false));
-    if (staging->renamed > 0)
-        CKPT_TRY(ckpt__folder_sync(staging->folder));
-    CKPT_TRY(rename_next(staging, staging->request->overwrite));
+    if (staging->renames)
+        CKPT_TRY(rename_all(staging));
     CKPT_TRY(uncover(staging)); /* the commit point is this or the rename */
     staging->visible = true;
     if (ckpt__folder_sync(staging->folder) != CKPT_OK || remove_claimed(staging) != CKPT_OK)
@@ -208,8 +229,10 @@ void ckpt__staging_clear(ckpt__staging *staging)
 {
     for (size_t i = staging->files.count; !staging->visible && i-- > 0;) {
         const ckpt__staged *file = &staging->files.items[i];
-        ckpt__remove_in(staging->folder,
-                        i < staging->renamed ? file->name : last_segment(file->temporary));
+        if (i < staging->placed)
+            ckpt__discard(staging->folder, file->name);
+        else if (staging->renames)
+            ckpt__discard(staging->folder, ckpt__path_name(file->temporary));
     }
     if (!staging->visible && staging->folders_made > 0)
         ckpt__folder_unmake(staging->folder, staging->folders_made);

@@ -4,16 +4,20 @@
  * commit renames them in the order that they were staged. The last one lists the others, and its
  * rename is the commit point: only it may replace a file. If an old single file hides it, the
  * commit point is that file's removal. Then the old export's other files are removed.
+ *
+ * Where there is no rename, each file is written under its own name, and appears when it is
+ * finished. So an exporter finishes each file before it stages the next.
  */
 #pragma once
 
 #include "format/foreign/common/export.h"
+#include "format/storage/file.h"
 #include "format/storage/folder.h"
 
 typedef struct ckpt__staged {
     const char *name;      /* once committed */
     const char *temporary; /* its path until then */
-    ino_t inode;
+    uint64_t number;       /* as in ckpt__facts */
 } ckpt__staged;
 
 typedef struct ckpt__staging {
@@ -24,7 +28,8 @@ typedef struct ckpt__staging {
 
     CKPT_VECTOR(ckpt__staged) files;
     CKPT_VECTOR(const char *) claimed, retired;
-    size_t folders_made, renamed;
+    size_t folders_made, placed;
+    bool renames;
     bool visible; /* the export is in place, or may be */
 } ckpt__staging;
 
@@ -45,8 +50,12 @@ int ckpt__stage_is_free(ckpt__staging *staging, const char *name, bool *out);
 /* The path of a name in the destination's folder. It lasts as long as the staging. */
 int ckpt__stage_path(ckpt__staging *staging, const char *name, const char **out);
 
-/* Gives the path at which to create, write and sync the file that becomes `name`. */
-int ckpt__stage_file(ckpt__staging *staging, const char *name, const char **temporary);
+/* Sets the path, the job and `replace` in the plan for the file that becomes `name`. */
+int ckpt__stage_file(ckpt__staging *staging, const char *name, ckpt__new_file *plan);
+
+/* Stages a file of about `size` bytes, and creates it. */
+int ckpt__stage_create(ckpt__staging *staging, const char *name, uint64_t size,
+                       ckpt__batching batching, ckpt__file *out);
 
 /* Sets the request's `stored_bytes`. */
 int ckpt__staging_commit(ckpt__staging *staging);

@@ -80,7 +80,10 @@ static int write_file(struct writer *writer)
                             .without_table = true,
                             .attributes = &writer->attributes};
     CKPT_TRY(ckpt__check_compression(file.compression));
-    CKPT_TRY(ckpt__stage_file(writer->staging, writer->staging->name, &file.path));
+    ckpt__new_file plan = {0};
+    CKPT_TRY(ckpt__stage_file(writer->staging, writer->staging->name, &plan));
+    file.path = plan.path;
+    file.replace = plan.replace;
     return ckpt__data_file_write(&file, request->job);
 }
 

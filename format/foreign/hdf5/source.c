@@ -3,16 +3,14 @@
 #include "format/foreign/hdf5/plain.h"
 
 #include "format/foreign/common/slabs.h"
+#include "format/foreign/hdf5/driver.h"
 #include "format/foreign/hdf5/filters.h"
-#include "format/foreign/hdf5/in_memory.h"
 #include "format/foreign/hdf5/listing.h"
 #include "format/foreign/hdf5/values.h"
 #include "format/source/stream.h"
-#include "format/storage/sys.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/mman.h>
 
 #define SIGNATURE "\x89HDF\r\n\x1a\n"
 
@@ -25,17 +23,13 @@ struct plain {
     ckpt__source source;
     ckpt__source_type type;
     ckpt__slabs slabs;
+    ckpt__hdf5_range range;
     hid_t file;
     hid_t access; /* to links and datasets */
 
     /* A dataset whose filtered chunks outsize a slab stays open, to keep the last one decoded. */
     hid_t dataset;
     size_t dataset_entry;
-
-    /* For an HDF5 file within another. */
-    uint64_t base;
-    void *map;
-    size_t map_size;
 };
 
 static const ckpt__hdf5_dataset *dataset_of(ckpt__part part)
@@ -43,15 +37,18 @@ static const ckpt__hdf5_dataset *dataset_of(ckpt__part part)
     return ckpt__part_entry(part)->detail;
 }
 
-/* HDF5 reports a system call's failure as it does damage. */
+/* HDF5 reports a lack of memory as it does damage. */
 static int fail_in_library(const char *what)
 {
-    int error = errno;
-    int status = error == ENOMEM ? CKPT_ERR_MEMORY
-                 : error == EIO || error == EAGAIN || error == EMFILE || error == EACCES
-                     ? CKPT_ERR_IO
-                     : CKPT_ERR_DAMAGED;
-    return ckpt__hdf5_fail(status, what);
+    return ckpt__hdf5_fail(errno == ENOMEM ? CKPT_ERR_MEMORY : CKPT_ERR_DAMAGED, what);
+}
+
+/* A read that failed is the cause of whatever HDF5 made of it. */
+static int blame_storage(struct plain *plain, int status)
+{
+    int failure = ckpt__error_raise(&plain->range.failure);
+    plain->range.failure.status = CKPT_OK;
+    return failure != CKPT_OK ? failure : status;
 }
 
 static void close_dataset(struct plain *plain)
@@ -168,7 +165,7 @@ static int load_slab(ckpt__stream *stream, ckpt__part part, const ckpt__box *box
     ckpt__hdf5_enter();
     ckpt__filters_begin(&scope);
     errno = 0;
-    int status = read_box(plain, &reading, part);
+    int status = blame_storage(plain, read_box(plain, &reading, part));
     const hid_t ids[] = {reading.creation, reading.stored_type, reading.type, reading.stored_space,
                          reading.space};
     for (size_t i = 0; i < CKPT_COUNT(ids); i++)
@@ -196,7 +193,7 @@ static int locate(ckpt__part part, uint64_t *offset)
 {
     if (dataset_of(part)->offset == CKPT__NOT_PLAIN)
         return ckpt__fail(CKPT_ERR_UNSUPPORTED, "it is not stored as plain little-endian bytes");
-    *offset = ((const struct plain *)part.source)->base + dataset_of(part)->offset;
+    *offset = ((const struct plain *)part.source)->range.start + dataset_of(part)->offset;
     return CKPT_OK;
 }
 
@@ -207,7 +204,7 @@ static int read_run(ckpt__stream *stream, const ckpt__chunk_ref *ref, void *out)
     const ckpt__hdf5_dataset *detail = entry->detail;
     if (detail->offset != CKPT__NOT_PLAIN)
         return ckpt__stream_read_file(stream, &plain->source, 0, out, ref->size,
-                                      plain->base + detail->offset + ref->offset);
+                                      plain->range.start + detail->offset + ref->offset);
     ckpt__box whole;
     ckpt__chunking cut;
     ckpt__entry_box(entry, 0, &whole);
@@ -225,10 +222,9 @@ static void clear(ckpt__source *source)
     close_dataset(plain);
     ckpt__hdf5_close(plain->access);
     ckpt__hdf5_close(plain->file);
+    ckpt__hdf5_range_clear(&plain->range);
     ckpt__filters_end(&scope);
     ckpt__hdf5_leave();
-    if (plain->map)
-        munmap(plain->map, plain->map_size);
     ckpt__slabs_clear(&plain->slabs);
 }
 
@@ -240,35 +236,35 @@ static herr_t refuse_link(const char *file, const char *group, const char *targe
     return -1;
 }
 
-static int open_and_list(struct plain *plain, hid_t access, const char *path, uint64_t size)
+static int open_and_list(struct plain *plain)
 {
     errno = 0;
-    if (plain->map) {
-        /* The name of an image must be no file's, and nothing lies beneath a regular file. */
-        CKPT_TRY(
-            ckpt__arena_format(&plain->source.catalog.arena, &path, "%s/%p", path, plain->map));
-        if (!ckpt__hdf5_use_image(access, (char *)plain->map + (plain->map_size - size), size))
-            return fail_in_library("cannot set up HDF5");
-    } else if (H5Pset_fapl_sec2(access) < 0) {
-        return fail_in_library("cannot set up HDF5");
-    }
     if ((plain->access = H5Pcreate(H5P_DATASET_ACCESS)) < 0 ||
         H5Pset_elink_cb(plain->access, refuse_link, NULL) < 0)
         return fail_in_library("cannot set up HDF5");
-    if ((plain->file = H5Fopen(path, H5F_ACC_RDONLY, access)) < 0)
-        return fail_in_library(errno == EAGAIN ? "another program is writing it"
-                                               : "cannot open it as HDF5");
-    return ckpt__hdf5_list(plain->file, plain->access, size, &plain->source.catalog);
+    if ((plain->file = ckpt__hdf5_range_open(&plain->range)) < 0)
+        return fail_in_library("cannot open it as HDF5");
+    return ckpt__hdf5_list(plain->file, plain->access, plain->range.size, &plain->source.catalog);
 }
 
-static int start(struct plain *plain, const char *path, uint64_t size)
+/* The setting is the HDF5 library's own. */
+static bool uses_locks(void)
+{
+    const char *setting = getenv("HDF5_USE_FILE_LOCKING");
+    return !setting || (strcmp(setting, "FALSE") != 0 && strcmp(setting, "0") != 0);
+}
+
+static int start(struct plain *plain, uint64_t offset, uint64_t size)
 {
     ckpt__filter_scope scope;
+    plain->range.start = offset;
+    plain->range.size = size;
+    CKPT_TRY(ckpt__open_catalog_file(&plain->source.catalog, 0, &plain->range.file));
+    if (uses_locks())
+        CKPT_TRY(ckpt__file_exclude_writers(&plain->range.file));
     ckpt__hdf5_enter();
     ckpt__filters_begin(&scope);
-    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-    int status = open_and_list(plain, access, path, size);
-    ckpt__hdf5_close(access);
+    int status = blame_storage(plain, open_and_list(plain));
     ckpt__filters_end(&scope);
     ckpt__hdf5_leave();
     for (size_t i = 0; i < plain->source.catalog.entries.count; i++) {
@@ -296,23 +292,14 @@ int ckpt__hdf5_open(const ckpt__probe *probe, ckpt__source **out)
 {
     const ckpt__file *file = &probe->file;
     CKPT_TRY(make_source(probe, out));
-    return ckpt__prefix_error(start((struct plain *)*out, file->path, file->size), "%s",
-                              file->path);
+    return ckpt__prefix_error(start((struct plain *)*out, 0, file->size), "%s", file->path);
 }
 
 int ckpt__hdf5_open_within(const ckpt__probe *probe, uint64_t offset, uint64_t size,
                            ckpt__source **out)
 {
-    size_t lead = offset % ckpt__direct_unit();
     CKPT_TRY(make_source(probe, out));
-    struct plain *plain = (struct plain *)*out;
-    void *map = ckpt__sys_mmap(probe->file.fd, (off_t)(offset - lead), lead + size);
-    if (map == MAP_FAILED)
-        return ckpt__fail_errno(CKPT_ERR_IO, errno, "unzip it and open that file: cannot map it");
-    plain->base = offset;
-    plain->map = map;
-    plain->map_size = lead + size;
-    return start(plain, probe->file.path, size);
+    return start((struct plain *)*out, offset, size);
 }
 
 bool ckpt__is_hdf5(const ckpt__probe *probe)

@@ -246,11 +246,10 @@ static int write_variables(struct writing *writing, bool external)
     return ckpt__file_finish(&writing->file);
 }
 
-static int create(struct writing *writing, const char *name)
+static int create(struct writing *writing, const char *name, uint64_t size)
 {
-    const char *temporary;
-    CKPT_TRY(ckpt__stage_file(writing->staging, name, &temporary));
-    return ckpt__file_create(&writing->file, temporary);
+    return ckpt__stage_create(writing->staging, name, size, CKPT__SCATTERED_BATCHES,
+                              &writing->file);
 }
 
 static int refer_to_number(ckpt__arena *arena, Ckpt__Onnx__Tensor *tensor, const char *key,
@@ -285,7 +284,7 @@ static int write_data_file(struct writing *writing)
     }
     if (end == 0)
         return CKPT_OK;
-    CKPT_TRY(create(writing, name));
+    CKPT_TRY(create(writing, name, end));
     return write_variables(writing, true);
 }
 
@@ -305,7 +304,7 @@ static int write_model_file(struct writing *writing)
     uint64_t offset = 0;
     if (model_size(writing) > MAX_MODEL_BYTES)
         return ckpt__fail(CKPT_ERR_LIMIT, "its small tensors alone pass ONNX's limit of 2 GiB");
-    CKPT_TRY(create(writing, writing->staging->name));
+    CKPT_TRY(create(writing, writing->staging->name, model_size(writing)));
     bytes->count = 0;
     ckpt__message_put(bytes, &writing->model->base);
     ckpt__field_put(bytes, CKPT__MODEL_GRAPH, graph_size(writing));

@@ -5,20 +5,20 @@
 #include "format/foreign/onnx/tensor.h"
 #include "format/storage/folder.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 
-/* The path without links. `out` has room for PATH_MAX bytes. */
-static int resolve(const char *folder, const char *name, char *out)
+/* Paths without links. */
+struct resolved {
+    char *data, *folder, *model;
+};
+
+static int resolve(const char *folder, const char *name, char **out)
 {
     char *path;
     CKPT_TRY(ckpt__path_join(folder, name, &path));
-    int error = realpath(path, out) ? 0 : errno;
+    int status = ckpt__path_resolve(path, out);
     free(path);
-    if (error == ENOENT || error == ENOTDIR)
-        return ckpt__fail(CKPT_ERR_DAMAGED, "its data file %s is missing", name);
-    return error ? ckpt__fail_errno(CKPT_ERR_IO, error, "cannot examine %s", name) : CKPT_OK;
+    return status;
 }
 
 static bool is_within(const char *path, const char *folder)
@@ -28,25 +28,38 @@ static bool is_within(const char *path, const char *folder)
 }
 
 /* Where the model is itself a link, as in a download cache, its target's folder counts too. */
-static int measure_inside(const ckpt__catalog *catalog, const char *location, uint64_t *size)
+static int examine_inside(struct resolved *paths, const ckpt__catalog *catalog,
+                          const char *location, ckpt__facts *out)
 {
-    char data[PATH_MAX], folder[PATH_MAX], model[PATH_MAX];
     bool inside = !ckpt__path_leads_out(location);
     if (inside) {
-        CKPT_TRY(resolve(catalog->folder, location, data));
-        CKPT_TRY(resolve(catalog->folder, ".", folder));
-        CKPT_TRY(resolve(catalog->folder, catalog->files.items[0].name, model));
-        *strrchr(model, '/') = '\0';
-        inside = is_within(data, folder) || (*model && is_within(data, model));
+        CKPT_TRY(resolve(catalog->folder, location, &paths->data));
+        CKPT_TRY(resolve(catalog->folder, ".", &paths->folder));
+        CKPT_TRY(resolve(catalog->folder, catalog->files.items[0].name, &paths->model));
+        *strrchr(paths->model, '/') = '\0';
+        inside = is_within(paths->data, paths->folder) ||
+                 (*paths->model && is_within(paths->data, paths->model));
     }
     if (!inside)
         return ckpt__fail(CKPT_ERR_DAMAGED, "its data file %s is outside the model's folder",
                           location);
-    struct stat about;
-    CKPT_TRY(ckpt__path_examine(data, &about));
-    if (!S_ISREG(about.st_mode))
+    return ckpt__examine(paths->data, out);
+}
+
+static int measure_inside(const ckpt__catalog *catalog, const char *location, uint64_t *size)
+{
+    struct resolved paths = {0};
+    ckpt__facts facts;
+    int status = examine_inside(&paths, catalog, location, &facts);
+    free(paths.data);
+    free(paths.folder);
+    free(paths.model);
+    if (status == CKPT_ERR_NOT_FOUND)
+        return ckpt__fail(CKPT_ERR_DAMAGED, "its data file %s is missing", location);
+    CKPT_TRY(status);
+    if (facts.kind != CKPT__IS_FILE)
         return ckpt__fail(CKPT_ERR_DAMAGED, "its data file %s is not a regular file", location);
-    *size = (uint64_t)about.st_size;
+    *size = facts.size;
     return CKPT_OK;
 }
 

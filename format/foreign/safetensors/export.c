@@ -176,10 +176,12 @@ static int print_header(struct writer *writer, const struct shard *shard)
 
 static int write_shard(struct writer *writer, const struct shard *shard)
 {
-    const char *path;
     CKPT_TRY(print_header(writer, shard));
-    CKPT_TRY(ckpt__stage_file(writer->staging, shard->name, &path));
-    CKPT_TRY(ckpt__file_create(&writer->file, path));
+    uint64_t size = writer->text.count;
+    for (size_t i = 0; i < shard->count; i++)
+        size += writer->tensors.items[shard->first + i].size;
+    CKPT_TRY(ckpt__stage_create(writer->staging, shard->name, size, CKPT__SCATTERED_BATCHES,
+                                &writer->file));
     CKPT_TRY(ckpt__file_write(&writer->file, writer->text.items, writer->text.count, 0));
     CKPT_TRY(ckpt__place_parts(&writer->file, writer->slots + shard->first, shard->count,
                                writer->staging->request->job));
@@ -190,7 +192,7 @@ static int write_index(struct writer *writer, const char *name)
 {
     ckpt__buffer *text = &writer->text;
     uint64_t total = 0;
-    const char *path;
+    ckpt__new_file plan = {0};
     for (size_t i = 0; i < writer->tensors.count; i++)
         total += writer->tensors.items[i].size;
     text->count = 0;
@@ -205,8 +207,8 @@ static int write_index(struct writer *writer, const char *name)
     }
     ckpt__put_format(text, "\n  }\n}\n");
     CKPT_TRY(text->status);
-    CKPT_TRY(ckpt__stage_file(writer->staging, name, &path));
-    return ckpt__file_store(path, text->items, text->count);
+    CKPT_TRY(ckpt__stage_file(writer->staging, name, &plan));
+    return ckpt__file_store_as(plan, text->items, text->count);
 }
 
 static int write_all(struct writer *writer)

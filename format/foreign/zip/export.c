@@ -143,14 +143,13 @@ static int write_archive(struct writer *writer)
 {
     const ckpt__catalog *catalog = &writer->source->catalog;
     ckpt__export *request = writer->staging->request;
-    const char *path;
     CKPT_TRY(ckpt__check_compression(request->compression));
     for (size_t i = 0; i < catalog->metadata.pairs.count; i++)
         CKPT_TRY(ckpt__catalog_warn(request->warnings,
                                     "the metadata '%s' is left out: .npz files hold none",
                                     catalog->metadata.pairs.items[i].key));
-    CKPT_TRY(ckpt__stage_file(writer->staging, writer->staging->name, &path));
-    CKPT_TRY(ckpt__file_create(&writer->file, path));
+    CKPT_TRY(ckpt__stage_create(writer->staging, writer->staging->name, request->job->total,
+                                CKPT__NO_BATCHES, &writer->file));
     CKPT_TRY(ckpt__archive_open(&writer->archive, &writer->file));
     for (size_t at = 0; at < catalog->entries.count; at++) {
         const ckpt__entry *entry = &catalog->entries.items[at];

@@ -13,15 +13,14 @@ int ckpt__component_budget_spend(ckpt__component_budget *budget, const ckpt__cat
                                  size_t components)
 {
     for (budget->spent += components; budget->spent > FREE_COMPONENTS + budget->granted;) {
-        struct stat about;
+        ckpt__facts facts;
         if (budget->files_examined == catalog->files.count)
             return ckpt__fail(CKPT_ERR_DAMAGED,
                               "the data files are missing, or too small for %" PRIu64 " components",
                               budget->spent);
-        int status =
-            ckpt__path_examine(catalog->files.items[budget->files_examined++].path, &about);
+        int status = ckpt__examine(catalog->files.items[budget->files_examined++].path, &facts);
         if (status == CKPT_OK)
-            budget->granted += (uint64_t)about.st_size / SMALLEST_RECORD;
+            budget->granted += facts.size / SMALLEST_RECORD;
         else if (status != CKPT_ERR_NOT_FOUND)
             return status;
     }

@@ -28,6 +28,6 @@ int ckpt__block_writer_add(ckpt__block_writer *blocks, ckpt__range *range);
 
 /* Writes the blocks that were never completed, with zeros for what they lack, up to the end of the
  * file at `size`. No other thread may be adding ranges. */
-int ckpt__block_writer_finish(ckpt__block_writer *blocks, ckpt__file *file, uint64_t size);
+int ckpt__block_writer_finish(ckpt__block_writer *blocks, const ckpt__file *file, uint64_t size);
 
 void ckpt__block_writer_clear(ckpt__block_writer *blocks);

@@ -7,10 +7,7 @@
 #include <stdatomic.h>
 
 enum {
-    CKPT__EARLY_SYNC_BYTES = 6 << 20, /* the least that is worth a sync */
-
-    /* During a longer save the disk empties its cache by itself, and syncs get in its way. */
-    CKPT__LARGEST_SYNCED_EARLY = 512 << 20
+    CKPT__EARLY_SYNC_BYTES = 6 << 20 /* the least that is worth a sync */
 };
 
 /* It starts zeroed, and the writers of one file share it. */
@@ -18,6 +15,10 @@ typedef struct ckpt__early_sync {
     atomic_uint busy; /* writes and syncs under way */
     _Atomic uint64_t unsynced;
 } ckpt__early_sync;
+
+/* Whether this worker, in a save of this many bytes, should bracket its writes with the next two.
+ */
+bool ckpt__early_sync_pays(uint64_t save_bytes, const ckpt__worker *worker);
 
 void ckpt__early_sync_begin_write(ckpt__early_sync *sync);
 

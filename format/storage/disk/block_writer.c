@@ -1,4 +1,4 @@
-#include "format/native/block_writer.h"
+#include "format/storage/disk/block_writer.h"
 
 #include <string.h>
 
@@ -72,7 +72,7 @@ int ckpt__block_writer_add(ckpt__block_writer *blocks, ckpt__range *range)
     return CKPT_OK;
 }
 
-int ckpt__block_writer_finish(ckpt__block_writer *blocks, ckpt__file *file, uint64_t size)
+int ckpt__block_writer_finish(ckpt__block_writer *blocks, const ckpt__file *file, uint64_t size)
 {
     for (const struct ckpt__ragged_block *block = blocks->blocks; block; block = block->next)
         CKPT_TRY(ckpt__file_write(file, block->bytes, CKPT_MIN(size - block->offset, CKPT__BLOCK),

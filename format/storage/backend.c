@@ -1,0 +1,61 @@
+#include "format/storage/backend.h"
+
+#include "base/text.h"
+
+#include <string.h>
+#include <strings.h>
+
+static const struct scheme {
+    const char *name;
+    const ckpt__backend *backend;
+} schemes[] = {
+    {"", &ckpt__disk},
+};
+
+static const ckpt__backend *backend_named(const char *name, size_t length)
+{
+    for (size_t i = 0; i < CKPT_COUNT(schemes); i++)
+        if (strlen(schemes[i].name) == length && strncasecmp(name, schemes[i].name, length) == 0)
+            return schemes[i].backend;
+    return NULL;
+}
+
+const ckpt__backend *ckpt__find_backend(const char *path)
+{
+    size_t length = ckpt__scheme_length(path);
+    return length == 0 || ckpt__starts_with(path + length, "://") ? backend_named(path, length)
+                                                                  : NULL;
+}
+
+/* The messages leave out the rest of the URL, which may hold a secret. */
+int ckpt__backend_of(const char *path, const ckpt__backend **out)
+{
+    int length = (int)ckpt__scheme_length(path);
+    if ((*out = ckpt__find_backend(path)))
+        return CKPT_OK;
+    if (!ckpt__starts_with(path + length, "://"))
+        return ckpt__fail(CKPT_ERR_UNSUPPORTED,
+                          "a path that starts with %.*s:/ looks like a %.*s:// URL that has lost a "
+                          "slash, as happens in pathlib.Path. Pass a URL as a string, or put ./ "
+                          "ahead of a local path",
+                          length, path, length, path);
+    return ckpt__fail(CKPT_ERR_UNSUPPORTED,
+                      "this libckpt does not support %.*s:// URLs. Mount that storage, or use a "
+                      "local path and copy the files",
+                      length, path);
+}
+
+int ckpt__backend_to_write(const char *path, const ckpt__backend **out)
+{
+    CKPT_TRY(ckpt__backend_of(path, out));
+    if (!(*out)->create)
+        return ckpt__fail(CKPT_ERR_UNSUPPORTED, "%.*s:// URLs can only be read",
+                          (int)ckpt__scheme_length(path), path);
+    return CKPT_OK;
+}
+
+ckpt__traits ckpt__traits_of(const char *path)
+{
+    const ckpt__backend *backend = ckpt__find_backend(path);
+    return (backend ? backend : &ckpt__disk)->traits;
+}
