@@ -6,6 +6,8 @@
 #include "format/source/stream.h"
 #include "libckpt/background/headroom.h"
 
+#include <sys/mman.h>
+
 enum {
     ALIGNMENT = 64
 };
@@ -118,6 +120,14 @@ static bool wants_copy(const struct item *item, bool diverged)
     return diverged ? item->differs : item->original == CKPT__NONE;
 }
 
+/* A forked child gets fresh pages in place of these. Otherwise the next snapshot would leave each
+ * child, such as a data loader's worker, with a private copy of this one. */
+static void grow(ckpt__scratch *memory, uint64_t size)
+{
+    if (ckpt__scratch_reserve(memory, size) == CKPT_OK && memory->mapping)
+        madvise(memory->bytes, memory->size, MADV_WIPEONFORK);
+}
+
 /* How much of `memory` may be filled, after making it as large as is wanted and allowed. */
 static uint64_t make_room(ckpt__snapshot *snapshot, ckpt__scratch *memory, uint64_t wanted,
                           uint64_t taken)
@@ -133,7 +143,7 @@ static uint64_t make_room(ckpt__snapshot *snapshot, ckpt__scratch *memory, uint6
         ckpt__scratch_clear(memory);
     /* Growing loses the resident pages. Pages to spare cost nothing until they are touched. */
     if (room > memory->size + memory->size / 16 || (room == wanted && room > memory->size))
-        ckpt__scratch_reserve(memory, CKPT_MIN(room + room / 16, allowed));
+        grow(memory, CKPT_MIN(room + room / 16, allowed));
     return CKPT_MIN(room, memory->size);
 }
 

@@ -82,12 +82,15 @@ static void put_notes(const ckpt__dictionary *notes, ckpt__buffer *out)
     }
 }
 
-int ckpt__take_notes(ckpt__cursor *cursor, ckpt__dictionary *notes)
+int ckpt__take_notes(ckpt__cursor *cursor, ckpt__dictionary *notes, const char **differing)
 {
     for (uint64_t left = ckpt__take_varint(cursor); left > 0 && !cursor->overrun; left--) {
         const char *key = ckpt__take_text(cursor), *value = ckpt__take_text(cursor);
-        if (!ckpt__dictionary_get(notes, key))
+        const char *earlier = ckpt__dictionary_get(notes, key);
+        if (!earlier)
             CKPT_TRY(ckpt__dictionary_set(notes, key, value));
+        else if (!*differing && strcmp(earlier, value) != 0)
+            *differing = key;
     }
     return CKPT_OK;
 }

@@ -40,8 +40,9 @@ typedef struct ckpt__declared_component {
 
 ckpt__preamble ckpt__take_preamble(ckpt__cursor *cursor);
 
-/* Adds the pairs whose keys `notes` lacks. */
-int ckpt__take_notes(ckpt__cursor *cursor, ckpt__dictionary *notes);
+/* Adds the pairs whose keys `notes` lacks. If a key is there with another value, `*differing` is
+ * set to the first such key, which is borrowed from the message. */
+int ckpt__take_notes(ckpt__cursor *cursor, ckpt__dictionary *notes, const char **differing);
 void ckpt__take_declared(ckpt__cursor *cursor, ckpt__declared *out);
 void ckpt__take_declared_component(ckpt__cursor *cursor, const ckpt__declared *variable,
                                    ckpt__declared_component *out);

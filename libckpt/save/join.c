@@ -1,4 +1,5 @@
 /* Finding, across the ranks' declarations, which names there are and who has each. */
+#include "base/warning.h"
 #include "libckpt/save/assignment.h"
 #include "libckpt/save/declaration.h"
 
@@ -16,6 +17,7 @@ struct joining {
     CKPT_VECTOR(size_t) device_starts;
     CKPT_VECTOR(uint32_t) carriers; /* the ranks with rank 0's pending values */
     size_t next_name, next_carrier;
+    bool metadata_differs;
     ckpt__merger merger;
 };
 
@@ -60,6 +62,24 @@ static int take_devices(struct joining *joining, ckpt__cursor *cursor)
     return CKPT_OK;
 }
 
+/* One warning is enough for a save, however many ranks differ. */
+static int take_metadata(struct joining *joining, ckpt__cursor *cursor, const char *path,
+                         uint32_t rank)
+{
+    ckpt__dictionary *metadata = &joining->assignment->catalog.metadata;
+    const char *key = NULL;
+    CKPT_TRY(ckpt__take_notes(cursor, metadata, &key));
+    if (key && !joining->metadata_differs) {
+        joining->metadata_differs = true;
+        ckpt__warn(CKPT_WARNING_SAVE,
+                   "%s: the metadata \"%s\" differs between the ranks, first on rank %u, and only "
+                   "the lowest rank's value is stored; give each rank its own key, or save the "
+                   "value as per-replica state",
+                   path, key, rank);
+    }
+    return CKPT_OK;
+}
+
 static int take_rank(struct joining *joining, const ckpt__rank_messages *declarations,
                      uint32_t rank)
 {
@@ -74,8 +94,8 @@ static int take_rank(struct joining *joining, const ckpt__rank_messages *declara
                           expected.path, preamble.path, rank);
     if (ckpt__hash_equal(preamble.pending, expected.pending))
         CKPT_TRY(CKPT_PUSH(&joining->carriers, rank));
-    CKPT_TRY(ckpt__take_notes(&cursor, &catalog->metadata));
-    CKPT_TRY(ckpt__take_notes(&cursor, &catalog->annotations));
+    CKPT_TRY(take_metadata(joining, &cursor, preamble.path, rank));
+    CKPT_TRY(ckpt__take_notes(&cursor, &catalog->annotations, &(const char *){NULL}));
     CKPT_TRY(take_devices(joining, &cursor));
     for (uint32_t variable = 0; cursor.left > 0; variable++)
         CKPT_TRY(take_variable(joining, &cursor, (ckpt__mention){rank, variable, NULL}));

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import threading
 from collections.abc import Mapping
 from ctypes import POINTER, c_bool, c_char_p, c_void_p
 from typing import Any
@@ -10,9 +9,11 @@ from typing import Any
 from ckpt._distributed import _group
 from ckpt._ffi import _abi, _calls, _exit
 from ckpt._ffi._calls import Progress, Watcher
+from ckpt._ffi._errors import CancelledError
+from ckpt._ffi._gate import Gate
 from ckpt._ffi._holder import Holder
 from ckpt._ffi._native import Handle, Out, Path, check, lib, path_text
-from ckpt._ffi._warnings import reported
+from ckpt._ffi._warnings import report, reported, warn_cancelled
 from ckpt._save import Compression, Stats, options_for, stats_of
 from ckpt._trees._states import Survey
 from ckpt._trees._track import gather
@@ -29,16 +30,32 @@ class _Saver(Handle):
 
     def __init__(self) -> None:
         super().__init__(_new, lambda _: None, None)
-        self.lock = threading.RLock()
-        self.holder = Holder(self.lock, lambda: _done(self))
+        self.gate = Gate("background save")
+        self.holder = Holder(lambda: _done(self))
         self.last: PendingSave | None = None
 
+    def _take_last(self) -> None:
+        """Raises the last save's failure, unless someone has seen it or asked for it."""
+        last, self.last = self.last, None
+        if last is not None and last._outcome is None:
+            try:
+                last._wait()
+            except CancelledError:
+                if not last._cancelled:
+                    raise
+
     def settle(self) -> None:
-        """Waits for the last save, and raises its failure if no one has seen that."""
-        with self.lock:
-            last, self.last = self.last, None
-            if last is not None and last._outcome is None:
-                last.wait()
+        """Ahead of the next save. Ctrl-C stops only that one."""
+        _calls.wait_until(lambda: _done(self))
+        try:
+            self._take_last()
+        except CancelledError as error:
+            warn_cancelled(error)
+
+    def at_exit(self) -> None:
+        with self.gate.turn():
+            self._take_last()
+        report()
 
 
 class PendingSave:
@@ -47,6 +64,7 @@ class PendingSave:
     def __init__(self, saver: _Saver, options: _abi.SaveOptions, watcher: Watcher) -> None:
         self._saver, self._options, self._watcher = saver, options, watcher
         self._outcome: Stats | Exception | None = None
+        self._cancelled = False
 
     def done(self) -> bool:
         """Whether it has ended, well or not. `wait` tells which."""
@@ -55,6 +73,7 @@ class PendingSave:
     def cancel(self) -> None:
         """Unless it is too late, the save leaves the path as it was, and `wait` raises."""
         if self._outcome is None:
+            self._cancelled = True
             _cancel(self._saver)
 
     def _collect(self) -> None:
@@ -68,15 +87,22 @@ class PendingSave:
     def _abandon(self) -> None:
         self.cancel()
         with contextlib.suppress(Exception):
-            self.wait()
+            self._wait()
 
     @reported
     def wait(self) -> Stats:
         """Returns once the checkpoint is committed and synced, or raises what went wrong."""
-        with self._saver.lock:
-            if self._outcome is None:
-                _calls.run(self._collect, self._watcher)
-                self._saver.holder.release()
+        if self._outcome is not None:
+            return self._wait()
+        if self._saver is not _saver:
+            raise RuntimeError("the running save belongs to this process's parent")
+        with self._saver.gate.turn(), _exit.awaiting_save():
+            return self._wait()
+
+    def _wait(self) -> Stats:
+        if self._outcome is None:
+            _calls.run(self._collect, self._watcher)
+            self._saver.holder.release()
         if isinstance(self._outcome, Exception):
             raise self._outcome
         assert self._outcome is not None
@@ -94,8 +120,8 @@ def _start_afresh() -> None:
 os.register_at_fork(after_in_child=_start_afresh)  # a child has none of its parent's threads
 
 
-@_exit.delayed()
 @reported
+@_exit.delayed()
 def save_async(
     path: Path,
     tree: Any,
@@ -111,12 +137,13 @@ def save_async(
     JAX arrays on the CPU are held and not copied, and may be donated or deleted all the same.
 
     One such save runs at a time, so this first waits for the last. If that failed and `wait` has
-    not said so, this raises its error and starts nothing. The process also waits before it exits.
+    not said so, this raises its error and starts nothing. The process also waits before it exits,
+    and a failure then gives it the exit status 1.
     """
     survey, saver = Survey(tree), _saver
     ranks = _group.resolve(group, survey.holds_dtensors, saving=True)
-    with saver.lock:
-        with ranks.together():
+    with saver.gate.turn(), ranks.turn():
+        with ranks.together("ckpt.save_async"):
             saver.settle()
             where, options = path_text(path), options_for(compress, overwrite)
             watcher = Watcher(progress, "saving", ranks.rank == 0, cancel=lambda: _cancel(saver))
@@ -125,14 +152,14 @@ def save_async(
         pending = PendingSave(saver, options, watcher)
 
         def start() -> None:
-            check(_start(saver, checkpoint, where, options))
+            with saver.holder.starting(checkpoint.frozen):
+                check(_start(saver, checkpoint, where, options))
             saver.last = pending
-            _exit.add(saver.settle)
+            _exit.add(saver.at_exit)
 
         with gather(survey, ranks, metadata, background=True) as checkpoint:
             try:
-                with saver.holder.starting(checkpoint.frozen):
-                    ranks.run(start, Watcher(cancel=lambda: _cancel(saver)))
+                ranks.run(start, Watcher(cancel=lambda: _cancel(saver)))
             except BaseException:
                 if saver.last is pending:  # it started, and then came Ctrl-C
                     pending._abandon()

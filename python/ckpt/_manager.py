@@ -1,37 +1,29 @@
 """A folder of steps."""
 
-import functools
+import contextlib
 import operator
 import os
-import threading
 import weakref
 from collections.abc import Callable, Mapping
-from ctypes import POINTER, c_bool, c_char_p, c_int64, c_size_t, c_uint32, c_void_p, pointer
+from ctypes import POINTER, c_int64, c_uint32, c_void_p, pointer
 from typing import Any, Literal
 
 from ckpt import _restore, _save, _steps
 from ckpt._distributed import _group
 from ckpt._distributed._group import Group
-from ckpt._ffi import _abi, _calls, _exit
+from ckpt._ffi import _abi, _exit
 from ckpt._ffi._calls import Progress, Watcher
-from ckpt._ffi._checkpoint import Checkpoint
-from ckpt._ffi._holder import Holder
-from ckpt._ffi._native import Handle, Out, Path, check, lib, path_text, text
+from ckpt._ffi._gate import Gate
+from ckpt._ffi._native import Out, Path, check, lib, path_text, text
 from ckpt._ffi._warnings import reported
+from ckpt._native_manager import NativeManager
 from ckpt._restore import Remap, Report
 from ckpt._resume import Resumption
 from ckpt._trees._states import Survey
 from ckpt._trees._track import gather
 
-_new = lib.slow("ckpt_manager_new", c_char_p, POINTER(_abi.ManagerOptions), Out)
-_close = lib.slow("ckpt_manager_close", c_void_p)
 _should_save = lib.slow("ckpt_manager_should_save", c_void_p, c_int64, POINTER(c_uint32))
 _request_save = lib.quick("ckpt_manager_request_save", c_void_p, result=None)
-_save_step = lib.slow("ckpt_manager_save", c_void_p, c_void_p, c_int64, c_void_p, c_size_t)
-_wait_taken = lib.slow("ckpt_manager_wait_taken", c_void_p, result=None)
-_done = lib.quick("ckpt_manager_done", c_void_p, result=c_bool)
-_cancel = lib.quick("ckpt_manager_cancel", c_void_p, result=None)
-_wait = lib.slow("ckpt_manager_wait", c_void_p)
 _stats = lib.quick("ckpt_manager_stats", c_void_p, POINTER(_abi.SaveStats))
 _list_steps = lib.slow("ckpt_manager_steps", c_void_p, Out)
 _delete = lib.slow("ckpt_manager_delete", c_void_p, c_int64)
@@ -57,80 +49,12 @@ def _choice(name: str, value: Any, choices: Mapping[Any, int]) -> int:
     return choices[value]
 
 
-class _Native(Handle):
-    """The library's manager for one group. Only `finish` frees it, as that may have to wait."""
-
-    def __init__(
-        self, folder: bytes, options: _abi.ManagerOptions, ranks: Group, progress: Progress
-    ) -> None:
-        background = options.flags & (_abi.MANAGER_BACKGROUND | _abi.MANAGER_LIVE)
-        # A group has one channel for background saves, which save_async may be using.
-        self.ranks = ranks.separate() if background else ranks
-        self.watcher = Watcher(progress, "saving", ranks.rank == 0, cancel=self.cancel)
-        self.borrowed: list[Checkpoint] = []  # what a live save may be reading
-        self._process = os.getpid()
-        self.lock = threading.RLock()  # the exit may come while a daemon thread makes a call
-        self._closing: c_void_p | None = None  # until the call that closes it has begun
-        self.holder = Holder(self.lock, lambda: _done(self))
-        # The callback needs the GIL, for which a background save should not wait without cause.
-        self._callback = (
-            self.watcher.callback() if progress or not background else _abi.ProgressFn()
-        )
-        options.save.contents.progress = self._callback
-        options.group = self.ranks.handle and self.ranks.handle._as_parameter_
-        self.ranks.run(
-            lambda: Handle.__init__(self, _new, lambda _: None, folder, options), Watcher()
-        )
-        _exit.add(self.wait)
-
-    def cancel(self) -> None:
-        if self._as_parameter_:
-            _cancel(self)
-
-    def run(self, function: Callable[..., int], *arguments: Any) -> None:
-        with self.lock:
-            self.ranks.run(lambda: check(function(self, *arguments)), self.watcher)
-
-    def give_back(self) -> None:
-        while self.borrowed:
-            self.borrowed.pop().close()
-
-    def wait(self) -> None:
-        with self.lock:
-            if self._as_parameter_:
-                self.run(_wait)
-                self.give_back()
-                self.holder.release()
-
-    def _close(self) -> None:
-        manager, self._closing = self._closing, None
-        check(_close(manager))
-
-    def finish(self) -> None:
-        if os.getpid() != self._process:
-            return
-        with self.lock:
-            self._closing, self._as_parameter_ = self._as_parameter_, None
-            try:
-                self.ranks.run(self._close, self.watcher)
-            finally:
-                # If Ctrl-C came before that call, the manager is still open, and may be saving.
-                self._as_parameter_, self._closing = self._closing, None
-                if not self._as_parameter_:
-                    _exit.remove(self.wait)
-                self.holder.release()
-
-    def abandon(self) -> None:
-        """The collector may run on a thread of the save itself, which cannot wait for it."""
-        if threading.current_thread() is threading.main_thread() or _done(self):
-            self.finish()
-
-
 class Manager:
     """Keeps a folder of steps: resumes from the latest, says when to save, and prunes.
 
     In a group, every rank makes the same calls, but for `request_save`, `wait_taken`, `done` and
-    those that only list steps.
+    those that only list steps. Calls from several threads take turns. A signal handler should call
+    only `request_save`: a call that would have to wait for the one it interrupted raises.
 
     A step stays if any of these keeps it, and the latest always does. With none, all stay.
         max_to_keep: the last N that were committed.
@@ -191,19 +115,24 @@ class Manager:
         )
         self._folder, self._group = os.path.abspath(path_text(folder)), group
         self._background, self._progress = background, progress
-        self._natives: dict[Group, _Native] = {}
+        self._natives: dict[Group, NativeManager] = {}
+        self._gate = Gate("manager")
         self._closed = self._request_waiting = False
         self.save_requested = False
         """Whether the last `should_save` was true because some rank called `request_save`."""
-        self._last = self._native(lambda: False, saving=False)
+        # WORLD may yet grow, so it is the first real call that finds fault with it.
+        early = _group.LOCAL if group is _group.WORLD and _group.job_size() == 1 else group
+        self._last = self._native_for(_group.resolve(early, lambda: False, saving=False))
 
-    def _native(self, holds_dtensors: Callable[[], bool], saving: bool) -> _Native:
+    def _native(self, holds_dtensors: Callable[[], bool], saving: bool) -> NativeManager:
         """With group=None, it takes a tree to tell who the ranks are."""
         if self._closed:
             raise ValueError("the manager is closed")
-        ranks = _group.resolve(self._group, holds_dtensors, saving)
+        return self._native_for(_group.resolve(self._group, holds_dtensors, saving))
+
+    def _native_for(self, ranks: Group) -> NativeManager:
         if ranks not in self._natives:
-            native = _Native(self._folder, self._options, ranks, self._progress)
+            native = NativeManager(self._folder, self._options, ranks, self._progress, self._gate)
             weakref.finalize(self, native.abandon).atexit = False
             self._natives[ranks] = native
             if self._request_waiting:
@@ -211,7 +140,7 @@ class Manager:
         self._last = self._natives[ranks]
         return self._last
 
-    def _for_saving(self) -> _Native:
+    def _for_saving(self) -> NativeManager:
         """A save with group=None among several ranks is the world's, or else is refused."""
         return self._native(lambda: True, saving=True)
 
@@ -242,18 +171,25 @@ class Manager:
         self, step: int, tree: Any, strict: bool, cast: bool, remap: Remap
     ) -> tuple[Report | None, list[str]]:
         survey = Survey(tree)
-        native = self._native(survey.holds_dtensors, saving=False)
-        with native.ranks.together():
-            options = _restore.options_for(strict, cast, remap)
-        return Resumption(survey, native.ranks, options, self._progress).run(native, step)
+        with self._gate.turn():
+            native = self._native(survey.holds_dtensors, saving=False)
+            with native.ranks.turn():
+                with native.ranks.together("Manager.restore"):
+                    native.settle()
+                    options = _restore.options_for(strict, cast, remap)
+                resumption = Resumption(survey, native.ranks, options, self._progress)
+                return native.restoring(lambda: resumption.run(native, step))
 
     def should_save(self, step: int) -> bool:
         """Whether to save this step. All ranks get the same answer."""
-        native, due = self._for_saving(), c_uint32()
-        if native.ranks.size == 1:
-            check(_should_save(native, _step(step), due))
-        else:
-            native.ranks.run(lambda: check(_should_save(native, _step(step), due)), Watcher())
+        due = c_uint32()
+        with self._gate.turn():
+            native = self._for_saving()
+            if native.ranks.size == 1:
+                check(_should_save(native, _step(step), due))
+            else:
+                with native.ranks.turn():
+                    native.run(_should_save, _step(step), due, watcher=Watcher())
         self.save_requested = bool(due.value & _abi.DUE_REQUESTED)
         return bool(due.value)
 
@@ -263,8 +199,8 @@ class Manager:
         for native in list(self._natives.values()):
             _request_save(native)
 
-    @_exit.delayed()
     @reported
+    @_exit.delayed()
     def save(
         self,
         step: int,
@@ -278,38 +214,36 @@ class Manager:
         In the background, this first waits for the last save, and raises its error if it failed.
         """
         survey = Survey(tree)
-        native = self._native(survey.holds_dtensors, saving=True)
-        with native.ranks.together():
-            number = _step(step)
-            values = [_abi.Metric(text(name), float(x)) for name, x in (metrics or {}).items()]
-        array = (_abi.Metric * len(values))(*values)
-        native.borrowed.append(gather(survey, native.ranks, metadata, bool(self._background)))
-        try:
-            with native.holder.starting(native.borrowed[-1].frozen):
-                native.run(_save_step, native.borrowed[-1], number, array, len(array))
-            del native.borrowed[:-1]
-        finally:
-            if self._background != "live":
-                native.give_back()
-        if _exit.begun:
-            self.wait()
+        with self._gate.turn():
+            native = self._native(survey.holds_dtensors, saving=True)
+            with native.ranks.turn():
+                with native.ranks.together("Manager.save"):
+                    number = _step(step)
+                    values = [_abi.Metric(text(k), float(x)) for k, x in (metrics or {}).items()]
+                    native.settle()
+                checkpoint = gather(survey, native.ranks, metadata, bool(self._background))
+                native.save(checkpoint, number, values)
+            if _exit.begun:
+                native.wait()
 
     def wait_taken(self) -> None:
         """Returns once a live save has read all that it needs, so that the arrays may change."""
-        for native in self._natives.values():
+        for native in list(self._natives.values()):
             if native.borrowed:
-                _calls.run(functools.partial(_wait_taken, native))
-                native.give_back()
+                with self._gate.turn():
+                    native.wait_taken()
 
     def done(self) -> bool:
         """Whether no save is running."""
-        return all(map(_done, self._natives.values()))
+        natives = list(self._natives.values())
+        return all(native.done() for native in natives)
 
     @reported
     def wait(self) -> None:
         """Returns once the last save is committed and synced, or raises what went wrong."""
-        for native in self._natives.values():
-            native.wait()
+        with self._gate.turn():
+            for native in self._natives.values():
+                native.wait()
 
     def stats(self) -> _save.Stats:
         """The figures of the last save that has committed and was waited for."""
@@ -318,7 +252,8 @@ class Manager:
         return _save.stats_of(stats)
 
     def _listing(self) -> _steps.Listing:
-        return _steps.Listing(_list_steps, self._last)
+        native = self._last
+        return native.beside_saves(lambda: _steps.Listing(_list_steps, native))
 
     def steps(self) -> list[_steps.Step]:
         """The folder's steps as they are now, oldest commit first."""
@@ -335,14 +270,21 @@ class Manager:
 
     @reported
     def delete(self, step: int) -> None:
-        self._for_saving().run(_delete, _step(step))
+        with self._gate.turn():
+            native = self._for_saving()
+            with native.ranks.turn():
+                with native.ranks.together("Manager.delete"):
+                    number = _step(step)
+                    native.settle()
+                native.run(_delete, number)
 
     @reported
     def close(self) -> None:
         """Waits as `wait` does, and frees the snapshot's buffer."""
-        natives, self._natives, self._closed = self._natives, {}, True
-        for native in natives.values():
-            native.finish()
+        with self._gate.turn(), contextlib.ExitStack() as stack:  # which closes all, whatever fails
+            natives, self._natives, self._closed = self._natives, {}, True
+            for native in natives.values():
+                stack.callback(native.finish)
 
     def __enter__(self) -> "Manager":
         return self

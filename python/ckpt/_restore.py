@@ -160,8 +160,8 @@ def restore(
     """
     survey = Survey(tree)
     ranks = _group.resolve(group, survey.holds_dtensors, saving=False)
-    with _exit.delayed(), Checkpoint(ranks.handle) as checkpoint:
-        with ranks.together():
+    with _exit.delayed(), ranks.turn(), Checkpoint(ranks.handle) as checkpoint:
+        with ranks.together("ckpt.restore"):
             options = options_for(strict, cast, remap)
             watcher = Watcher(progress, "restoring", draws=ranks.rank == 0)
             reader = Reader(path)

@@ -57,8 +57,8 @@ def options_for(compress: Compression, overwrite: bool) -> _abi.SaveOptions:
     )
 
 
-@_exit.delayed()
 @reported
+@_exit.delayed()
 def save(
     path: Path,
     tree: Any,
@@ -80,10 +80,11 @@ def save(
     """
     survey = Survey(tree)
     ranks = _group.resolve(group, survey.holds_dtensors, saving=True)
-    with ranks.together():
-        where, options = path_text(path), options_for(compress, overwrite)
-        watcher = Watcher(progress, "saving", draws=ranks.rank == 0)
-        options.progress = watcher.callback()
-    with gather(survey, ranks, metadata) as checkpoint:
-        ranks.run(lambda: check(_save(checkpoint, where, options)), watcher)
+    with ranks.turn():
+        with ranks.together("ckpt.save"):
+            where, options = path_text(path), options_for(compress, overwrite)
+            watcher = Watcher(progress, "saving", draws=ranks.rank == 0)
+            options.progress = watcher.callback()
+        with gather(survey, ranks, metadata) as checkpoint:
+            ranks.run(lambda: check(_save(checkpoint, where, options)), watcher)
     return stats_of(options.stats.contents)

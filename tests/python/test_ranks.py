@@ -151,12 +151,12 @@ def fail_on_one_rank(rank, folder):
     with ctrl_c() as press, pytest.raises(stopped):
         ckpt.save(path, tree, group=WORLD, progress=press if rank else False)
 
-    def agree_after_ctrl_c(*arguments, agree=ckpt._distributed._group._agree):
+    def agree_after_ctrl_c(*arguments, agree=ckpt._distributed._ranks._agree):
         if rank:
             press()
         return agree(*arguments)
 
-    between_steps = mock.patch("ckpt._distributed._group._agree", agree_after_ctrl_c)
+    between_steps = mock.patch("ckpt._distributed._ranks._agree", agree_after_ctrl_c)
     with ctrl_c() as press, between_steps, pytest.raises(stopped):
         ckpt.save(path, tree, group=WORLD)
     assert not (path / "manifest.json").exists()

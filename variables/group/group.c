@@ -219,6 +219,16 @@ int ckpt_group_agree(ckpt_group *group, int status)
                                        : ckpt__group_greet(group, CKPT__THEN_NOTHING, status, 0);
 }
 
+int ckpt_group_agree_on(ckpt_group *group, int status, const char *subject)
+{
+    ckpt__call_signature signature = {.call = CKPT__CALL_OTHER, .detail = CKPT__THEN_NOTHING};
+    if (!subject && status == CKPT_OK)
+        status = ckpt__fail(CKPT_ERR_ARGUMENT, "the subject is NULL");
+    for (signature.count = 1; subject && *subject; subject++, signature.count++)
+        signature.list = ckpt__digest(signature.list, (unsigned char)*subject);
+    return ckpt__group_meet(group, status, &signature);
+}
+
 int ckpt__group_background(ckpt_group *group, ckpt_group **out)
 {
     *out = group ? group->background : NULL;

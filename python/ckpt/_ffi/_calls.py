@@ -1,20 +1,21 @@
 """Long calls into the library: Ctrl-C, and progress."""
 
+import _thread
 import contextlib
 import queue
 import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
-from ckpt._ffi import _abi
+from ckpt._ffi import _abi, _gate
 
 T = TypeVar("T")
 Progress = bool | Callable[[int, int], object] | None
 
 _SIGNAL_SECONDS = 0.1
+_POLL_SECONDS = 0.001
 
 
 class _Bar:
@@ -47,12 +48,46 @@ class _Bar:
             sys.stderr.write("\n")
 
 
-def _work(call: Callable[[], T], result: "Future[T]") -> None:
-    if result.set_running_or_notify_cancel():
-        try:
-            result.set_result(call())
-        except BaseException as error:
-            result.set_exception(error)
+class _Task(Generic[T]):
+    """A call that one thread makes for another, at most once.
+
+    A signal handler may raise between any two bytecodes of the main thread. So this uses no lock,
+    which could stay held, and each change is one step that is safe to repeat.
+    """
+
+    def __init__(self, call: Callable[[], T], bell: "queue.SimpleQueue[None]") -> None:
+        self._unclaimed, self._bell = [call], bell
+        self._claims: dict[str, object] = {}
+        self._outcome: list[tuple[T] | BaseException] = []
+
+    def _claim(self, who: object) -> bool:
+        return self._claims.setdefault("maker", who) is who
+
+    def make(self) -> None:
+        if self._claim(object()):
+            try:
+                self._outcome.append((self._unclaimed.pop()(),))
+            except BaseException as error:
+                self._outcome.append(error)
+            self._bell.put(None)
+
+    def withdraw(self, error: BaseException) -> None:
+        """Ends it with `error`, unless it has begun."""
+        if self._claim(self):
+            self.end(error)
+
+    def end(self, error: BaseException) -> None:
+        """An outcome that it has already stands."""
+        self._outcome.append(error)
+        self._bell.put(None)
+
+    def done(self) -> bool:
+        return bool(self._outcome)
+
+    def result(self) -> T:
+        if isinstance(self._outcome[0], tuple):
+            return self._outcome[0][0]
+        raise self._outcome[0]
 
 
 class Watcher:
@@ -70,7 +105,7 @@ class Watcher:
         self._bar = _Bar(label) if progress is True and draws else None
         self._report = progress if callable(progress) else self._bar
         self._cancel = cancel
-        self._request: tuple[Callable[[], Any], Future[Any]] | None = None
+        self._request: _Task[Any] | None = None
         self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._caller = 0
         self.error: BaseException | None = None
@@ -81,7 +116,8 @@ class Watcher:
     def _on_progress(self, _context: object, done: int, total: int) -> bool:
         try:
             if self._report is not None and self.error is None:
-                self._report(done, total)
+                with _gate.in_callback():
+                    self._report(done, total)
         except BaseException as error:
             self.error = error
         return self.error is not None
@@ -90,49 +126,61 @@ class Watcher:
         """From a callback, runs the user's code on the user's thread, with its current device."""
         if threading.get_ident() == self._caller:
             return call()
-        result: Future[T] = Future()
-        self._request = (call, result)
+        answered: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._request = request = _Task(call, answered)
         self._bell.put(None)
-        return result.result()
+        answered.get()
+        self._request = None
+        return request.result()
+
+    def _serve(self, task: _Task[T]) -> None:
+        """Waits for the task, and meanwhile makes the calls that it asks for."""
+        while not task.done():
+            if request := self._request:
+                request.make()
+                if self.error is not None:  # which may have cut that short
+                    request.end(self.error)
+            # A signal that comes just as this wait begins does not end it.
+            with contextlib.suppress(queue.Empty):
+                self._bell.get(timeout=_SIGNAL_SECONDS)
+
+    def _stop(self, task: _Task[T], error: BaseException) -> None:
+        """The library may be using the caller's memory, so nothing returns before it does."""
+        while True:
+            try:
+                self.error = error
+                task.withdraw(error)
+                self._cancel()
+                return self._serve(task)
+            except BaseException as another:
+                error = another
 
     def _run_aside(self, call: Callable[[], T]) -> T:
-        result: Future[T] = Future()
-        result.add_done_callback(lambda _: self._bell.put(None))
-        started = False
-        # The library may be using the caller's memory, so nothing returns before it does.
-        while not result.done():
-            try:
-                if not started:
-                    started = True
-                    _start(lambda: _work(call, result))
-                if request := self._request:
-                    self._request = None
-                    _work(*request)
-                # A signal that comes just as this wait begins does not end it.
-                with contextlib.suppress(queue.Empty):
-                    self._bell.get(timeout=_SIGNAL_SECONDS)
-            except BaseException as error:
-                self.error = error
-                result.cancel()  # which succeeds only if the call has not begun
-                self._cancel()
-        return result.result()
+        task = _Task(call, self._bell)
+        try:
+            _start(task.make)
+            self._serve(task)
+        except BaseException as error:
+            self._stop(task, error)
+        return task.result()
 
     def run(self, call: Callable[[], T]) -> T:
         self._caller = threading.get_ident()
         try:
-            on_main = threading.current_thread() is threading.main_thread()
+            on_main = self._caller == threading.main_thread().ident
             return self._run_aside(call) if on_main else call()
         finally:
+            error, self.error = self.error, None
             if self._bar:
                 self._bar.end()
-            error, self.error = self.error, None
             if error is not None:
                 raise error from None
 
 
 def _start(work: Callable[[], None]) -> None:
+    """`threading.Thread.start` waits under a lock, which Ctrl-C could leave held."""
     try:
-        threading.Thread(target=work, name="ckpt").start()
+        _thread.start_new_thread(work, ())
     except RuntimeError:  # as in an exit handler, where no thread may start
         work()
 
@@ -145,3 +193,9 @@ def run(call: Callable[[], T], watcher: Watcher | None = None) -> T:
     through the watcher, and is raised here when the call is over.
     """
     return (watcher or Watcher()).run(call)
+
+
+def wait_until(ready: Callable[[], object]) -> None:
+    """For work that Ctrl-C should leave running."""
+    while not ready():
+        time.sleep(_POLL_SECONDS)

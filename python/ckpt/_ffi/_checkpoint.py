@@ -1,6 +1,6 @@
 """A C checkpoint object, and the Python memory that its variables borrow."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_void_p, pointer
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ckpt._ffi import _abi
 from ckpt._ffi._errors import Status
 from ckpt._ffi._marks import Kind
-from ckpt._ffi._memory import Batch, Form, Memory, Piece, Spread, View, array_at, identity
+from ckpt._ffi._memory import Batch, Form, Memory, Piece, Spread, View, array_at, identity, views_of
 from ckpt._ffi._native import Handle, Out, check, fail, failure, int64s, lib, text
 
 _new = lib.quick("ckpt_checkpoint_new", Out)
@@ -76,6 +76,14 @@ class Checkpoint(Handle):
     def close(self) -> None:
         super().close()
         self._borrowed, self.frozen, self._moved[:] = [], [], []
+
+    def owners(self) -> Iterator[object]:
+        """The arrays whose memory is borrowed."""
+        for borrowed in self._borrowed:
+            if isinstance(borrowed, Memory):
+                yield from (view.owner for view in views_of(borrowed))
+            elif isinstance(borrowed, list):
+                yield from borrowed
 
     def set_note(self, notes: int, key: str, value: str) -> None:
         check(_set_note(self, notes, text(key), text(value)))

@@ -11,12 +11,11 @@ _POLL_SECONDS = 0.02
 class Holder:
     """Lets go soon after the save has ended, even if no one waits for it.
 
-    A thread asks `done`, which spares the save a callback that would need the GIL. `lock` is the
-    one under which saves are started and waited for.
+    A thread asks `done`, which spares the save a callback that would need the GIL.
     """
 
-    def __init__(self, lock: threading.RLock, done: Callable[[], bool]) -> None:
-        self._lock, self._done = lock, done
+    def __init__(self, done: Callable[[], bool]) -> None:
+        self._lock, self._done = threading.RLock(), done
         self._held: list[object] = []
         self._watching = False
 
@@ -36,7 +35,7 @@ class Holder:
     def release(self) -> None:
         """Lets go now, unless a save is running."""
         with self._lock:
-            if self._done():
+            if self._held and self._done():
                 self._held.clear()
 
     def _watch(self) -> None:

@@ -35,3 +35,8 @@ def reported(call: Callable[P, T]) -> Callable[P, T]:
             report(stacklevel=2)
 
     return wrapper
+
+
+def warn_cancelled(error: BaseException) -> None:
+    """The save that follows is often the last chance before an exit, so it must not be refused."""
+    warnings.warn(f"the last background save did not take place: {error}", SaveWarning, 2)

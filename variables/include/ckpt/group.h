@@ -74,6 +74,11 @@ CKPT_API uint32_t ckpt_group_size(const ckpt_group *group);
  * lowest such rank. Use it to take a failure of your own to the ranks that would wait for you. */
 CKPT_API int ckpt_group_agree(ckpt_group *group, int status);
 
+/* Collective. As ckpt_group_agree(), but if no rank has failed, it is CKPT_ERR_CONFLICT unless all
+ * make this call with the same `subject`. Begin a collective routine of your own with its name, so
+ * that a rank which is in another one finds out before it misreads a message. */
+CKPT_API int ckpt_group_agree_on(ckpt_group *group, int status, const char *subject);
+
 CKPT_END_DECLS
 
 #endif
