@@ -1,8 +1,6 @@
 """Loading a checkpoint as a new tree."""
 
-import fnmatch
 import mmap as mapping
-import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -13,6 +11,7 @@ from ckpt._ffi import _abi, _exit
 from ckpt._ffi._calls import Progress, Watcher
 from ckpt._ffi._checkpoint import Checkpoint
 from ckpt._ffi._errors import MismatchError, some
+from ckpt._ffi._globs import matcher
 from ckpt._ffi._marks import PLAIN
 from ckpt._ffi._memory import DTYPES, Form, View
 from ckpt._ffi._native import Path
@@ -55,12 +54,6 @@ class _Mapper(Builder):
         return View(Form(entry.dtype, entry.shape), 0, None), lambda: value
 
 
-def _matcher(pattern: str) -> Callable[[str], object]:
-    """A pattern is a glob or an exact name, and takes in all that is under what it matches."""
-    glob = re.compile(f"{fnmatch.translate(pattern)}|{fnmatch.translate(pattern + '/*')}")
-    return lambda name: name == pattern or glob.match(name)
-
-
 def _components(reader: Reader, matches: Callable[[str], object]) -> dict[str, Entry]:
     return {
         name: component
@@ -81,7 +74,7 @@ def _named_component(reader: Reader, entry: Entry, index: int) -> tuple[str, Ent
 def _select(stored: Stored, builder: Builder, only: str | Iterable[str]) -> Getter:
     reader, matchers, components = stored.reader, [], {}
     for pattern in [only] if isinstance(only, str) else only:
-        matches = _matcher(pattern)
+        matches = matcher(pattern)
         if stored.pruned(stored.root, matches, matches) is not None:
             matchers.append(matches)
         elif "@" in pattern and (found := _components(reader, matches)):

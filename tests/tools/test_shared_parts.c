@@ -77,10 +77,10 @@ TEST(sizes_have_decimal_and_binary_units)
 
 TEST(a_star_crosses_slashes_and_a_name_matches_itself)
 {
-    CHECK(glob_matches("*.weight", "a/b/.c.weight"));
-    CHECK(glob_matches("h.[0-3].?", "h.2./"));
-    CHECK(!glob_matches("*.weight", "a.weights"));
-    CHECK(glob_matches("layers[0]", "layers[0]"));
+    CHECK(ckpt_glob_matches("*.weight", "a/b/.c.weight"));
+    CHECK(ckpt_glob_matches("h.[0-3].?", "h.2./"));
+    CHECK(!ckpt_glob_matches("*.weight", "a.weights"));
+    CHECK(ckpt_glob_matches("layers[0]", "layers[0]"));
 }
 
 TEST(only_a_close_name_is_suggested)

@@ -4,22 +4,16 @@
 #include "cli/text.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <string.h>
 
 enum {
     LONGEST_TYPO = 256 /* longer names are pasted, not typed */
 };
 
-bool glob_matches(const char *glob, const char *name)
-{
-    return strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0;
-}
-
 bool any_glob_matches(const text_list *globs, const char *name)
 {
     for (size_t i = 0; i < globs->count; i++)
-        if (glob_matches(globs->items[i], name))
+        if (ckpt_glob_matches(globs->items[i], name))
             return true;
     return false;
 }
@@ -91,7 +85,7 @@ void fail_suggesting(const char *typed, const text_list *names, const char *prob
 bool glob_matches_any(const char *glob, const text_list *names)
 {
     for (size_t i = 0; i < names->count; i++)
-        if (glob_matches(glob, names->items[i]))
+        if (ckpt_glob_matches(glob, names->items[i]))
             return true;
     return false;
 }
@@ -100,7 +94,7 @@ void require_match(const char *option, const char *glob, const text_list *names)
 {
     if (glob_matches_any(glob, names))
         return;
-    /* A glob matches whole names, which is easy to forget. */
+    /* A glob matches whole parts of a path, which is easy to forget. */
     char *wider[] = {formatted("%s*", glob), formatted("*%s", glob), formatted("*%s*", glob)};
     for (size_t i = 0; i < COUNT(wider); i++)
         if (glob_matches_any(wider[i], names))

@@ -5,9 +5,7 @@
 
 #include <stdbool.h>
 
-/* As the shell's *, ? and [...], except that they match '/' and a leading '.' too. Every name also
- * matches itself, so that one with brackets needs no quoting. */
-bool glob_matches(const char *glob, const char *name);
+/* By the rule of ckpt_glob_matches(). */
 bool any_glob_matches(const text_list *globs, const char *name);
 bool glob_matches_any(const char *glob, const text_list *names);
 

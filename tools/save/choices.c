@@ -61,7 +61,7 @@ static void mark(struct names *names, const char *option, const text_list *globs
     for (size_t g = 0; g < globs->count; g++) {
         const char **candidates = names_for(names, option, globs->items[g]);
         for (size_t i = 0; i < names->old.count; i++)
-            if (glob_matches(globs->items[g], candidates[i]))
+            if (ckpt_glob_matches(globs->items[g], candidates[i]))
                 names->chosen[i] = chosen;
     }
 }
@@ -100,7 +100,7 @@ static void apply(const struct names *names, const char *option, const rule *giv
     const char **candidates = names_for(names, option, given->glob), *example = NULL;
     size_t applied = 0, passed = 0;
     for (size_t i = 0; i < names->old.count; i++) {
-        if (!names->chosen[i] || !glob_matches(given->glob, candidates[i]))
+        if (!names->chosen[i] || !ckpt_glob_matches(given->glob, candidates[i]))
             continue;
         int status = choose(names->conversion, names->old.items[i], given->value);
         if (status != CKPT_ERR_SHAPE)

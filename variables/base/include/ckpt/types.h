@@ -90,6 +90,13 @@ CKPT_API ckpt_dtype_class ckpt_dtype_classify(ckpt_dtype dtype);
 CKPT_API int ckpt_cast(void *to, ckpt_dtype to_dtype, const void *from, ckpt_dtype from_dtype,
                        size_t count);
 
+/* Whether a glob picks a variable's name, by the rule that the commands and Python use. `*`, `?`
+ * and
+ * `[...]` are the shell's, but match '/' too. A glob also picks all that is under what it matches,
+ * so "model" picks "model/bias". A name needs no quoting to match itself, and a backslash may stand
+ * for itself or quote the next character. */
+CKPT_API bool ckpt_glob_matches(const char *glob, const char *name);
+
 /* Your function that is told how many tensor bytes a call has moved. It runs on the thread that
  * runs the call. Return 0 to go on, or anything else to make the call fail with
  * CKPT_ERR_CANCELLED. */
