@@ -15,3 +15,4 @@ target_sources(pinned_ckpt PRIVATE ${added})
 
 ckpt_pytest(abi.symbols libckpt NUMPY_ONLY test_symbols.py)
 set_property(TEST abi.symbols APPEND PROPERTY ENVIRONMENT ${environment})
+ckpt_pytest(abi.cxx libckpt NUMPY_ONLY test_cxx.py)

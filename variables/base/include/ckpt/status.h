@@ -24,6 +24,9 @@
 #include <stddef.h>
 
 #ifdef __cplusplus
+/* Leaving fields out is how CKPT_SIZED is meant to be used, and this keeps -Wextra quiet about it.
+ */
+#pragma GCC system_header
 #define CKPT_BEGIN_DECLS extern "C" {
 #define CKPT_END_DECLS }
 #define CKPT_SIZED(type, ...) (type{.struct_size = sizeof(type), __VA_ARGS__})
@@ -64,14 +67,15 @@ typedef enum ckpt_status {
     CKPT_ERR_OUTCOME_UNKNOWN = 17 /* communication failed or timed out; the group is unusable */
 } ckpt_status;
 
-/* The message of this thread's last failure. It lasts until the thread's next failure. */
+/* The message of this thread's last failure. It lasts until the thread's next failure: a call that
+ * succeeds, or that returns no status, changes neither it nor ckpt_last_errno(). */
 CKPT_API const char *ckpt_last_error(void);
 
 /* The `errno` behind this thread's last failure, or 0 if it did not come from the system. */
 CKPT_API int ckpt_last_errno(void);
 
 /* Sets this thread's message and returns `status`. To fail in a callback, return what this
- * returns. */
+ * returns. If a callback returns a code and sets no message, the message says just that. */
 CKPT_API int ckpt_set_error(int status, const char *format, ...) CKPT_PRINTF(2, 3);
 
 typedef enum ckpt_warning_kind {
