@@ -9,9 +9,12 @@ ckpt_folder(manager USES background)
 ckpt_folder(convert USES save)
 ckpt_folder(model USES checkpoint)
 
+include(${PROJECT_SOURCE_DIR}/tools/cmake/entry_points.cmake)
+ckpt_entry_points(variables libckpt)
+
 add_library(ckpt SHARED)
 add_library(ckpt_static STATIC)
-foreach(layer ckpt_base ckpt_variables ckpt_format ckpt_libckpt)
+foreach(layer ckpt_base ckpt_variables ckpt_format ckpt_libckpt ckpt_entry_points)
   target_link_libraries(ckpt PRIVATE ${layer})
   target_link_libraries(ckpt_static PRIVATE $<BUILD_INTERFACE:${layer}>)
 endforeach()

@@ -23,6 +23,7 @@ static int hash_run(void *context, const ckpt__chunk_ref *ref, const void *bytes
 static int hash_batch(void *context, ckpt__stream *stream, const ckpt__chunk_ref *refs,
                       size_t count)
 {
+    stream->reads_once = true;
     return ckpt__stream_read(stream, refs, count, hash_run, context);
 }
 

@@ -126,11 +126,17 @@ struct delivery {
     ckpt__scratch host; /* for targets behind callbacks */
 };
 
+static int write_box(const ckpt__target *target, const int64_t *offset, const int64_t *shape,
+                     const void *host)
+{
+    return CKPT_CALLBACK("the write callback", target->write(target->context, offset, shape, host));
+}
+
 static int write_through_host(struct delivery *delivery, const ckpt__target *target,
                               ckpt__array from, const ckpt__box *share, const int64_t *to)
 {
     if (from.dtype == target->array.dtype && ckpt__array_is_dense(from, share->rank, share->shape))
-        return target->write(target->context, to, share->shape, from.data);
+        return write_box(target, to, share->shape, from.data);
     int64_t strides[CKPT_MAX_RANK];
     size_t size = ckpt_dtype_size(target->array.dtype);
     ckpt__dense_strides(share->rank, share->shape, size, strides);
@@ -138,7 +144,7 @@ static int write_through_host(struct delivery *delivery, const ckpt__target *tar
                                    ckpt__shape_elements(share->rank, share->shape) * size));
     ckpt__array host = {delivery->host.bytes, target->array.dtype, strides};
     CKPT_TRY(ckpt__array_copy(host, from, share->rank, share->shape));
-    return target->write(target->context, to, share->shape, host.data);
+    return write_box(target, to, share->shape, host.data);
 }
 
 static int deliver_share(struct delivery *delivery, const struct move *move, const ckpt__box *chunk,
@@ -220,7 +226,7 @@ int ckpt__target_zero(ckpt__target *target, const ckpt__box *box)
     for (uint64_t i = 0; status == CKPT_OK && i < chunking.count; i++) {
         ckpt__box chunk;
         ckpt__chunk_box(&chunking, i, &chunk);
-        status = target->write(target->context, chunk.offset, chunk.shape, zeros);
+        status = write_box(target, chunk.offset, chunk.shape, zeros);
     }
     free(zeros);
     return status;

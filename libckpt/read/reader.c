@@ -19,7 +19,7 @@ int ckpt_reader_open(const char *path, uint32_t flags, ckpt_reader **out)
 {
     CKPT_REQUIRE(path);
     CKPT_REQUIRE(out);
-    CKPT_TRY(ckpt__check_flags(flags, CKPT_OPEN_RAW_NAMES, __func__));
+    CKPT_TRY(ckpt__check_flags(flags, CKPT_OPEN_RAW_NAMES, CKPT_FUNCTION_NAME));
     ckpt__source *source;
     CKPT_TRY(ckpt__source_open(path, flags & CKPT_OPEN_RAW_NAMES, &source));
     *out = ckpt__source_reader(source);
@@ -211,6 +211,8 @@ int ckpt_reader_read(ckpt_reader *reader, size_t variable, size_t component,
     int64_t dense[CKPT_MAX_RANK];
     ckpt__dense_strides(box.rank, box.shape, ckpt_dtype_size(ours.dtype), dense);
     ckpt__target target = {.array = {out, ours.dtype, ours.strides ? ours.strides : dense}};
+    CKPT_TRY(ckpt__part_prefix_error(ckpt__array_check_writable(target.array, box.rank, box.shape),
+                                     part));
     ckpt__job job = {.threads = ours.threads};
     ckpt__engine engine = {0};
     int status = ckpt__engine_add(&engine, part, &box, &target, NULL);

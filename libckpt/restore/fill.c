@@ -53,6 +53,10 @@ static int add_slot(ckpt__filling *filling, ckpt__claim *claim, size_t index, ck
     const ckpt_component *component = ckpt__variable_component(claim->variable, index);
     if (component->read && !component->write)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "%s: it has no callback to write it", claim->name);
+    ckpt__array memory = {component->data, ckpt_variable_dtype(claim->variable),
+                          component->strides};
+    CKPT_TRY(ckpt__prefix_error(
+        ckpt__array_check_writable(memory, component->rank, component->shape), "%s", claim->name));
     CKPT_TRY(CKPT_ARENA_ALLOC(&filling->engine.arena, slot, 1));
     *slot = (struct ckpt__slot){.claim = claim, .index = index, .from = from, .zero = zero};
     CKPT_TRY(ckpt__prefix_error(choose_box(slot, &box), "%s", claim->name));

@@ -25,9 +25,10 @@ ckpt_use(ckpt_run_objects CKPT_CBLAS)
 target_compile_options(ckpt_run_objects PRIVATE -fno-trapping-math -fno-math-errno)
 
 # The linker takes public symbols from the shared libckpt, which comes first, and from the archive
-# only the private code that is still wanted.
-add_library(ckpt_run SHARED error_prefix.c $<TARGET_OBJECTS:ckpt_run_objects>)
-target_include_directories(ckpt_run PRIVATE $<TARGET_PROPERTY:ckpt_base,INTERFACE_INCLUDE_DIRECTORIES>)
+# only the private code that is still wanted. weight.c is compiled again, so that it calls the shared
+# libckpt's entry points and not the archive's own functions.
+add_library(ckpt_run SHARED error_prefix.c ../model/weight.c $<TARGET_OBJECTS:ckpt_run_objects>)
+target_include_directories(ckpt_run PRIVATE $<TARGET_PROPERTY:ckpt_libckpt,INTERFACE_INCLUDE_DIRECTORIES>)
 set(needs ${CKPT_CBLAS_LINK_LIBRARIES} ${CKPT_PROTOBUF_C_LINK_LIBRARIES} m)
 target_link_libraries(ckpt_run PUBLIC ckpt PRIVATE $<TARGET_FILE:ckpt_static> ${needs})
 add_dependencies(ckpt_run ckpt_static)

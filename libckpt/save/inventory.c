@@ -6,7 +6,16 @@
 #include "libckpt/restore/pending.h"
 #include "variables/variable/access.h"
 
-/* Points `*bytes` at the chunk: in the variable itself if it is there in one piece. */
+/* Whether a sink may be given the memory itself. Another thread may be changing it, and a sink that
+ * hashes bytes and then encodes them must see the same ones both times. */
+static bool can_lend(const ckpt__stream *stream, const ckpt__chunk_ref *ref)
+{
+    const ckpt__inventory *inventory = (const ckpt__inventory *)ref->part.source;
+    const bool *detached = inventory->variables.items[ref->part.entry].detached;
+    return ref->target || stream->reads_once || (detached && detached[ref->part.component]);
+}
+
+/* Points `*bytes` at the chunk, or at a copy of it. */
 static int find_bytes(ckpt__stream *stream, const ckpt__chunk_ref *ref, const void **bytes)
 {
     const ckpt__inventory *inventory = (const ckpt__inventory *)ref->part.source;
@@ -18,7 +27,7 @@ static int find_bytes(ckpt__stream *stream, const ckpt__chunk_ref *ref, const vo
     if (!component->read) {
         live = ckpt__array_at(live, box.rank, box.offset);
         *bytes = live.data;
-        if (ckpt__array_is_dense(live, box.rank, box.shape))
+        if (can_lend(stream, ref) && ckpt__array_is_dense(live, box.rank, box.shape))
             return CKPT_OK;
     }
     if (!ref->target)
@@ -27,7 +36,8 @@ static int find_bytes(ckpt__stream *stream, const ckpt__chunk_ref *ref, const vo
     ckpt__array dense = {ref->target ? ref->target : stream->scratch.bytes, live.dtype, strides};
     *bytes = dense.data;
     if (component->read)
-        return component->read(component->context, box.offset, box.shape, dense.data);
+        return CKPT_CALLBACK("the read callback", component->read(component->context, box.offset,
+                                                                  box.shape, dense.data));
     ckpt__dense_strides(box.rank, box.shape, ckpt_dtype_size(live.dtype), strides);
     return ckpt__array_copy(dense, live, box.rank, box.shape);
 }

@@ -107,6 +107,9 @@ static const char *judge(const struct scenario *scenario, const struct result *r
         complaint = "a descriptor leaked";
     if (!complaint && result->status != CKPT_OK)
         complaint = judge_error(result);
+    if (!complaint && !result->struck && result->status == CKPT_OK &&
+        (strcmp(result->message, STALE) != 0 || result->error != 0))
+        complaint = "a success changed the last error";
     return complaint ? complaint : judge_folder(scenario, result, last_outline);
 }
 

@@ -48,6 +48,19 @@ bool test_error_has(const char *words)
     return strstr(ckpt_last_error(), words) != NULL;
 }
 
+uint64_t test_error_digest(void)
+{
+    uint64_t digest = (uint64_t)ckpt_last_errno();
+    for (const char *c = ckpt_last_error(); *c; c++)
+        digest = digest * 1000003 + (unsigned char)*c;
+    return digest;
+}
+
+bool test_is_public(const char *call)
+{
+    return strncmp(call, "ckpt_", 5) == 0 && call[5] != '_';
+}
+
 void test_check_int(int64_t actual, int64_t expected, const char *text, const char *file, int line)
 {
     if (actual != expected)

@@ -25,10 +25,14 @@
     test_check_int((int64_t)(actual), (int64_t)(expected), #actual, __FILE__, __LINE__)
 #define CHECK_TEXT(actual, expected) test_check_text(actual, expected, #actual, __FILE__, __LINE__)
 
-/* The call returns `status`, with a message that contains `words`. */
+/* The call returns `status`, with a message that contains `words`. If it is one public function and
+ * succeeds, the thread's message must be as it was. */
 #define CHECK_FAILS(call, status, words)                                                           \
     do {                                                                                           \
+        uint64_t error_ = test_error_digest();                                                     \
         int status_ = (call);                                                                      \
+        if (status_ == CKPT_OK && test_is_public(#call) && error_ != test_error_digest())          \
+            test_stop(__FILE__, __LINE__, "%s succeeded, but left: %s", #call, ckpt_last_error()); \
         if (status_ != (status) || !test_error_has(words))                                         \
             test_stop(__FILE__, __LINE__, "%s gave %s: %s", #call, ckpt_status_name(status_),      \
                       status_ ? ckpt_last_error() : "");                                           \
@@ -57,6 +61,8 @@ void test_pass(void);
 _Noreturn void test_stop(const char *file, int line, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 bool test_error_has(const char *words);
+uint64_t test_error_digest(void);
+bool test_is_public(const char *call);
 void test_check_int(int64_t actual, int64_t expected, const char *text, const char *file, int line);
 void test_check_text(const char *actual, const char *expected, const char *text, const char *file,
                      int line);

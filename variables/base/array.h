@@ -27,3 +27,6 @@ int ckpt__array_rows(ckpt__array a, ckpt__array b, size_t rank, const int64_t *s
 int ckpt__array_copy(ckpt__array to, ckpt__array from, size_t rank, const int64_t *shape);
 
 void ckpt__array_zero(ckpt__array array, size_t rank, const int64_t *shape);
+
+/* Refuses memory that is to be written, if its strides make two elements share a byte. */
+int ckpt__array_check_writable(ckpt__array array, size_t rank, const int64_t *shape);

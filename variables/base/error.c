@@ -21,6 +21,7 @@ CKPT_PRINTF(1, 0) static void describe(const char *format, va_list arguments, co
     size_t size = length < 0 ? 0 : ckpt__utf8_prefix(text, sizeof text - 5);
     memcpy(last.message, text, size);
     last.message[size] = '\0';
+    last.is_stale = false;
 }
 
 int ckpt_set_error(int status, const char *format, ...)
@@ -73,9 +74,45 @@ void ckpt__error_keep(ckpt__error *error, int status)
 
 int ckpt__error_raise(const ckpt__error *error)
 {
-    if (error->status != CKPT_OK)
+    if (error->status != CKPT_OK) {
         last = *error;
+        last.is_stale = false;
+    }
     return error->status;
+}
+
+static void copy_message(ckpt__error *to, const ckpt__error *from)
+{
+    to->system = from->system;
+    to->is_stale = from->is_stale;
+    memcpy(to->message, from->message, strlen(from->message) + 1);
+}
+
+void ckpt__enter(ckpt__error *before)
+{
+    copy_message(before, &last);
+}
+
+int ckpt__leave(const ckpt__error *before, int status)
+{
+    if (status == CKPT_OK)
+        copy_message(&last, before);
+    else
+        last.is_stale = false;
+    return status;
+}
+
+void ckpt__callback_begin(void)
+{
+    last.is_stale = true;
+}
+
+int ckpt__callback_end(const char *what, int status)
+{
+    if (status == CKPT_OK || !last.is_stale)
+        return status;
+    return ckpt_set_error(status, "%s returned %d (%s) without calling ckpt_set_error()", what,
+                          status, ckpt_status_name(status));
 }
 
 const char *ckpt_status_name(int status)

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <ckpt/status.h>
+#include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 /* Use only where there is nothing to release, and never ahead of a collective. */
 #define CKPT_TRY(call)                                                                             \
@@ -22,11 +24,15 @@
 /* Appends the system's description of `error`, and records it for ckpt_last_errno(). */
 #define ckpt__fail_errno(status, error, ...) (ckpt__describe_errno(error, __VA_ARGS__), (status))
 
+/* The name of the function that this is in, as its callers know it. See entry_points.cmake. */
+#define CKPT_FUNCTION_NAME (&__func__[strncmp(__func__, "ckpt__ckpt_", 11) == 0 ? 6 : 0])
+
 /* Fails when a required argument of a public function is NULL. */
 #define CKPT_REQUIRE(argument)                                                                     \
     do {                                                                                           \
         if (!(argument))                                                                           \
-            return ckpt__fail(CKPT_ERR_ARGUMENT, "%s: `%s` is NULL", __func__, #argument);         \
+            return ckpt__fail(CKPT_ERR_ARGUMENT, "%s: `%s` is NULL", CKPT_FUNCTION_NAME,           \
+                              #argument);                                                          \
     } while (0)
 
 void ckpt__describe_errno(int error, const char *format, ...) CKPT_PRINTF(2, 3);
@@ -42,6 +48,7 @@ enum {
 typedef struct ckpt__error {
     int status;
     int system;
+    bool is_stale; /* the message is older than the callback that is running */
     char message[CKPT__MESSAGE_BYTES];
 } ckpt__error;
 
@@ -50,6 +57,16 @@ void ckpt__error_keep(ckpt__error *error, int status);
 
 /* Makes a kept failure this thread's, and returns its code; CKPT_OK if there is none. */
 int ckpt__error_raise(const ckpt__error *error);
+
+/* Bracket a public function: unless it fails, the thread's message is put back as it was. */
+void ckpt__enter(ckpt__error *before);
+int ckpt__leave(const ckpt__error *before, int status);
+
+/* Wraps each call of an application's function that returns a status. If that fails and leaves no
+ * message, this describes it, so that an older message is not taken for its own. */
+#define CKPT_CALLBACK(what, call) (ckpt__callback_begin(), ckpt__callback_end(what, call))
+void ckpt__callback_begin(void);
+int ckpt__callback_end(const char *what, int status);
 
 /* Copies a caller's sized struct into ours. Fields that the caller lacks are zero, and fields that
  * we lack must be. `theirs` may be NULL. */

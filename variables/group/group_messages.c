@@ -90,8 +90,9 @@ static int gather(ckpt_group *group, int status, ckpt__buffer *mine, ckpt__rank_
     CKPT_TRY(ckpt__group_greet(group, CKPT__THEN_GATHER,
                                spec->rank == 0 ? make_room_for_parts(group, all) : CKPT_OK, 0));
     note_sizes(group, all);
-    status = spec->gather(spec->context, mine->items, mine->count, all->bytes.items,
-                          spec->rank == 0 ? group->mail->sizes : NULL, spec->timeout);
+    status = CKPT_CALLBACK(
+        "the transport", spec->gather(spec->context, mine->items, mine->count, all->bytes.items,
+                                      spec->rank == 0 ? group->mail->sizes : NULL, spec->timeout));
     return abandon_if_failed(group, ckpt__group_transported(group, status), mine, &all->bytes);
 }
 
@@ -121,11 +122,12 @@ static int scatter(ckpt_group *group, int status, ckpt__rank_messages *all, ckpt
         memcpy(*mail->letters + rank * sizeof size, &size, sizeof size);
     }
     CKPT_TRY(ckpt__group_transported(
-        group, spec->scatter(spec->context, sizes ? mail->letters : NULL, sizes, &mail->size,
-                             sizeof mail->size, spec->timeout)));
+        group, CKPT_CALLBACK("the transport",
+                             spec->scatter(spec->context, sizes ? mail->letters : NULL, sizes,
+                                           &mail->size, sizeof mail->size, spec->timeout))));
     CKPT_TRY(ckpt__group_greet(group, CKPT__THEN_SCATTER, make_room(mine, mail->size), mail->size));
-    status = spec->scatter(spec->context, all->bytes.items, sizes, mine->items, mine->count,
-                           spec->timeout);
+    status = CKPT_CALLBACK("the transport", spec->scatter(spec->context, all->bytes.items, sizes,
+                                                          mine->items, mine->count, spec->timeout));
     return abandon_if_failed(group, ckpt__group_transported(group, status), mine, &all->bytes);
 }
 

@@ -70,8 +70,10 @@ static int lead_merge(ckpt__launch *launch)
     for (size_t slot = 0; slot < count; slot++)
         launch->arguments[slot] = launch->slots[slot].call.argument;
     launch->merged = NULL;
-    return function ? ckpt__prefix_error(function(launch->arguments, count, &launch->merged),
-                                         "merge call")
+    return function ? ckpt__prefix_error(
+                          CKPT_CALLBACK("the merge function",
+                                        function(launch->arguments, count, &launch->merged)),
+                          "merge call")
                     : CKPT_OK;
 }
 
@@ -85,7 +87,7 @@ int ckpt_merge_call(ckpt_merge_fn function, void *argument, void **result)
                                                  .argument = argument}));
         merged = ckpt__here()->launch->merged;
     } else if (function) {
-        CKPT_TRY(function(&argument, 1, &merged));
+        CKPT_TRY(CKPT_CALLBACK("the merge function", function(&argument, 1, &merged)));
     }
     if (result)
         *result = merged;

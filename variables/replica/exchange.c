@@ -31,19 +31,21 @@ int ckpt__exchange_prepare(const ckpt_devices *devices)
 static int all_gather(const struct exchange *exchange, size_t size)
 {
     const ckpt_group_spec *transport = exchange->transport;
-    return ckpt__group_transported(exchange->devices->group,
-                                   transport->all_gather(transport->context, exchange->bulk->sent,
-                                                         exchange->bulk->received, size,
-                                                         transport->timeout));
+    return ckpt__group_transported(
+        exchange->devices->group,
+        CKPT_CALLBACK("the transport",
+                      transport->all_gather(transport->context, exchange->bulk->sent,
+                                            exchange->bulk->received, size, transport->timeout)));
 }
 
 static int all_to_all(const struct exchange *exchange, size_t size)
 {
     const ckpt_group_spec *transport = exchange->transport;
-    return ckpt__group_transported(exchange->devices->group,
-                                   transport->all_to_all(transport->context, exchange->bulk->sent,
-                                                         exchange->bulk->received, size,
-                                                         transport->timeout));
+    return ckpt__group_transported(
+        exchange->devices->group,
+        CKPT_CALLBACK("the transport",
+                      transport->all_to_all(transport->context, exchange->bulk->sent,
+                                            exchange->bulk->received, size, transport->timeout)));
 }
 
 /* The bytes go to rank 0, which deals out slices for all to gather. So no rank moves them more than
@@ -57,15 +59,17 @@ static int broadcast_by_slices(const struct exchange *exchange, uint32_t root, s
     const uint64_t *sizes = parts ? bulk->sizes : NULL;
     for (uint32_t rank = 0; rank < transport->size; rank++)
         bulk->sizes[rank] = rank == root ? size : 0;
-    CKPT_TRY(ckpt__group_transported(group, transport->gather(transport->context, bulk->sent,
-                                                              bulk->sizes[transport->rank], parts,
-                                                              sizes, transport->timeout)));
+    CKPT_TRY(ckpt__group_transported(
+        group, CKPT_CALLBACK("the transport", transport->gather(transport->context, bulk->sent,
+                                                                bulk->sizes[transport->rank], parts,
+                                                                sizes, transport->timeout))));
     size_t slice = (size + transport->size - 1) / transport->size;
     for (uint32_t rank = 0; rank < transport->size; rank++)
         bulk->sizes[rank] = slice;
-    CKPT_TRY(
-        ckpt__group_transported(group, transport->scatter(transport->context, parts, sizes,
-                                                          bulk->sent, slice, transport->timeout)));
+    CKPT_TRY(ckpt__group_transported(
+        group,
+        CKPT_CALLBACK("the transport", transport->scatter(transport->context, parts, sizes,
+                                                          bulk->sent, slice, transport->timeout))));
     return all_gather(exchange, slice);
 }
 
@@ -92,9 +96,11 @@ static int broadcast(const struct exchange *exchange, uint32_t root)
         if (transport->rank == root)
             get(exchange, 0, at, count, bulk->sent);
         if (transport->broadcast)
-            CKPT_TRY(ckpt__group_transported(exchange->devices->group,
-                                             transport->broadcast(transport->context, bulk->sent,
-                                                                  size, root, transport->timeout)));
+            CKPT_TRY(ckpt__group_transported(
+                exchange->devices->group,
+                CKPT_CALLBACK("the transport",
+                              transport->broadcast(transport->context, bulk->sent, size, root,
+                                                   transport->timeout))));
         else
             CKPT_TRY(broadcast_by_slices(exchange, root, size));
         apply(exchange, at, count, transport->broadcast ? bulk->sent : bulk->received);

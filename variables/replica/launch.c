@@ -109,7 +109,8 @@ static void run_replica(void *context, size_t slot)
                           .slot = slot};
     ckpt__context_push(&here, launch->frame);
     own->error.status = CKPT_OK;
-    ckpt__error_keep(&own->error, launch->function(launch->context, here.replica));
+    ckpt__error_keep(&own->error, CKPT_CALLBACK("the replica's function",
+                                                launch->function(launch->context, here.replica)));
     own->call = (ckpt__call){.signature.call = CKPT__CALL_FINISH};
     ckpt__context_pop();
 }

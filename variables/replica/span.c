@@ -71,7 +71,8 @@ int ckpt_devices_span(ckpt_group *group, const ckpt_devices *local, ckpt_devices
 {
     struct spanning spanning = {.group = group, .local = local};
     ckpt_devices *devices = NULL;
-    int status = out ? CKPT_OK : ckpt__fail(CKPT_ERR_ARGUMENT, "%s: `out` is NULL", __func__);
+    int status =
+        out ? CKPT_OK : ckpt__fail(CKPT_ERR_ARGUMENT, "%s: `out` is NULL", CKPT_FUNCTION_NAME);
     status = span(&spanning, status, &devices);
     ckpt__buffer_clear(&spanning.list);
     ckpt__rank_messages_clear(&spanning.parts);

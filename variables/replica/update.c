@@ -15,6 +15,8 @@ static int check_writable(const ckpt_variable *variable)
 {
     if (variable->flags & CKPT_VARIABLE_READ_ONLY)
         return ckpt__fail(CKPT_ERR_STATE, "it is read-only");
+    for (size_t i = 0; i < variable->part_count; i++)
+        CKPT_TRY(ckpt__value_check_writable(&variable->parts[i].value));
     return CKPT_OK;
 }
 

@@ -33,10 +33,13 @@ int ckpt__value_import(const ckpt_tensor *tensor, bool to_write, ckpt__value *ou
     *out = ckpt__value_over(ours.dtype, ours.rank, ours.shape, ours.data, ours.strides);
     if (out->count > 0 && !out->data)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "a tensor's data is NULL");
-    for (size_t i = 0; to_write && out->strides && out->count > 0 && i < out->rank; i++)
-        if (out->strides[i] == 0 && out->shape[i] > 1)
-            return ckpt__fail(CKPT_ERR_ARGUMENT, "a tensor with a stride of 0 cannot be written");
-    return CKPT_OK;
+    return to_write ? ckpt__value_check_writable(out) : CKPT_OK;
+}
+
+int ckpt__value_check_writable(const ckpt__value *value)
+{
+    return ckpt__array_check_writable((ckpt__array){value->data, value->dtype, value->strides},
+                                      value->rank, value->shape);
 }
 
 int ckpt__value_check(const ckpt__value *value, ckpt_dtype dtype, size_t rank, const int64_t *shape)
@@ -100,8 +103,10 @@ static uint64_t next_box(const ckpt__value *value, uint64_t start, uint64_t coun
 static int move_box(const ckpt__value *value, const ckpt__box *box, char *dense, bool inwards)
 {
     if (value->read)
-        return inwards ? value->write(value->context, box->offset, box->shape, dense)
-                       : value->read(value->context, box->offset, box->shape, dense);
+        return inwards ? CKPT_CALLBACK("the write callback",
+                                       value->write(value->context, box->offset, box->shape, dense))
+                       : CKPT_CALLBACK("the read callback",
+                                       value->read(value->context, box->offset, box->shape, dense));
     int64_t strides[CKPT_MAX_RANK];
     ckpt__dense_strides(box->rank, box->shape, ckpt_dtype_size(value->dtype), strides);
     ckpt__array outside = {dense, value->dtype, strides};

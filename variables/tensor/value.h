@@ -27,6 +27,7 @@ ckpt__value ckpt__value_over(ckpt_dtype dtype, size_t rank, const int64_t *shape
 
 /* Checks a caller's tensor. One that is to be written must not repeat an element. */
 int ckpt__value_import(const ckpt_tensor *tensor, bool to_write, ckpt__value *out);
+int ckpt__value_check_writable(const ckpt__value *value);
 
 /* Refuses a value of another dtype or shape. */
 int ckpt__value_check(const ckpt__value *value, ckpt_dtype dtype, size_t rank,

@@ -85,7 +85,8 @@ static int visit_copy(const ckpt__member *part, ckpt_tensor *tensor, ckpt_compon
                       void *context)
 {
     CKPT_TRY(ckpt__value_get(&part->value, 0, part->value.count, tensor->data));
-    CKPT_TRY(function(context, tensor, part->component.offset, part->component.replica));
+    CKPT_TRY(CKPT_CALLBACK("the callback", function(context, tensor, part->component.offset,
+                                                    part->component.replica)));
     return ckpt__value_put(&part->value, 0, part->value.count, tensor->data);
 }
 
@@ -93,7 +94,8 @@ int ckpt__member_visit(const ckpt__member *part, ckpt_component_fn function, voi
 {
     ckpt_tensor tensor = ckpt__value_tensor(&part->value);
     if (!part->value.read)
-        return function(context, &tensor, part->component.offset, part->component.replica);
+        return CKPT_CALLBACK("the callback", function(context, &tensor, part->component.offset,
+                                                      part->component.replica));
     void *copy = tensor.data = ckpt__calloc(part->value.count, ckpt_dtype_size(tensor.dtype));
     int status = copy ? visit_copy(part, &tensor, function, context) : CKPT_ERR_MEMORY;
     free(copy);

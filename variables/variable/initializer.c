@@ -161,6 +161,7 @@ int ckpt__variable_initialize(ckpt_variable *variable, const ckpt_initializer *i
         const ckpt__value *value = &variable->parts[i].value;
         if (filled && filled[i])
             continue;
+        CKPT_TRY(ckpt__value_check_writable(value));
         if (has_copies && made &&
             ckpt__shape_equal(made->rank, made->shape, value->rank, value->shape))
             CKPT_TRY(ckpt__value_update(value, CKPT__ASSIGN, made));
