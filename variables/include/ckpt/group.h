@@ -63,7 +63,7 @@ typedef struct ckpt_group_spec {
 /* Not collective. The group takes over the context only if this succeeds. */
 CKPT_API int ckpt_group_new(const ckpt_group_spec *spec, ckpt_group **out);
 
-/* Whatever was given the group keeps it alive. */
+/* Gives up the caller's reference. Objects that use the group have their own. */
 CKPT_API void ckpt_group_free(ckpt_group *group);
 
 /* This process's rank, and how many there are; 0 and 1 for NULL. */
@@ -71,7 +71,8 @@ CKPT_API uint32_t ckpt_group_rank(const ckpt_group *group);
 CKPT_API uint32_t ckpt_group_size(const ckpt_group *group);
 
 /* Collective. If any rank's `status` is a failure, every rank gets the code and the message of the
- * lowest such rank. Use it to take a failure of your own to the ranks that would wait for you. */
+ * lowest such rank. Call it after work of your own that may fail on some ranks, so that the others
+ * do not wait for them. */
 CKPT_API int ckpt_group_agree(ckpt_group *group, int status);
 
 /* Collective. As ckpt_group_agree(), but if no rank has failed, it is CKPT_ERR_CONFLICT unless all
