@@ -92,7 +92,9 @@ int ckpt__stream_file(ckpt__stream *stream, const ckpt__source *source, uint32_t
     ckpt__file_close(&stream->file);
     stream->file_source = source;
     stream->file_index = file;
-    return ckpt__open_catalog_file(&source->catalog, file, &stream->file);
+    CKPT_TRY(ckpt__open_catalog_file(&source->catalog, file, &stream->file));
+    ckpt__file_withhold_from_forks(&stream->file);
+    return CKPT_OK;
 }
 
 int ckpt__stream_read_file(ckpt__stream *stream, const ckpt__source *source, uint32_t file,

@@ -54,6 +54,7 @@ typedef struct ckpt__backend {
     /* Only a file system has these. */
     int (*resolve)(const char *path, char **out);
     int (*exclude_writers)(const ckpt__file *file);
+    void (*withhold_from_forks)(const ckpt__file *file);
     int (*make_folder)(const char *path, size_t *made);
     void (*unmake_folder)(const char *path, size_t made);
     int (*sync_folder)(const char *path);

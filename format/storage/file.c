@@ -99,6 +99,12 @@ int ckpt__file_exclude_writers(const ckpt__file *file)
     return file->backend->exclude_writers ? file->backend->exclude_writers(file) : CKPT_OK;
 }
 
+void ckpt__file_withhold_from_forks(const ckpt__file *file)
+{
+    if (file->backend->withhold_from_forks)
+        file->backend->withhold_from_forks(file);
+}
+
 static int load(const ckpt__file *file, uint64_t limit, ckpt__buffer *out)
 {
     if (file->size > limit)

@@ -57,6 +57,10 @@ int ckpt__file_read_batch(const ckpt__file *file, ckpt__worker *worker, void *by
  * CKPT_ERR_IO if one is. Does nothing where there are no locks. */
 int ckpt__file_exclude_writers(const ckpt__file *file);
 
+/* For a file that is open only during one call: the child of a fork does not get it. A file that is
+ * being written is so from the start. */
+void ckpt__file_withhold_from_forks(const ckpt__file *file);
+
 /* Reads a whole file, and puts an uncounted zero byte after it. CKPT_ERR_LIMIT past `limit`. */
 int ckpt__file_load(const char *path, uint64_t limit, ckpt__buffer *out);
 

@@ -3,8 +3,8 @@
 #include "libckpt/background/snapshot.h"
 
 #include "base/cache.h"
+#include "base/control_group.h"
 #include "format/source/stream.h"
-#include "libckpt/background/headroom.h"
 
 #include <sys/mman.h>
 
@@ -136,7 +136,8 @@ static uint64_t make_room(ckpt__snapshot *snapshot, ckpt__scratch *memory, uint6
     if (budget == 0 && wanted <= memory->size)
         return wanted;
     if (budget == 0)
-        budget = (ckpt__memory_headroom() + snapshot->distinct.size + snapshot->diverged.size) / 2;
+        budget =
+            (ckpt__memory_headroom("") + snapshot->distinct.size + snapshot->diverged.size) / 2;
     uint64_t allowed = budget - CKPT_MIN(taken, budget), room = CKPT_MIN(wanted, allowed);
     /* The other buffer may have grown into this one's part of the budget. */
     if (snapshot->budget && memory->size > ckpt__round_up(allowed, CKPT__HUGE_PAGE))

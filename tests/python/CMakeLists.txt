@@ -23,6 +23,6 @@ else()
   ckpt_pytest(python.torch python test_torch.py test_ranks.py test_dtensor.py test_abi.py
     test_manual.py)
   set_property(TEST python.torch APPEND PROPERTY ENVIRONMENT CC=${CMAKE_C_COMPILER})
-  ckpt_pytest(python.jax python test_jax.py)
+  ckpt_pytest(python.jax python test_jax.py test_jax_transfers.py test_jax_processes.py)
   ckpt_pytest(python.wheel python test_wheel.py)
 endif()

@@ -1,5 +1,6 @@
 #include "base/parallel.h"
 
+#include "base/control_group.h"
 #include "base/error.h"
 
 #include <pthread.h>
@@ -18,7 +19,7 @@ struct ckpt__team {
     ckpt__error error; /* written by the worker that sets `failed` */
 };
 
-static size_t usable_cores(void)
+static size_t visible_cores(void)
 {
 #ifdef CPU_COUNT
     cpu_set_t cores;
@@ -27,6 +28,17 @@ static size_t usable_cores(void)
 #endif
     long online = sysconf(_SC_NPROCESSORS_ONLN);
     return online > 0 ? (size_t)online : 1;
+}
+
+/* A container sees all the machine's cores, whatever its share of their time. Finding that share
+ * takes several files, so it is done once. */
+static size_t usable_cores(void)
+{
+    static _Atomic uint64_t quota;
+    if (quota == 0)
+        quota = ckpt__cpu_quota("");
+    uint64_t visible = visible_cores(), allowed = quota;
+    return (size_t)CKPT_MIN(visible, allowed);
 }
 
 size_t ckpt__job_threads(const ckpt__job *job)

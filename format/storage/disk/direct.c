@@ -32,7 +32,8 @@ static void allow_direct(const ckpt__file *file)
     int error, flags = (file->writable ? O_WRONLY : O_RDONLY) | O_DIRECT;
     if (disk->direct_fd >= 0 || disk->direct_refused)
         return;
-    CKPT_RETRY(error, disk->direct_fd = ckpt__sys_open(file->path, flags));
+    bool withhold = ckpt__descriptor_is_withheld(disk->fd);
+    CKPT_RETRY(error, disk->direct_fd = ckpt__descriptor_open(file->path, flags, withhold));
     disk->direct_refused = error != 0;
 }
 

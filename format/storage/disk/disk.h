@@ -28,6 +28,13 @@ typedef struct ckpt__disk_file {
     ckpt__early_sync early_sync;
 } ckpt__disk_file;
 
+/* descriptors.c. One that is withheld is of no use in the child of a fork, and keeps no file there.
+ */
+int ckpt__descriptor_open(const char *path, int flags, bool withhold);
+int ckpt__descriptor_close(int fd);
+void ckpt__descriptor_withhold(int fd);
+bool ckpt__descriptor_is_withheld(int fd);
+
 /* names.c */
 void ckpt__disk_describe(const struct stat *about, ckpt__facts *out);
 int ckpt__disk_examine(const char *path, bool follow_link, ckpt__facts *out);

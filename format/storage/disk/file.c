@@ -17,7 +17,8 @@ static int open_with(ckpt__file *file, int flags, const char *verb)
     CKPT_TRY(CKPT_ALLOC(disk, 1));
     *disk = (ckpt__disk_file){.direct_fd = -1, .blocks = CKPT_BLOCK_WRITER};
     file->state = disk;
-    CKPT_RETRY(error, disk->fd = ckpt__sys_open(file->path, flags));
+    bool writing = (flags & O_ACCMODE) == O_WRONLY;
+    CKPT_RETRY(error, disk->fd = ckpt__descriptor_open(file->path, flags, writing));
     if (!error)
         return CKPT_OK;
     bool absent = (flags & O_ACCMODE) == O_RDONLY && (error == ENOENT || error == ENOTDIR);
@@ -69,6 +70,11 @@ static int exclude_writers(const ckpt__file *file)
                : CKPT_OK;
 }
 
+static void withhold_from_forks(const ckpt__file *file)
+{
+    ckpt__descriptor_withhold(descriptor_of(file));
+}
+
 static int read_file(const ckpt__file *file, void *bytes, size_t size, uint64_t offset)
 {
     for (size_t done = 0; done < size;) {
@@ -103,7 +109,7 @@ static int close_descriptors(ckpt__disk_file *disk)
     int error = 0;
     int *descriptors[] = {&disk->direct_fd, &disk->fd};
     for (size_t i = 0; i < CKPT_COUNT(descriptors); i++) {
-        if (*descriptors[i] >= 0 && ckpt__sys_close(*descriptors[i]) != 0 && errno != EINTR)
+        if (*descriptors[i] >= 0 && ckpt__descriptor_close(*descriptors[i]) != 0 && errno != EINTR)
             error = errno;
         *descriptors[i] = -1;
     }
@@ -153,6 +159,7 @@ const ckpt__backend ckpt__disk = {
     .clone = ckpt__disk_link,
     .resolve = ckpt__disk_resolve,
     .exclude_writers = exclude_writers,
+    .withhold_from_forks = withhold_from_forks,
     .make_folder = ckpt__disk_make_folder,
     .unmake_folder = ckpt__disk_unmake_folder,
     .sync_folder = ckpt__disk_sync_folder,

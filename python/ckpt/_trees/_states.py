@@ -93,7 +93,17 @@ class Survey:
                 for key, child in branch.items.items():
                     yield from self._objects(child, (*path, key))
 
+    def _holds_global_jax_arrays(self) -> bool:
+        if "jax" not in sys.modules:
+            return False
+        from ckpt._frameworks._jax import is_global
+
+        return any(is_global(value) for _, value in self._objects(self.tree, ()))
+
     def holds_dtensors(self) -> bool:
+        """Or JAX's global arrays, which likewise belong to all ranks."""
+        if self._holds_global_jax_arrays():
+            return True
         if "torch.distributed.tensor" not in sys.modules:
             return False
         from ckpt._frameworks._dense import is_dtensor
