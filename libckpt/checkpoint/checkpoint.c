@@ -1,10 +1,12 @@
 #include "libckpt/checkpoint/checkpoint.h"
 
 #include "base/text.h"
+#include "base/warning.h"
 #include "libckpt/read/extras.h"
 #include "libckpt/restore/pending.h"
 #include "variables/group/group.h"
 #include "variables/variable/access.h"
+#include "variables/variable/scope.h"
 
 int ckpt_checkpoint_new(ckpt_checkpoint **out)
 {
@@ -24,6 +26,9 @@ void ckpt_checkpoint_free(ckpt_checkpoint *checkpoint)
 {
     if (!checkpoint)
         return;
+    for (size_t i = 0; i < checkpoint->followed.count; i++)
+        ckpt__scope_unfollow(checkpoint->followed.items[i], checkpoint);
+    CKPT_CLEAR(&checkpoint->followed);
     for (size_t i = 0; i < checkpoint->tracked.count; i++)
         release_tracked(&checkpoint->tracked.items[i]);
     for (size_t i = 0; i < checkpoint->restores.count; i++)
@@ -64,6 +69,7 @@ struct arrival {
     ckpt_checkpoint *checkpoint;
     const char *name;
     bool offered; /* to the pending restores */
+    bool *filled; /* which components the restore has given values; may be NULL */
     ckpt_restore *filled_by;
 };
 
@@ -75,13 +81,9 @@ static int offer(struct arrival *arrival, ckpt_variable *variable, bool *filled)
                               &arrival->filled_by);
 }
 
-static int add(struct arrival *arrival, ckpt_variable *variable, char **copy)
+static int record(struct arrival *arrival, ckpt_variable *variable, char **copy)
 {
     ckpt_checkpoint *checkpoint = arrival->checkpoint;
-    if (find(checkpoint, arrival->name) == variable)
-        return CKPT_OK;
-    CKPT_TRY(arrival->offered ? require_free_name(checkpoint, arrival->name)
-                              : offer(arrival, variable, NULL));
     CKPT_TRY(CKPT_RESERVE(&checkpoint->tracked, 1));
     CKPT_TRY(ckpt__copy_text(copy, arrival->name));
     CKPT_TRY(ckpt__index_put(&checkpoint->names, *copy, checkpoint->tracked.count));
@@ -94,6 +96,15 @@ static int add(struct arrival *arrival, ckpt_variable *variable, char **copy)
         (ckpt__tracked){*copy, ckpt__variable_retain(variable)};
     *copy = NULL;
     return CKPT_OK;
+}
+
+static int add(struct arrival *arrival, ckpt_variable *variable, char **copy)
+{
+    if (find(arrival->checkpoint, arrival->name) == variable)
+        return CKPT_OK;
+    CKPT_TRY(arrival->offered ? require_free_name(arrival->checkpoint, arrival->name)
+                              : offer(arrival, variable, arrival->filled));
+    return ckpt__prefix_error(record(arrival, variable, copy), "%s", arrival->name);
 }
 
 static int track(void *context, ckpt_variable *variable)
@@ -132,11 +143,36 @@ int ckpt_checkpoint_track_scope(ckpt_checkpoint *checkpoint, ckpt_scope *scope)
 {
     CKPT_REQUIRE(checkpoint);
     CKPT_REQUIRE(scope);
+    if (ckpt_scope_count(scope, CKPT_LIST_ALL) == 0)
+        ckpt__warn(CKPT_WARNING_SAVE,
+                   "ckpt_checkpoint_track_scope() tracked nothing, as the scope is empty; to save "
+                   "the variables that are made in it later, use ckpt_checkpoint_follow_scope()");
     for (size_t i = 0; i < ckpt_scope_count(scope, CKPT_LIST_ALL); i++) {
         ckpt_variable *variable = ckpt_scope_variable(scope, CKPT_LIST_ALL, i);
         CKPT_TRY(ckpt_checkpoint_track(checkpoint, ckpt_variable_name(variable), variable));
     }
     return CKPT_OK;
+}
+
+static int track_member(void *checkpoint, ckpt_variable *variable, bool *filled)
+{
+    return track(&(struct arrival){.checkpoint = checkpoint,
+                                   .name = ckpt_variable_name(variable),
+                                   .filled = filled},
+                 variable);
+}
+
+int ckpt_checkpoint_follow_scope(ckpt_checkpoint *checkpoint, ckpt_scope *scope)
+{
+    CKPT_REQUIRE(checkpoint);
+    CKPT_REQUIRE(scope);
+    CKPT_TRY(ckpt__scope_follow(scope, track_member, checkpoint));
+    pthread_mutex_lock(&checkpoint->lock);
+    int status = CKPT_PUSH(&checkpoint->followed, scope);
+    pthread_mutex_unlock(&checkpoint->lock);
+    if (status != CKPT_OK)
+        ckpt__scope_unfollow(scope, checkpoint);
+    return status;
 }
 
 static int fill_new_variable(void *context, ckpt_variable *variable, bool *filled)

@@ -15,6 +15,7 @@ struct ckpt_checkpoint {
     ckpt_group *group;
     CKPT_VECTOR(ckpt__tracked) tracked;
     ckpt__index names;
+    CKPT_VECTOR(ckpt_scope *) followed;
     ckpt__catalog extras; /* only its notes and attachments */
 
     /* Those that have pending values or a report to keep current, and the last; oldest first. */

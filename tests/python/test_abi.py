@@ -95,7 +95,10 @@ def test_the_callbacks_have_the_headers_parameters():
 
 def test_the_functions_have_the_headers_parameters():
     wanted = {file: set(re.findall(r'"(ckpt_\w+_\w+)"', file.read_text())) for file in SOURCES}
-    holders = [importlib.import_module(f"ckpt.{file.stem}") for file in SOURCES if wanted[file]]
+    modules = [
+        file.relative_to(ROOT / "python").with_suffix("") for file in SOURCES if wanted[file]
+    ]
+    holders = [importlib.import_module(".".join(module.parts)) for module in modules]
     names = set().union(*wanted.values())
     if os.path.exists(f"{os.environ['CKPT_LIBRARY_DIR']}/libckpt_run.so"):
         holders.append(_model._run())

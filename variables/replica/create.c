@@ -19,6 +19,8 @@ struct request {
     ckpt__fill_fn fill;
     ckpt__keep_fn keep;
     void *context;
+    bool *filled; /* once the variable is made: for each component, whether a restore gave it a
+                     value */
 };
 
 static int settle_kind(ckpt_variable_spec *spec)
@@ -69,7 +71,7 @@ static int lay_out(ckpt_variable *variable, const ckpt_variable_spec *spec, cons
     for (size_t i = 0; i < spec->rank; i++)
         variable->shape[i] = spec->shape[i];
     ckpt__recursive_mutex_init(&variable->turn);
-    CKPT_TRY(ckpt__copy_text(&variable->name, name));
+    CKPT_TRY(ckpt__prefix_error(ckpt__copy_text(&variable->name, name), "%s", name));
     return ckpt__prefix_error(ckpt__variable_add_parts(variable, spec), "%s", name);
 }
 
@@ -85,8 +87,10 @@ static int conclude(int status, ckpt_variable *variable, ckpt_variable **out)
 int ckpt__variable_make(const ckpt_variable_spec *spec, const char *name, ckpt_variable **out)
 {
     ckpt_variable *variable = ckpt__calloc(1, sizeof *variable + spec->rank * sizeof(int64_t));
-    if (!variable)
+    if (!variable) {
+        ckpt__prefix_error(CKPT_ERR_MEMORY, "%s", name);
         return CKPT_ERR_MEMORY;
+    }
     *variable = (ckpt_variable){.references = 1,
                                 .kind = spec->kind,
                                 .aggregation = spec->aggregation,
@@ -138,21 +142,18 @@ int ckpt__variable_borrow(const char *name, const ckpt_tensor *array, size_t siz
     return ckpt__variable_make(&spec, name, out);
 }
 
-static int give_first_values(ckpt_variable *variable, const struct request *request)
+static int give_first_values(ckpt_variable *variable, struct request *request)
 {
-    bool *filled = NULL;
+    CKPT_TRY(ckpt__prefix_error(CKPT_ALLOC(request->filled, variable->part_count), "%s",
+                                variable->name));
     if (request->fill)
-        CKPT_TRY(CKPT_ALLOC(filled, variable->part_count));
-    int status = filled ? request->fill(request->context, variable, filled) : CKPT_OK;
-    if (status == CKPT_OK)
-        status = ckpt__prefix_error(
-            ckpt__variable_initialize(variable, request->spec.initializer, filled), "%s",
-            variable->name);
-    free(filled);
-    return status;
+        CKPT_TRY(request->fill(request->context, variable, request->filled));
+    return ckpt__prefix_error(
+        ckpt__variable_initialize(variable, request->spec.initializer, request->filled), "%s",
+        variable->name);
 }
 
-static int make_in(ckpt_scope *scope, const char *path, const struct request *request,
+static int make_in(ckpt_scope *scope, const char *path, struct request *request,
                    ckpt_variable **out)
 {
     const ckpt__launch *launch = ckpt__here()->launch;
@@ -165,7 +166,7 @@ static int make_in(ckpt_scope *scope, const char *path, const struct request *re
     CKPT_TRY(ckpt__variable_make(&spec, path, &variable));
     int status = give_first_values(variable, request);
     if (status == CKPT_OK && scope)
-        status = ckpt__scope_add(scope, variable);
+        status = ckpt__scope_add(scope, variable, request->filled);
     return conclude(status, variable, out);
 }
 
@@ -199,7 +200,7 @@ static int share(ckpt_variable *variable, const ckpt_variable_spec *wanted, ckpt
     return CKPT_OK;
 }
 
-static int get_or_make_in(ckpt_scope *scope, const char *path, const struct request *request,
+static int get_or_make_in(ckpt_scope *scope, const char *path, struct request *request,
                           ckpt_variable **out)
 {
     if (!(request->spec.flags & CKPT_VARIABLE_REUSE))
@@ -213,7 +214,7 @@ static int get_or_make_in(ckpt_scope *scope, const char *path, const struct requ
     return status;
 }
 
-static int make_at_path(ckpt_scope *scope, const struct request *request, ckpt_variable **out)
+static int make_at_path(ckpt_scope *scope, struct request *request, ckpt_variable **out)
 {
     const ckpt__frame *frame = ckpt__here()->frame;
     if (!frame)
@@ -227,23 +228,72 @@ static int make_at_path(ckpt_scope *scope, const struct request *request, ckpt_v
     return status;
 }
 
-static int create(const struct request *request, ckpt_variable **out)
+/* `initializer` comes back as this replica's, at our own size. */
+static int describe_creation(const struct request *request, ckpt_initializer *initializer,
+                             ckpt__creation *out)
+{
+    CKPT_TRY(CKPT_IMPORT(ckpt_initializer, initializer, request->spec.initializer));
+    bool calls = initializer->kind == CKPT_INIT_CALLBACK;
+    *out = (ckpt__creation){.restored = request->filled,
+                            .callback = calls ? initializer->callback : NULL,
+                            .context = initializer->context};
+    return CKPT_OK;
+}
+
+/* A replica's component of a new per-replica variable follows the replica's own initializer. */
+static int initialize_own_part(const struct request *request, const ckpt__creation *made)
+{
+    const ckpt_variable *variable = made->variable;
+    if (variable->kind != CKPT_PER_REPLICA || !made->restored || !request->spec.initializer ||
+        ckpt__current_replica(variable->devices) == CKPT__NONE)
+        return CKPT_OK;
+    ckpt_initializer initializer;
+    ckpt__creation asked;
+    ckpt__members own;
+    CKPT_TRY(describe_creation(request, &initializer, &asked));
+    CKPT_TRY(ckpt__variable_current(variable, &own));
+    bool was_called =
+        asked.callback && asked.callback == made->callback && asked.context == made->context;
+    if (was_called || own.count == 0 || made->restored[own.items - variable->parts])
+        return CKPT_OK;
+    return ckpt__member_initialize(variable, own.items, &initializer);
+}
+
+/* In a replica other than the first of its process. */
+static int join_creation(const struct request *request, ckpt_variable **out)
+{
+    const ckpt__context *here = ckpt__here();
+    ckpt__creation made;
+    ckpt_variable *variable;
+    CKPT_TRY(ckpt__shared_creations_take(here->launch->creations, here->slot, request->spec.name,
+                                         &made));
+    CKPT_TRY(share(made.variable, &request->spec, &variable));
+    int status = ckpt__prefix_error(initialize_own_part(request, &made), "%s", variable->name);
+    return conclude(status, variable, out);
+}
+
+static int offer(const struct request *request, ckpt_variable *variable)
+{
+    ckpt_initializer initializer;
+    ckpt__creation made;
+    CKPT_TRY(describe_creation(request, &initializer, &made));
+    made.variable = variable;
+    return ckpt__shared_creations_offer(ckpt__here()->launch->creations, request->spec.name, made);
+}
+
+static int create(struct request *request, ckpt_variable **out)
 {
     const ckpt__context *here = ckpt__here();
     ckpt_scope *scope = here->frame ? here->frame->scope : NULL;
     ckpt_variable *variable;
-    if (here->slot > 0) {
-        CKPT_TRY(ckpt__shared_creations_take(here->launch->creations, here->slot,
-                                             request->spec.name, &variable));
-        return share(variable, &request->spec, out);
-    }
+    if (here->slot > 0)
+        return join_creation(request, out);
     if (!scope && here->launch)
         CKPT_TRY(ckpt__shared_creations_scope(here->launch->creations, &scope));
     CKPT_TRY(make_at_path(scope, request, &variable));
     int status = request->keep ? request->keep(request->context, variable) : CKPT_OK;
     if (status == CKPT_OK && here->launch && ckpt_devices_local_count(here->devices) > 1)
-        status =
-            ckpt__shared_creations_offer(here->launch->creations, request->spec.name, variable);
+        status = ckpt__prefix_error(offer(request, variable), "%s", variable->name);
     return conclude(status, variable, out);
 }
 
@@ -252,9 +302,12 @@ int ckpt__variable_create(const ckpt_variable_spec *spec, const char *name, ckpt
 {
     struct request request = {.fill = fill, .keep = keep, .context = context};
     *out = NULL;
-    CKPT_TRY(CKPT_IMPORT(ckpt_variable_spec, &request.spec, spec));
+    CKPT_TRY(ckpt__prefix_error(CKPT_IMPORT(ckpt_variable_spec, &request.spec, spec), "%s",
+                                name ? name : "a new variable"));
     CKPT_TRY(settle(&request.spec, name));
-    return create(&request, out);
+    int status = create(&request, out);
+    free(request.filled);
+    return status;
 }
 
 int ckpt_variable_new(const ckpt_variable_spec *spec, ckpt_variable **out)
@@ -271,7 +324,8 @@ int ckpt__variable_make_own(const ckpt_variable_spec *spec, ckpt__fill_fn fill, 
     const ckpt__frame *frame = ckpt__here()->frame;
     *out = NULL;
     CKPT_TRY(settle(&request.spec, NULL));
-    if (!spec->name)
-        return make_in(NULL, request.spec.name, &request, out);
-    return make_at_path(frame ? frame->scope : NULL, &request, out);
+    int status = spec->name ? make_at_path(frame ? frame->scope : NULL, &request, out)
+                            : make_in(NULL, request.spec.name, &request, out);
+    free(request.filled);
+    return status;
 }

@@ -8,7 +8,7 @@
 
 struct offer {
     const char *name;
-    ckpt_variable *variable;
+    ckpt__creation made;
 };
 
 /* The offers whose names differ only in their numbers. */
@@ -42,7 +42,7 @@ void ckpt__shared_creations_reset(ckpt__shared_creations *creations)
     for (size_t i = 0; i < creations->families.count; i++) {
         struct family *family = &creations->families.items[i];
         for (size_t j = 0; j < family->offers.count; j++)
-            ckpt_variable_free(family->offers.items[j].variable);
+            ckpt_variable_free(family->offers.items[j].made.variable);
         CKPT_CLEAR(&family->offers);
     }
     CKPT_CLEAR(&creations->families);
@@ -98,7 +98,7 @@ static int find_or_add_family(ckpt__shared_creations *creations, const char *ste
     return ckpt__index_put(&creations->stems, stem, *at);
 }
 
-static int add_offer(ckpt__shared_creations *creations, const char *name, ckpt_variable *variable)
+static int add_offer(ckpt__shared_creations *creations, const char *name, ckpt__creation made)
 {
     struct stem stem;
     size_t at;
@@ -106,18 +106,24 @@ static int add_offer(ckpt__shared_creations *creations, const char *name, ckpt_v
     struct family *family = &creations->families.items[at];
     CKPT_TRY(ckpt__arena_text(&creations->arena, name, &name));
     CKPT_TRY(CKPT_RESERVE(&family->offers, 1));
+    const bool *restored = made.restored;
+    size_t count = ckpt_variable_component_count(made.variable);
+    if (restored && count > 0) {
+        CKPT_TRY(CKPT_ARENA_ALLOC(&creations->arena, made.restored, count));
+        memcpy(made.restored, restored, count * sizeof *restored);
+    }
     if (ckpt__index_find(&creations->names, name) == CKPT__NONE)
         CKPT_TRY(ckpt__index_put(&creations->names, name, family->offers.count));
-    family->offers.items[family->offers.count++] =
-        (struct offer){name, ckpt__variable_retain(variable)};
+    ckpt__variable_retain(made.variable);
+    family->offers.items[family->offers.count++] = (struct offer){name, made};
     return CKPT_OK;
 }
 
 int ckpt__shared_creations_offer(ckpt__shared_creations *creations, const char *name,
-                                 ckpt_variable *variable)
+                                 ckpt__creation made)
 {
     pthread_mutex_lock(&creations->mutex);
-    int status = add_offer(creations, name, variable);
+    int status = add_offer(creations, name, made);
     pthread_cond_broadcast(&creations->changed);
     pthread_mutex_unlock(&creations->mutex);
     return status;
@@ -156,7 +162,7 @@ static int refuse_unmatched(const ckpt__shared_creations *creations, size_t slot
 }
 
 static int take_next(const ckpt__shared_creations *creations, struct family *family, size_t slot,
-                     const char *name, ckpt_variable **out)
+                     const char *name, ckpt__creation *out)
 {
     size_t position = family->taken[slot]++;
     const struct offer *offer = &family->offers.items[position];
@@ -166,12 +172,12 @@ static int take_next(const ckpt__shared_creations *creations, struct family *fam
             CKPT_ERR_CONFLICT,
             "it asked for the variables '%s' and '%s' in another order than the first replica",
             name, offer->name);
-    *out = offer->variable;
+    *out = offer->made;
     return CKPT_OK;
 }
 
 static int await_offer(ckpt__shared_creations *creations, size_t slot, const char *name,
-                       ckpt_variable **out)
+                       ckpt__creation *out)
 {
     struct stem stem;
     for (stem_of(name, &stem);; pthread_cond_wait(&creations->changed, &creations->mutex)) {
@@ -185,7 +191,7 @@ static int await_offer(ckpt__shared_creations *creations, size_t slot, const cha
 }
 
 int ckpt__shared_creations_take(ckpt__shared_creations *creations, size_t slot, const char *name,
-                                ckpt_variable **out)
+                                ckpt__creation *out)
 {
     pthread_mutex_lock(&creations->mutex);
     int status = await_offer(creations, slot, name, out);

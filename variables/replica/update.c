@@ -3,6 +3,7 @@
 #include "variables/replica/launch.h"
 #include "variables/variable/variable.h"
 
+#include <ckpt/packed.h>
 #include <ckpt/update.h>
 
 static bool is_joint(const ckpt_variable *variable)
@@ -151,6 +152,55 @@ int ckpt_variable_assign(ckpt_variable *variable, const ckpt_tensor *value)
 {
     CKPT_REQUIRE(variable);
     return update(variable, CKPT__ASSIGN, value);
+}
+
+static int check_counterpart(const ckpt_variable *variable, const ckpt_variable *packed,
+                             size_t index)
+{
+    const ckpt__value *from = &packed->parts[index].value;
+    const ckpt__value *like =
+        variable->flags & CKPT_VARIABLE_RESIZABLE ? from : &variable->parts[index].value;
+    if (variable->parts[index].component.replica != packed->parts[index].component.replica)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "its value is in another process");
+    for (size_t i = 0; (variable->is_packed || packed->is_packed) && i < index; i++)
+        if (from->data && from->count > 0 && from->data == variable->parts[i].value.data)
+            return ckpt__fail(
+                CKPT_ERR_ARGUMENT,
+                "its value is component %zu, which would be overwritten first; pack a copy", i);
+    return ckpt__value_check(from, variable->dtype, like->rank, like->shape);
+}
+
+static int assign_packed(ckpt_variable *variable, const ckpt_variable *packed)
+{
+    if (ckpt_in_replica())
+        return ckpt__fail(CKPT_ERR_STATE,
+                          "a replica cannot assign to all components; use ckpt_variable_assign()");
+    if (variable->kind == CKPT_PLAIN || variable->kind == CKPT_SHARDED)
+        return ckpt__fail(CKPT_ERR_ARGUMENT,
+                          "a %s variable has one value; use ckpt_variable_assign()",
+                          ckpt_kind_name(variable->kind));
+    CKPT_TRY(check_writable(variable));
+    CKPT_TRY(ckpt__check_packed(packed, ckpt_devices_count(variable->devices)));
+    if (packed->part_count != variable->part_count)
+        return ckpt__fail(CKPT_ERR_ARGUMENT,
+                          "it has %zu components in this process, but the packed value has %zu",
+                          variable->part_count, packed->part_count);
+    for (size_t i = 0; i < variable->part_count; i++)
+        CKPT_TRY(ckpt__prefix_error(check_counterpart(variable, packed, i), "component %zu", i));
+    for (size_t i = 0; i < variable->part_count; i++) {
+        const ckpt__value *from = &packed->parts[i].value, *to = &variable->parts[i].value;
+        CKPT_TRY(ckpt__shape_equal(from->rank, from->shape, to->rank, to->shape)
+                     ? ckpt__value_update(to, CKPT__ASSIGN, from)
+                     : ckpt__variable_replace(variable, i, from));
+    }
+    return CKPT_OK;
+}
+
+int ckpt_variable_assign_packed(ckpt_variable *variable, const ckpt_variable *packed)
+{
+    CKPT_REQUIRE(variable);
+    CKPT_REQUIRE(packed);
+    return ckpt__prefix_error(assign_packed(variable, packed), "%s", variable->name);
 }
 
 int ckpt_variable_add(ckpt_variable *variable, const ckpt_tensor *value)

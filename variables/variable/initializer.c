@@ -145,16 +145,31 @@ static int follow(const struct recipe *recipe, const ckpt_variable *variable,
     return ckpt__value_update(&part->value, CKPT__ASSIGN, &source);
 }
 
+static int import_recipe(struct recipe *recipe, const ckpt_variable *variable,
+                         const ckpt_initializer *initializer)
+{
+    if (variable->flags & CKPT_VARIABLE_READ_ONLY)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "a read-only variable cannot have an initializer");
+    CKPT_TRY(CKPT_IMPORT(ckpt_initializer, &recipe->given, initializer));
+    return prepare(recipe, variable);
+}
+
+int ckpt__member_initialize(const ckpt_variable *variable, const ckpt__member *part,
+                            const ckpt_initializer *initializer)
+{
+    struct recipe recipe = {0};
+    CKPT_TRY(import_recipe(&recipe, variable, initializer));
+    CKPT_TRY(ckpt__value_check_writable(&part->value));
+    return follow(&recipe, variable, part);
+}
+
 int ckpt__variable_initialize(ckpt_variable *variable, const ckpt_initializer *initializer,
                               const bool *filled)
 {
     if (!initializer)
         return CKPT_OK;
-    if (variable->flags & CKPT_VARIABLE_READ_ONLY)
-        return ckpt__fail(CKPT_ERR_ARGUMENT, "a read-only variable cannot have an initializer");
     struct recipe recipe = {0};
-    CKPT_TRY(CKPT_IMPORT(ckpt_initializer, &recipe.given, initializer));
-    CKPT_TRY(prepare(&recipe, variable));
+    CKPT_TRY(import_recipe(&recipe, variable, initializer));
     bool has_copies = variable->kind == CKPT_MIRRORED || variable->kind == CKPT_SYNC_ON_READ;
     const ckpt__value *made = NULL;
     for (size_t i = 0; i < variable->part_count; i++) {

@@ -12,6 +12,11 @@ struct entry {
     size_t repeats; /* the last number that was tried after its name */
 };
 
+struct follower {
+    ckpt__fill_fn arrive;
+    void *context;
+};
+
 struct ckpt_scope {
     atomic_size_t references;
     ckpt_devices *devices;
@@ -21,6 +26,7 @@ struct ckpt_scope {
     CKPT_VECTOR(struct entry) entries;
     CKPT_VECTOR(ckpt_variable *) trainable;
     ckpt__index paths;
+    CKPT_VECTOR(struct follower) followers;
 };
 
 static int add_servers(ckpt_scope *scope, const ckpt_devices *servers)
@@ -62,6 +68,7 @@ void ckpt_scope_free(ckpt_scope *scope)
     CKPT_CLEAR(&scope->servers);
     CKPT_CLEAR(&scope->entries);
     CKPT_CLEAR(&scope->trainable);
+    CKPT_CLEAR(&scope->followers);
     ckpt__index_clear(&scope->paths);
     pthread_mutex_destroy(&scope->mutex);
     free(scope);
@@ -135,11 +142,22 @@ static int make_unique(ckpt_scope *scope, ckpt_variable *variable)
     return ckpt__check_name(path);
 }
 
-static int add(ckpt_scope *scope, ckpt_variable *variable)
+static int make_room(ckpt_scope *scope, ckpt_variable *variable)
 {
     CKPT_TRY(CKPT_RESERVE(&scope->entries, 1));
     CKPT_TRY(CKPT_RESERVE(&scope->trainable, 1));
-    CKPT_TRY(make_unique(scope, variable));
+    CKPT_TRY(ckpt__index_reserve(&scope->paths, 1));
+    return make_unique(scope, variable);
+}
+
+static int add(ckpt_scope *scope, ckpt_variable *variable, bool *filled)
+{
+    int status = make_room(scope, variable);
+    CKPT_TRY(ckpt__prefix_error(status, "%s", variable->name));
+    for (size_t i = 0; i < scope->followers.count; i++) {
+        const struct follower *follower = &scope->followers.items[i];
+        CKPT_TRY(follower->arrive(follower->context, variable, filled));
+    }
     CKPT_TRY(ckpt__index_put(&scope->paths, variable->name, scope->entries.count));
     scope->entries.items[scope->entries.count++] =
         (struct entry){.variable = ckpt__variable_retain(variable)};
@@ -148,12 +166,40 @@ static int add(ckpt_scope *scope, ckpt_variable *variable)
     return CKPT_OK;
 }
 
-int ckpt__scope_add(ckpt_scope *scope, ckpt_variable *variable)
+int ckpt__scope_add(ckpt_scope *scope, ckpt_variable *variable, bool *filled)
 {
     ckpt__scope_lock(scope);
-    int status = add(scope, variable);
+    int status = add(scope, variable, filled);
     ckpt__scope_unlock(scope);
     return status;
+}
+
+static int add_follower(ckpt_scope *scope, struct follower follower)
+{
+    for (size_t i = 0; i < scope->entries.count; i++)
+        CKPT_TRY(follower.arrive(follower.context, scope->entries.items[i].variable, NULL));
+    CKPT_TRY(CKPT_PUSH(&scope->followers, follower));
+    scope->references++;
+    return CKPT_OK;
+}
+
+int ckpt__scope_follow(ckpt_scope *scope, ckpt__fill_fn arrive, void *context)
+{
+    ckpt__scope_lock(scope);
+    int status = add_follower(scope, (struct follower){arrive, context});
+    ckpt__scope_unlock(scope);
+    return status;
+}
+
+void ckpt__scope_unfollow(ckpt_scope *scope, void *context)
+{
+    ckpt__scope_lock(scope);
+    size_t at = 0;
+    while (scope->followers.items[at].context != context)
+        at++;
+    scope->followers.items[at] = scope->followers.items[--scope->followers.count];
+    ckpt__scope_unlock(scope);
+    ckpt_scope_free(scope);
 }
 
 ckpt_variable *ckpt_scope_find(ckpt_scope *scope, const char *path)

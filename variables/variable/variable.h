@@ -108,3 +108,7 @@ ckpt__fans ckpt__glorot_fans(size_t rank, const int64_t *shape);
 /* Checks `initializer`, which may be NULL, and applies it where `filled` is NULL or false. */
 int ckpt__variable_initialize(ckpt_variable *variable, const ckpt_initializer *initializer,
                               const bool *filled);
+
+/* The same for one component, which other threads leave alone meanwhile. */
+int ckpt__member_initialize(const ckpt_variable *variable, const ckpt__member *part,
+                            const ckpt_initializer *initializer);

@@ -43,6 +43,12 @@ CKPT_API int ckpt_checkpoint_track_array(ckpt_checkpoint *checkpoint, const char
 /* Tracks each variable that the scope has now, under its path. It stops at the first failure. */
 CKPT_API int ckpt_checkpoint_track_scope(ckpt_checkpoint *checkpoint, ckpt_scope *scope);
 
+/* The same, and until the checkpoint object is freed, it also tracks each variable that is made in
+ * the scope. A pending value replaces what the variable's initializer gave. If tracking fails, the
+ * variable is not made. Making a variable in the scope counts as a call on the checkpoint object.
+ */
+CKPT_API int ckpt_checkpoint_follow_scope(ckpt_checkpoint *checkpoint, ckpt_scope *scope);
+
 /* Makes a variable and tracks it. Components that a pending restore fills skip the initializer.
  * `*borrowed` lasts while the name is tracked, and must not be freed; `borrowed` may be NULL.
  *

@@ -54,7 +54,8 @@ typedef struct ckpt_save_options {
 #define CKPT_SAVE_OPTIONS(...) CKPT_SIZED(ckpt_save_options, __VA_ARGS__)
 
 /* Collective. Saves the tracked variables and the pending values to the folder `path`, and returns
- * when all is synced. No thread may change the variables meanwhile.
+ * when all is synced. If another thread changes a variable's values meanwhile, the checkpoint gets
+ * some from before and some from after, and can still be read. Its memory must stay where it is.
  *
  * A failure leaves the path as it was, with two exceptions. After CKPT_ERR_NOT_DURABLE the new
  * checkpoint is there, but may not survive a loss of power. After CKPT_ERR_OUTCOME_UNKNOWN it is

@@ -30,7 +30,8 @@ typedef struct ckpt_generator_spec {
 
 #define CKPT_GENERATOR_SPEC(...) CKPT_SIZED(ckpt_generator_spec, __VA_ARGS__)
 
-/* The state is made as by ckpt_variable_new(). */
+/* The state is made as by ckpt_variable_new(). So in a run, each replica keeps the seed and key
+ * that it gave, if the spec has devices and no CKPT_GENERATOR_SAME. */
 CKPT_API int ckpt_generator_new(const ckpt_generator_spec *spec, ckpt_generator **out);
 CKPT_API void ckpt_generator_free(ckpt_generator *generator);
 

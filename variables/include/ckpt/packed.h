@@ -50,6 +50,11 @@ CKPT_API int ckpt_variable_common_shape(const ckpt_variable *packed, uint32_t *r
 CKPT_API int ckpt_variable_reduce(ckpt_variable *packed, ckpt_aggregation aggregation,
                                   const ckpt_tensor *out);
 
+/* Gives each component of `variable` the value of the same replica's component of `packed`. Both
+ * have one component for each of the same number of replicas. If a dtype or shape does not fit,
+ * nothing changes; a resizable variable takes the shapes. Not for use in a replica. */
+CKPT_API int ckpt_variable_assign_packed(ckpt_variable *variable, const ckpt_variable *packed);
+
 /* Writes any variable as "{DEVICE: [5, 6], DEVICE: [6, 7]}", as ckpt_tensor_format() does. */
 CKPT_API int ckpt_variable_format(const ckpt_variable *variable, char *text, size_t size);
 

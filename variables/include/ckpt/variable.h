@@ -102,7 +102,8 @@ typedef struct ckpt_variable_spec {
  * In a run, the first replica of each process makes the variable, and the others wait for it and
  * get references to the same one. The replicas' calls are matched by name, ignoring a "_NUMBER" at
  * the end of any part of it, and then by their order. CKPT_ERR_CONFLICT if one has no match, or a
- * different spec. */
+ * different spec. In a per-replica variable, each replica's component follows the initializer that
+ * the replica gave, if it gave one. All else follows the first replica's. */
 CKPT_API int ckpt_variable_new(const ckpt_variable_spec *spec, ckpt_variable **out);
 
 /* Gives up the caller's reference. A checkpoint that tracks the variable has one of its own. */
