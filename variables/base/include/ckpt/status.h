@@ -17,15 +17,14 @@
  * default, a field named `reserved` must be 0, and NULL options mean all defaults. Unknown flags
  * are refused, and so are fields that the library is too old to know. The structs in an array must
  * all have the same size. In C++ these macros need C++20 and the fields in their order, and the
- * result has no address until it is put in a variable. */
+ * result has no address until it is put in a variable. For C++ this is marked as a system header,
+ * so that -Wextra does not warn of the fields that you leave out. */
 #ifndef CKPT_STATUS_H
 #define CKPT_STATUS_H
 
 #include <stddef.h>
 
 #ifdef __cplusplus
-/* Leaving fields out is how CKPT_SIZED is meant to be used, and this keeps -Wextra quiet about it.
- */
 #pragma GCC system_header
 #define CKPT_BEGIN_DECLS extern "C" {
 #define CKPT_END_DECLS }
