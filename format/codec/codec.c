@@ -16,7 +16,8 @@ enum {
     NO_SEARCH_LEVEL = -1000,
     ALWAYS_CODE_LITERALS = 1,
     GROWING_STABLE_INPUT_VERSION = 10504,
-    SMALLEST_PLANE = 2048 /* that repays a Huffman table of its own */
+    WITNESSED_BYTES = 4096, /* a piece, which stays in the first cache */
+    SMALLEST_PLANE = 2048   /* that repays a Huffman table of its own */
 };
 
 static int zstd_failure(size_t code, int status, const char *what)
@@ -68,6 +69,27 @@ static int compress_planes(ZSTD_CCtx *zstd, const unsigned char *planes, size_t 
     return CKPT_OK;
 }
 
+void ckpt__codec_shuffle(const ckpt__codec *codec, unsigned char *const *planes,
+                         const unsigned char *chunk, size_t first, size_t count, size_t width)
+{
+    _Alignas(64) unsigned char copy[WITNESSED_BYTES];
+    size_t most = codec->witness ? sizeof copy / width : count;
+    for (size_t done = 0; done < count; done += most) {
+        size_t taken = CKPT_MIN(most, count - done), offset = (first + done) * width;
+        const unsigned char *piece = chunk + offset;
+        unsigned char *places[CKPT__MOST_PLANES];
+        for (size_t i = 0; i < width; i++)
+            places[i] = planes[i] + done;
+        if (codec->witness) {
+            piece = memcpy(copy, piece, taken * width);
+            for (size_t at = 0; done + most < count && at < sizeof copy; at += 64)
+                __builtin_prefetch(chunk + offset + sizeof copy + at);
+            codec->witness(codec->context, piece, taken * width, offset);
+        }
+        ckpt__best_shuffler()->shuffle(places, piece, taken, width);
+    }
+}
+
 static int compress(ckpt__codec *codec, int compression, bool repeats, ckpt__chunk_form form,
                     const void *chunk, unsigned char *out, size_t *size)
 {
@@ -80,7 +102,7 @@ static int compress(ckpt__codec *codec, int compression, bool repeats, ckpt__chu
         planes[i] = codec->planes.bytes + i * stride;
         memset(planes[i] + count, 0, stride - count);
     }
-    ckpt__best_shuffler()->shuffle(planes, chunk, count, form.element_size);
+    ckpt__codec_shuffle(codec, planes, chunk, 0, count, form.element_size);
     configure(codec->compressor, compression, repeats);
     ZSTD_outBuffer frame = {out, ckpt__encoded_bound(form.padded_size), 0};
     CKPT_TRY(

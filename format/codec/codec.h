@@ -11,11 +11,17 @@ enum {
     CKPT__SKIP_FILTERS = 3 /* the filter mask of a chunk that is stored as it is */
 };
 
+/* Is shown the very bytes of a chunk that are encoded, piece by piece and in order, although the
+ * chunk's memory may be changing. At an `offset` of 0 it starts again. */
+typedef void (*ckpt__witness_fn)(void *context, const void *bytes, size_t size, size_t offset);
+
 /* One thread's working memory. Zeroed, it is ready. */
 typedef struct ckpt__codec {
     struct ZSTD_CCtx_s *compressor;
     struct ZSTD_DCtx_s *decompressor;
     ckpt__scratch planes, tables;
+    ckpt__witness_fn witness; /* optional; it says nothing of a chunk that is stored as it is */
+    void *context;
 } ckpt__codec;
 
 /* HDF5 stores every chunk at full size, so one at an edge is `size` bytes and then zeros. */
@@ -35,6 +41,10 @@ typedef struct ckpt__encoded {
  * are then the chunk's own, unless it needs padding; otherwise they are in `room`. */
 int ckpt__encode(ckpt__codec *codec, int compression, ckpt__chunk_form form, const void *chunk,
                  unsigned char *room, ckpt__encoded *out);
+
+/* Splits `count` elements of a chunk, from element `first`, into planes, past the witness. */
+void ckpt__codec_shuffle(const ckpt__codec *codec, unsigned char *const *planes,
+                         const unsigned char *chunk, size_t first, size_t count, size_t width);
 
 /* Decodes a chunk whose filter mask is 0 into `form.size` bytes. */
 int ckpt__decode(ckpt__codec *codec, ckpt__chunk_form form, const void *stored, size_t stored_size,

@@ -1,6 +1,5 @@
 #include "format/codec/frame.h"
 #include "format/codec/histogram.h"
-#include "format/codec/shuffle.h"
 
 struct tables {
     ckpt__huffman_encoder encoder;
@@ -8,6 +7,7 @@ struct tables {
 };
 
 struct writing {
+    const ckpt__codec *codec;
     ckpt__chunk_form form;
     size_t plane_size, block_size;
     unsigned char *planes; /* those that do not go straight to the frame, in their usual places */
@@ -47,7 +47,7 @@ static void shuffle_blocks(struct writing *writing, const unsigned char *chunk, 
                 planes[i] = writing->planes + i * writing->plane_size + at;
             memset(planes[i] + count, 0, size - count);
         }
-        ckpt__best_shuffler()->shuffle(planes, chunk + first * width, count, width);
+        ckpt__codec_shuffle(writing->codec, planes, chunk, first, count, width);
     }
     writing->out += raw_planes * raw_size;
 }
@@ -119,7 +119,8 @@ int ckpt__frame_write(ckpt__codec *codec, ckpt__chunk_form form, const void *chu
                       unsigned char *out, size_t *size)
 {
     size_t width = form.element_size, raw_planes = 0;
-    struct writing writing = {.form = form,
+    struct writing writing = {.codec = codec,
+                              .form = form,
                               .plane_size = form.padded_size / width,
                               .block_size = ckpt__frame_block_size(form),
                               .out = out + CKPT__FRAME_HEADER};

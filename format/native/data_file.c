@@ -2,9 +2,8 @@
  * metadata, in that order. Each worker gathers a batch of chunks and writes it in one call. */
 #include "format/native/data_file.h"
 
-#include "base/cache.h"
-#include "format/codec/codec.h"
 #include "format/native/data_file_meta.h"
+#include "format/native/packing.h"
 #include "format/source/stream.h"
 
 enum {
@@ -16,9 +15,8 @@ enum {
 };
 
 struct stage {
-    ckpt__codec codec;
-    ckpt__scratch encoded; /* one chunk */
-    ckpt__scratch memory;  /* a batch, which only the disk reads */
+    ckpt__packer packer;
+    ckpt__scratch memory; /* a batch, which only the disk reads */
 };
 
 struct writer {
@@ -115,23 +113,14 @@ static int stage_chunk(void *context, const ckpt__chunk_ref *ref, const void *by
     memset(out - (at - batch->used), 0, at - batch->used);
     if (writer->appending)
         chunk->offset = at;
-    chunk->stored_size = (uint32_t)ref->size;
-    chunk->filter_mask = CKPT__SKIP_FILTERS;
-    chunk->hash = ckpt__hash_of(bytes, ref->size);
     if (writer->table.datasets.items[ref->tag].filtered) {
         ckpt__chunk_form form = {ref->size, padded_size(writer, ref),
                                  ckpt_dtype_size(ckpt__part_entry(ref->part)->dtype)};
-        ckpt__scratch *room = &batch->stage->encoded;
-        ckpt__encoded encoded;
-        CKPT_TRY(ckpt__scratch_reserve(room, ckpt__encoded_bound(form.padded_size)));
-        CKPT_TRY(ckpt__encode(&batch->stage->codec, writer->request->compression, form, bytes,
-                              room->bytes, &encoded));
-        bytes = encoded.bytes;
-        chunk->stored_size = encoded.size;
-        chunk->filter_mask = encoded.filter_mask;
-        chunk->stored_hash = ckpt__hash64_of(bytes, chunk->stored_size);
+        CKPT_TRY(ckpt__pack_encoded(&batch->stage->packer, writer->request->compression, form,
+                                    bytes, out, chunk));
+    } else {
+        CKPT_TRY(ckpt__pack_plain(bytes, ref->size, out, chunk));
     }
-    ckpt__copy_past_cache(out, bytes, chunk->stored_size);
     batch->used = at + chunk->stored_size;
     return CKPT_OK;
 }
@@ -147,6 +136,7 @@ static int stage_batch(struct batch *batch, ckpt__stream *stream, const ckpt__ch
     CKPT_TRY(ckpt__scratch_reserve(&batch->stage->memory,
                                    CKPT_MAX(CKPT__BLOCK + room + CKPT__BLOCK, least)));
     batch->bytes = batch->stage->memory.bytes + CKPT__BLOCK;
+    stream->reads_once = true;
     CKPT_TRY(ckpt__stream_read(stream, refs, count, stage_chunk, batch));
     size_t read = atomic_fetch_add(&writer->runs_read, count) + count;
     if (read == writer->refs.count && writer->request->on_read)
@@ -256,8 +246,7 @@ static int write_metadata(struct writer *writer)
 static void clear_stages(struct writer *writer)
 {
     for (size_t i = 0; i < CKPT_COUNT(writer->stages); i++) {
-        ckpt__codec_clear(&writer->stages[i].codec);
-        ckpt__scratch_clear(&writer->stages[i].encoded);
+        ckpt__packer_clear(&writer->stages[i].packer);
         ckpt__scratch_clear(&writer->stages[i].memory);
     }
     CKPT_CLEAR(&writer->refs);

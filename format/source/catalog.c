@@ -8,8 +8,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static const char shard_mark[] = "@shard_", replica_mark[] = "@parallel_component_";
-
 /* The layouts that each kind can be stored in. */
 static bool layout_fits_kind(const ckpt__entry *entry)
 {
@@ -232,11 +230,11 @@ bool ckpt__catalog_find(const ckpt__catalog *catalog, const char *name, size_t *
     if (*entry == CKPT__NONE)
         return false;
     const ckpt__entry *found = &catalog->entries.items[*entry];
-    size_t replica = number_after(suffix, replica_mark);
+    size_t replica = number_after(suffix, CKPT_REPLICA_MARK);
     /* Each copy of a mirrored variable that did not diverge is its value. */
     if (found->kind == CKPT_MIRRORED && !found->diverged && replica < found->replicas)
         return true;
-    *component = found->layout.tiled ? number_after(suffix, shard_mark) : replica;
+    *component = found->layout.tiled ? number_after(suffix, CKPT_SHARD_MARK) : replica;
     return *component < found->layout.count;
 }
 
@@ -261,7 +259,7 @@ ckpt__suffix ckpt__component_suffix(bool tiled, size_t component)
 {
     ckpt__suffix suffix = {""};
     if (component != CKPT__VALUE && (tiled || component > 0))
-        ckpt__decimal(component, stpcpy(suffix.text, tiled ? shard_mark : replica_mark));
+        ckpt__decimal(component, stpcpy(suffix.text, tiled ? CKPT_SHARD_MARK : CKPT_REPLICA_MARK));
     return suffix;
 }
 

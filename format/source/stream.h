@@ -9,8 +9,8 @@ struct ckpt__stream {
     ckpt__worker *worker;
     ckpt__scratch scratch; /* for `read_many`, and for the chunk that `read` fills */
 
-    /* The sink reads each byte only once, so it may be given memory that is changing. Otherwise a
-     * chunk's bytes stay the same until the sink returns. */
+    /* The sink uses one reading of each byte, so it may be given memory that is changing. Otherwise
+     * a chunk's bytes stay the same until the sink returns. */
     bool reads_once;
 
     /* State that a type of source keeps between reads. See ckpt__stream_state(). */

@@ -26,7 +26,7 @@ static ckpt__wanted wanted_of(const ckpt__draft *draft, const ckpt__passage *pas
 
 static void put_component(ckpt__buffer *text, const char *before, const char *name, size_t i)
 {
-    ckpt__put_format(text, "%s%s@parallel_component_%zu", before, name, i);
+    ckpt__put_format(text, "%s%s" CKPT_REPLICA_MARK "%zu", before, name, i);
 }
 
 static int warn_of_run(ckpt__draft *draft, const char *name, size_t first, size_t count)

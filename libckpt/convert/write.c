@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "format/foreign/formats.h"
 #include "libckpt/save/save.h"
-#include "libckpt/save/store.h"
 
 enum {
     /* Each worker holds about 16 MiB, and four more wait for the disk. */
@@ -141,7 +140,7 @@ static int write_draft(ckpt__draft *draft, const ckpt_convert_options *options)
     if (!draft->exporting || ckpt__ends_with(path, ".onnx"))
         CKPT_TRY(ckpt__draft_rebind_functions(draft));
     return draft->exporting ? export_view(draft, &save)
-                            : ckpt__store_step(draft->view, draft->step, path, &save);
+                            : ckpt__save_source(draft->view, draft->step, path, &save);
 }
 
 int ckpt_conversion_write(ckpt_conversion *conversion, const char *path,

@@ -25,7 +25,7 @@ static int list_component(struct listing *listing, const char *name, bool tiled,
     const char *full;
     CKPT_TRY(ckpt__arena_format(&listing->restore->name_arena, &full, "%s%s", name,
                                 tiled || component ? ckpt__component_suffix(tiled, component).text
-                                                   : "@parallel_component_0"));
+                                                   : CKPT_REPLICA_MARK "0"));
     return list_name(listing, full);
 }
 

@@ -183,6 +183,14 @@ static int add_pending(ckpt__inventory *inventory, ckpt_restore *restore)
     return CKPT_OK;
 }
 
+static int complete(ckpt__inventory *inventory, const ckpt__catalog *extras, const char *path)
+{
+    CKPT_TRY(ckpt__catalog_copy_extras(&inventory->source.catalog, extras));
+    CKPT_TRY(CKPT_ALLOC(inventory->destination, 1));
+    inventory->destination->references = 1;
+    return ckpt__copy_text(&inventory->destination->path, path);
+}
+
 static int take(ckpt__inventory *inventory, ckpt_checkpoint *checkpoint, const char *path,
                 ckpt__index *seen)
 {
@@ -193,10 +201,16 @@ static int take(ckpt__inventory *inventory, ckpt_checkpoint *checkpoint, const c
         CKPT_TRY(add_tracked(inventory, &checkpoint->tracked.items[i], seen));
     for (size_t i = 0; i < checkpoint->restores.count; i++)
         CKPT_TRY(add_pending(inventory, checkpoint->restores.items[i]));
-    CKPT_TRY(ckpt__catalog_copy_extras(&inventory->source.catalog, &checkpoint->extras));
-    CKPT_TRY(CKPT_ALLOC(inventory->destination, 1));
-    inventory->destination->references = 1;
-    return ckpt__copy_text(&inventory->destination->path, path);
+    return complete(inventory, &checkpoint->extras, path);
+}
+
+static int hand_over(int status, ckpt__inventory *inventory, ckpt__inventory **out)
+{
+    if (status != CKPT_OK)
+        ckpt__source_release(&inventory->source);
+    else
+        *out = inventory;
+    return status;
 }
 
 int ckpt__inventory_take(ckpt_checkpoint *checkpoint, const char *path, ckpt__inventory **out)
@@ -207,11 +221,16 @@ int ckpt__inventory_take(ckpt_checkpoint *checkpoint, const char *path, ckpt__in
     ckpt__index seen = {0};
     int status = take(inventory, checkpoint, path, &seen);
     ckpt__index_clear(&seen);
-    if (status != CKPT_OK)
-        ckpt__source_release(&inventory->source);
-    else
-        *out = inventory;
-    return status;
+    return hand_over(status, inventory, out);
+}
+
+int ckpt__inventory_of_source(ckpt__source *source, const char *path, ckpt__inventory **out)
+{
+    ckpt__inventory *inventory = ckpt__source_new(&type, sizeof *inventory);
+    if (!inventory)
+        return CKPT_ERR_MEMORY;
+    inventory->stored = source;
+    return hand_over(complete(inventory, &source->catalog, path), inventory, out);
 }
 
 int ckpt__inventory_detach(ckpt__inventory *inventory, ckpt__part part, void *copy)

@@ -32,12 +32,16 @@ typedef struct ckpt__inventory {
     ckpt__source source;
     CKPT_VECTOR(ckpt__live) variables;
     CKPT_VECTOR(ckpt__carried) carried;
-    ckpt__index carried_names;           /* the first name of each */
+    ckpt__index carried_names; /* the first name of each */
+    ckpt__source *stored;      /* saved as it is laid out, in place of variables; or NULL */
     ckpt__carried_location *destination; /* made ahead, so that nothing can fail after the commit */
 } ckpt__inventory;
 
 /* For a save to the absolute `path`. Release it as a source, on the checkpoint object's thread. */
 int ckpt__inventory_take(ckpt_checkpoint *checkpoint, const char *path, ckpt__inventory **out);
+
+/* For a save of all that a source has, which must outlast the inventory. */
+int ckpt__inventory_of_source(ckpt__source *source, const char *path, ckpt__inventory **out);
 
 /* Makes the inventory read a component from a copy in C order, which must outlast its reads. */
 int ckpt__inventory_detach(ckpt__inventory *inventory, ckpt__part part, void *copy);

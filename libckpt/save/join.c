@@ -140,9 +140,27 @@ static int add_carried_task(struct joining *joining, ckpt__part part)
     return CKPT_PUSH(&assignment->tasks, task);
 }
 
+/* Adds an entry whose values are stored already, with their layout. */
+static int add_stored(struct joining *joining, const ckpt__entry *entry, ckpt__part part)
+{
+    CKPT_TRY(ckpt__catalog_add_like(&joining->assignment->catalog, entry));
+    for (part.component = 0; part.component < entry->layout.count; part.component++)
+        CKPT_TRY(add_carried_task(joining, part));
+    return CKPT_OK;
+}
+
+static int add_source(struct joining *joining, ckpt__source *source)
+{
+    for (ckpt__part part = {source, 0, 0}; part.entry < source->catalog.entries.count;
+         part.entry++) {
+        CKPT_TRY(add_stored(joining, ckpt__part_entry(part), part));
+        joining->assignment->diverged += ckpt__part_entry(part)->diverged;
+    }
+    return CKPT_OK;
+}
+
 static int add_carried(struct joining *joining, const ckpt__carried *carried)
 {
-    ckpt__catalog *catalog = &joining->assignment->catalog;
     for (size_t i = 0; i < carried->name_count; i++)
         if (ckpt__index_find(&joining->by_text, carried->names[i]) != CKPT__NONE)
             return CKPT_OK;
@@ -151,9 +169,7 @@ static int add_carried(struct joining *joining, const ckpt__carried *carried)
     entry.name = carried->names[0];
     entry.aliases = carried->names + 1;
     entry.alias_count = carried->name_count - 1;
-    CKPT_TRY(ckpt__catalog_add_like(catalog, &entry));
-    for (part.component = 0; part.component < entry.layout.count; part.component++)
-        CKPT_TRY(add_carried_task(joining, part));
+    CKPT_TRY(add_stored(joining, &entry, part));
     joining->assignment->carried++;
     return CKPT_OK;
 }
@@ -184,7 +200,7 @@ static int join(struct joining *joining, const ckpt__rank_messages *declarations
         CKPT_TRY(add_name(joining, &joining->names.items[i]));
     for (size_t i = 0; i < own->carried.count; i++)
         CKPT_TRY(add_carried(joining, &own->carried.items[i]));
-    return CKPT_OK;
+    return own->stored ? add_source(joining, own->stored) : CKPT_OK;
 }
 
 int ckpt__assignment_join(ckpt__assignment *assignment, const ckpt__rank_messages *declarations,

@@ -108,10 +108,11 @@ static bool find_part(ckpt__inventory *inventory, const char *name, size_t varia
     if (variable != CKPT__CARRIED)
         return variable < inventory->variables.count &&
                component < inventory->variables.items[variable].component_count;
-    size_t at = ckpt__index_find(&inventory->carried_names, name);
+    ckpt__source *stored = inventory->stored;
+    size_t at = ckpt__index_find(stored ? &stored->catalog.names : &inventory->carried_names, name);
     if (at == CKPT__NONE)
         return false;
-    *out = inventory->carried.items[at].part;
+    *out = stored ? (ckpt__part){stored, at, 0} : inventory->carried.items[at].part;
     out->component = component;
     return component < ckpt__part_entry(*out)->layout.count;
 }

@@ -26,7 +26,7 @@ ckpt__job ckpt__save_job(const ckpt_save_options *options)
                        .progress_context = options->progress_context};
 }
 
-ckpt__commit ckpt__save_commit(const char *path, const ckpt_save_options *options)
+static ckpt__commit commit_for(const char *path, const ckpt_save_options *options)
 {
     return (ckpt__commit){.folder = path,
                           .overwrite = options->flags & CKPT_SAVE_OVERWRITE,
@@ -135,7 +135,7 @@ int ckpt__save_run(ckpt__save *save, int status)
                     .previous = save->previous,
                     .on_taken = save->on_taken,
                     .context = save->context},
-        .commit = ckpt__save_commit(save->path, &save->options),
+        .commit = commit_for(save->path, &save->options),
     };
     status = run(&saving, status);
     save->committed = ckpt__save_committed(status);
@@ -186,6 +186,15 @@ int ckpt_checkpoint_save(ckpt_checkpoint *checkpoint, const char *path,
     CKPT_REQUIRE(checkpoint);
     ckpt__save save = {.group = checkpoint->group};
     int status = ckpt__save_run(&save, ckpt__save_prepare(&save, checkpoint, path, options));
+    ckpt__save_conclude(&save);
+    return status;
+}
+
+int ckpt__save_source(ckpt__source *source, const ckpt__step_record *step, const char *path,
+                      const ckpt_save_options *options)
+{
+    ckpt__save save = {.path = path, .options = *options, .step = step};
+    int status = ckpt__save_run(&save, ckpt__inventory_of_source(source, path, &save.inventory));
     ckpt__save_conclude(&save);
     return status;
 }

@@ -36,6 +36,11 @@ void ckpt__save_conclude(ckpt__save *save);
  * failure, only the group need be set. */
 int ckpt__save_run(ckpt__save *save, int status);
 
+/* Saves a source's entries with their own layouts, and its notes and attachments, in this process
+ * alone. `step` may be NULL, and `options` have been imported. */
+int ckpt__save_source(ckpt__source *source, const ckpt__step_record *step, const char *path,
+                      const ckpt_save_options *options);
+
 /* Whether a save that returned this put the new checkpoint in place. */
 static inline bool ckpt__save_committed(int status)
 {
@@ -46,7 +51,6 @@ static inline bool ckpt__save_committed(int status)
 int ckpt__import_save_options(ckpt_save_options *ours, const ckpt_save_options *theirs);
 
 ckpt__job ckpt__save_job(const ckpt_save_options *options);
-ckpt__commit ckpt__save_commit(const char *path, const ckpt_save_options *options);
 
 /* Gives the stats to the caller, if the options ask for them. */
 void ckpt__report_stats(const ckpt_save_options *options, const ckpt_save_stats *stats);

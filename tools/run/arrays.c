@@ -81,7 +81,8 @@ static bool is_output(const ckpt_function *function, const char *name)
         must(ckpt_function_parameter(function, CKPT_OUTPUT, i, &output));
         size_t length = strlen(output.name);
         if (strncmp(name, output.name, length) == 0 &&
-            (!name[length] || strncmp(name + length, REPLICA_MARK, strlen(REPLICA_MARK)) == 0))
+            (!name[length] ||
+             strncmp(name + length, CKPT_REPLICA_MARK, strlen(CKPT_REPLICA_MARK)) == 0))
             return true;
     }
     return false;

@@ -19,6 +19,3 @@ void arrays_clear(arrays *list);
 /* Whether a file has nothing but outputs of the function, so that a new result may replace it. */
 bool is_earlier_result(const char *path, const ckpt_function *function);
 void arrays_write(const arrays *list, const char *path, bool overwrite);
-
-/* The name of each replica's output but the first is its name, this, and the replica's number. */
-#define REPLICA_MARK "@parallel_component_"

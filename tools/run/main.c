@@ -88,7 +88,7 @@ static void add_results(arrays *results, const ckpt_function *function, const ck
         must(ckpt_function_parameter(function, CKPT_OUTPUT, i, &output));
         must(ckpt_outputs_tensor(outputs, i, &tensor));
         arrays_add(results,
-                   replica ? formatted("%s" REPLICA_MARK "%zu", output.name, replica)
+                   replica ? formatted("%s" CKPT_REPLICA_MARK "%zu", output.name, replica)
                            : formatted("%s", output.name),
                    tensor);
     }

@@ -28,3 +28,6 @@ static inline void ckpt__fetch_some(ckpt__fetching *range, size_t lines)
 /* Like memcpy(). An ordinary store first reads the line that it replaces, and memcpy() avoids that
  * only for copies far larger than a chunk. */
 void ckpt__copy_past_cache(void *to, const void *from, size_t size);
+
+/* Copies to `kept`, and past the cache to `to`. Both get the same bytes, even if `from` changes. */
+void ckpt__copy_twice(void *kept, void *to, const void *from, size_t size);

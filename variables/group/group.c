@@ -89,7 +89,8 @@ int ckpt__group_swap(ckpt_group *group, const void *part, void *parts, size_t si
 {
     const ckpt_group_spec *spec = &group->spec;
     return ckpt__group_transported(
-        group, spec->all_gather(spec->context, part, parts, size, spec->timeout));
+        group, CKPT_CALLBACK("the transport",
+                             spec->all_gather(spec->context, part, parts, size, spec->timeout)));
 }
 
 /* `error` comes in as this rank's own. */
@@ -240,7 +241,8 @@ int ckpt__group_background(ckpt_group *group, ckpt_group **out)
     ckpt_group *background = NULL;
     int status = ckpt_group_agree(group, make_group(&spec, &background));
     if (status == CKPT_OK && background) {
-        status = spec.duplicate(spec.context, &background->spec.context, spec.timeout);
+        status = CKPT_CALLBACK(
+            "the transport", spec.duplicate(spec.context, &background->spec.context, spec.timeout));
         if (status != CKPT_ERR_UNSUPPORTED)
             status = ckpt__group_transported(group, status);
     }

@@ -20,6 +20,10 @@ CKPT_BEGIN_DECLS
 #define CKPT_MAX_HEADER_BYTES (256 << 20)
 #define CKPT_MAX_JSON_DEPTH 64
 
+/* A component's name is its variable's, one of these, and its number. */
+#define CKPT_SHARD_MARK "@shard_"
+#define CKPT_REPLICA_MARK "@parallel_component_"
+
 typedef enum ckpt_dtype {
     CKPT_DTYPE_NONE = 0,
     CKPT_BOOL = 1,
