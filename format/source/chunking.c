@@ -64,17 +64,10 @@ void ckpt__chunk_run(const ckpt__chunking *chunking, uint64_t chunk, uint64_t *o
 
 void ckpt__chunk_box(const ckpt__chunking *chunking, uint64_t chunk, ckpt__box *out)
 {
-    size_t axis = chunking->axis;
-    ckpt__box_set(out, chunking->rank, NULL, chunking->shape);
-    if (chunking->rank == 0)
-        return;
-    out->offset[axis] = (int64_t)(chunk % chunking->per_line) * chunking->rows;
-    out->shape[axis] = CKPT_MIN(chunking->rows, chunking->shape[axis] - out->offset[axis]);
-    int64_t line = (int64_t)(chunk / chunking->per_line);
-    for (size_t i = axis; i-- > 0; line /= chunking->shape[i]) {
-        out->offset[i] = line % chunking->shape[i];
-        out->shape[i] = 1;
-    }
+    uint64_t offset, size;
+    ckpt__chunk_run(chunking, chunk, &offset, &size);
+    ckpt__box_of_run(chunking->rank, chunking->shape, offset / chunking->element_size,
+                     size / chunking->element_size, out);
 }
 
 uint64_t ckpt__chunk_at(const ckpt__chunking *chunking, uint64_t offset)
@@ -105,13 +98,6 @@ int ckpt__chunks_touching(const ckpt__chunking *chunking, const ckpt__box *box,
 void ckpt__chunk_box_at(const ckpt__box *component, size_t element_size, uint64_t offset,
                         uint64_t size, ckpt__box *out)
 {
-    int64_t first = (int64_t)(offset / element_size), count = (int64_t)(size / element_size);
-    out->rank = component->rank;
-    for (size_t i = component->rank; i-- > 0;) {
-        int64_t length = component->shape[i];
-        out->offset[i] = first % length;
-        out->shape[i] = CKPT_MIN(count, length);
-        first /= length;
-        count /= out->shape[i];
-    }
+    ckpt__box_of_run(component->rank, component->shape, offset / element_size, size / element_size,
+                     out);
 }

@@ -108,3 +108,19 @@ void ckpt__split_evenly(int64_t length, size_t parts, size_t index, int64_t *off
     *offset = i * share + CKPT_MIN(i, longer);
     *extent = share + (i < longer);
 }
+
+uint64_t ckpt__box_of_run(size_t rank, const int64_t *shape, uint64_t first, uint64_t count,
+                          ckpt__box *out)
+{
+    uint64_t elements = 1;
+    bool grows = true;
+    out->rank = rank;
+    for (size_t i = rank; i-- > 0; first /= (uint64_t)shape[i]) {
+        out->offset[i] = (int64_t)(first % (uint64_t)shape[i]);
+        out->shape[i] =
+            grows ? CKPT_MIN(shape[i] - out->offset[i], (int64_t)(count / elements)) : 1;
+        elements *= (uint64_t)out->shape[i];
+        grows &= out->shape[i] == shape[i];
+    }
+    return elements;
+}

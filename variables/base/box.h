@@ -35,6 +35,11 @@ int ckpt__box_check(const ckpt__box *box, const int64_t *shape);
 /* False if they share no element. `out` may be one of them. */
 bool ckpt__box_intersect(const ckpt__box *a, const ckpt__box *b, ckpt__box *out);
 
+/* The largest box of a shape that starts at element `first`, is one run in C order, and has at most
+ * `count` elements, which is at least 1. Returns how many it has. */
+uint64_t ckpt__box_of_run(size_t rank, const int64_t *shape, uint64_t first, uint64_t count,
+                          ckpt__box *out);
+
 /* Part `index` of an even split of `length` into `parts`: 10 over 4 gives 3, 3, 2, 2. */
 void ckpt__split_evenly(int64_t length, size_t parts, size_t index, int64_t *offset,
                         int64_t *extent);

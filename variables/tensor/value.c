@@ -84,22 +84,6 @@ ckpt_tensor ckpt__value_tensor(const ckpt__value *value)
                        .data = value->data, .strides = value->strides);
 }
 
-/* The largest box of at most `count` elements that runs on from element `start`. */
-static uint64_t next_box(const ckpt__value *value, uint64_t start, uint64_t count, ckpt__box *box)
-{
-    uint64_t elements = 1;
-    bool grows = true;
-    box->rank = value->rank;
-    for (size_t i = value->rank; i-- > 0; start /= (uint64_t)value->shape[i]) {
-        box->offset[i] = (int64_t)(start % (uint64_t)value->shape[i]);
-        box->shape[i] =
-            grows ? CKPT_MIN(value->shape[i] - box->offset[i], (int64_t)(count / elements)) : 1;
-        elements *= (uint64_t)box->shape[i];
-        grows &= box->shape[i] == value->shape[i];
-    }
-    return elements;
-}
-
 static int move_box(const ckpt__value *value, const ckpt__box *box, char *dense, bool inwards)
 {
     if (value->read)
@@ -125,7 +109,7 @@ static int move(const ckpt__value *value, uint64_t start, uint64_t count, char *
     for (uint64_t done = 0; !adjacent && done < count;) {
         ckpt__box box;
         uint64_t most = CKPT_MIN(count - done, LARGEST_CALLBACK_BOX / size);
-        uint64_t moved = next_box(value, start + done, most, &box);
+        uint64_t moved = ckpt__box_of_run(value->rank, value->shape, start + done, most, &box);
         CKPT_TRY(move_box(value, &box, dense + done * size, inwards));
         done += moved;
     }

@@ -54,7 +54,7 @@ class _Template(NamedTuple):
 def _refusal(status: int, name: str) -> BaseException:
     if status == Status.EXISTS:
         return ValueError(f"{name}: two leaves of the tree have this name")
-    return failure(status, name)
+    return failure(status)
 
 
 class Checkpoint(Handle):
