@@ -64,6 +64,36 @@ def test_saves_are_whole_when_a_process_ends(tmp_path, ending):
 
 
 def test_failures_that_nobody_waited_for_are_printed(tmp_path):
-    ended = run("ckpt.save('async', 1); start()", tmp_path)
+    ended = run("ckpt.save('async', 1); start(); late.append(lambda: print('late'))", tmp_path)
     assert "FileExistsError" in ended.stderr
+    assert (ended.returncode, ended.stdout) == (1, "late\n")
     assert_same(ckpt.load(tmp_path / "run/step-1"), np.ones(9))
+
+
+FAILING = "ckpt.save('run/step-1', 1); "
+LOSSES = {
+    "of a manager": "start()",
+    "of a manager that was dropped": "start(); del manager",
+    "in an exit handler of the program's": "start(); atexit.register(manager.close)",
+    "after the package's exit handler": "late.append(start)",
+    "of a forked worker": """(worker := multiprocessing.get_context('fork').Process(target=start))
+worker.start(); worker.join(); sys.exit(worker.exitcode)""",
+}
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_lost_last_save_fails_the_process(tmp_path, loss):
+    ended = run(FAILING + LOSSES[loss], tmp_path)
+    assert ended.returncode == 1
+    assert "FileExistsError" in ended.stderr
+
+
+def test_a_failure_that_was_handled_or_asked_for_does_not(tmp_path):
+    program = """start()
+try:
+    manager.wait()
+except FileExistsError:
+    ckpt.save_async("cancelled", numpy.ones(9), progress=slowly).cancel()
+"""
+    ended = run(FAILING + program, tmp_path)
+    assert (ended.returncode, ended.stderr) == (0, "")

@@ -1,6 +1,8 @@
 """Several ranks under gloo: copies that differ, per-rank state, and failures on one rank."""
 
 import errno
+import itertools
+import os
 import random
 import resource
 import signal
@@ -288,3 +290,64 @@ def test_a_signal_to_one_rank_makes_all_save_the_same_step(tmp_path):
     assert on_ranks(2, train_until_preempted, tmp_path / "run") == [(6, 4), (6, 8)]
     assert [step.number for step in ckpt.Manager(tmp_path / "run").steps()] == [4, 6]
     assert ckpt.load(tmp_path / "beside-6") == 6
+
+
+def make_different_calls(rank, folder):
+    tree = {"w": np.ones(3), "step": 1}
+    manager = ckpt.Manager(folder / "run", group=WORLD, background=True)
+    manager.save(1, tree)
+    manager.wait()
+    calls = [
+        lambda: ckpt.save(folder / "other", tree, group=WORLD),
+        lambda: ckpt.save_async(folder / "other", tree, group=WORLD),
+        lambda: ckpt.restore(folder / "run/step-1", tree, group=WORLD),
+        lambda: ckpt.Manager(folder / "other", group=WORLD),
+        lambda: manager.save(2, tree),
+        lambda: manager.restore_latest(tree),
+        lambda: manager.should_save(1),
+        lambda: manager.delete(1),
+    ]
+    for pair in itertools.combinations(calls, 2):
+        with pytest.raises(ckpt.MismatchError, match="not making the same calls"):
+            pair[rank]()
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        manager.save(3, tree, metadata={"host": str(rank)})
+        manager.close()
+    assert ["host" in str(each.message) for each in caught] == [True] * (rank == 0)
+    if not (child := os.fork()):
+        try:
+            ckpt.save(folder / "other", tree, group=WORLD)
+        except RuntimeError as error:
+            os._exit("forked process" not in str(error))
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_ranks_that_make_different_calls_are_told_and_can_go_on(tmp_path):
+    on_ranks(2, make_different_calls, tmp_path)
+    assert os.listdir(tmp_path) == ["run"]
+    assert [step.number for step in ckpt.Manager(tmp_path / "run").steps()] == [1, 3]
+
+
+def count_connections(rank, folder):
+    def sockets():
+        links = [os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd")]
+        return sum("socket:" in link for link in links)
+
+    dist.barrier()
+    before = sockets()
+    ckpt.save(folder / "checkpoint", ckpt.PerReplica(rank), group=WORLD)
+    opened = sockets() - before
+
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    group = dist.new_group()
+    os.environ["GLOO_SOCKET_IFNAME"] = "absent0"
+    with pytest.raises(ckpt.OutcomeUnknownError, match=r"NCCL.*GLOO_SOCKET_IFNAME.*'absent0'"):
+        ckpt.save(folder / "other", 1, group=group)
+    return opened
+
+
+def test_ranks_connect_only_to_those_they_talk_to_and_advise_on_the_interface(tmp_path):
+    """Of five others, a rank never talks to the one that is three away. One socket listens."""
+    assert on_ranks(6, count_connections, tmp_path) == [4 + 1] * 6

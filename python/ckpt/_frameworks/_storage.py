@@ -5,9 +5,10 @@ can be resized, and a memory map can be closed.
 """
 
 import contextlib
+import functools
 import sys
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -16,43 +17,85 @@ import numpy as np
 class _Loan:
     """Owns the allocation of a PyTorch storage, which meanwhile has a view of it.
 
-    So nothing that is done to the storage frees it. PyTorch cannot grow a view, and raises; but
-    `resize_` on the storage itself, with which sharding and offloading free memory, still works.
+    So nothing that is done to the storage frees it. (A lazy clone would do that too, but then many
+    operators that only read a tensor would copy it, and move it from under its aliases.)
     """
 
     def __init__(self, torch: Any, storage: Any) -> None:
-        self._storage, self._address = storage, storage.data_ptr()
+        self._storage, self.address = storage, storage.data_ptr()
         self._keeper = torch._C._construct_storage_from_data_pointer(
-            self._address, storage.device, storage.nbytes()
+            self.address, storage.device, storage.nbytes()
         )
         self._spare = self._keeper[:]  # a view, which keeps the keeper alive
+        self._resizing = _Resizing.shared(torch)
         self._swap(self._keeper, self._spare)
-        if self._keeper.resizable():
-            loan = weakref.ref(self)
-            storage.resize_ = lambda size: (this := loan()) and this._resize(size)
 
     def _swap(self, *others: Any) -> None:
         """In one step, as far as other threads and signal handlers can tell."""
         list(map(self._storage._swap_data_ptr_, others))
 
-    def _resize(self, size: int) -> Any:
-        storage = self._storage
-        del storage.resize_
-        self._swap(type(storage)())
-        kept = min(size, self._keeper.nbytes())
-        storage.resize_(size)[:kept].copy_(self._keeper[:kept])
-        return storage
+    def move_out(self, size: int) -> None:
+        """Gives the storage memory of its own, with its first `size` bytes."""
+        if self._keeper.resizable() and self._storage.data_ptr() == self.address:
+            kept = min(size, self._keeper.nbytes())
+            self._swap(type(self._storage)(), self._keeper[:kept].clone())
 
     def __del__(self) -> None:
-        storage = self._storage
-        vars(storage).pop("resize_", None)
-        if storage.data_ptr() == self._address:
+        if self._storage.data_ptr() == self.address:
             self._swap(self._keeper)
             self._keeper._swap_data_ptr_(self._spare)  # or the view would keep itself alive
 
 
-# Two saves of one storage share a loan.
+# By storage. Two saves of one share a loan.
 _loans: "weakref.WeakValueDictionary[int, _Loan]" = weakref.WeakValueDictionary()
+
+
+class _Resizing:
+    """PyTorch cannot resize a view. So while there are loans, its methods first move the values."""
+
+    _current: "Callable[[], _Resizing | None]" = staticmethod(lambda: None)
+
+    @classmethod
+    def shared(cls, torch: Any) -> "_Resizing":
+        if (found := cls._current()) is None:
+            cls._current = weakref.ref(found := cls(torch))
+        return found
+
+    def __init__(self, torch: Any) -> None:
+        def before_storage(_name: str, storage: Any, size: int) -> None:
+            if loan := _loans.get(storage._cdata):
+                loan.move_out(size)
+
+        def before_tensor(name: str, tensor: Any, *arguments: Any, **options: Any) -> None:
+            if torch._C._has_storage(tensor) and (
+                loan := _loans.get((storage := tensor.untyped_storage())._cdata)
+            ):
+                resize = getattr(torch._C.TensorBase, name)
+                count = resize(torch.empty(0, device="meta"), *arguments, **options).numel()
+                if (tensor.storage_offset() + count) * tensor.element_size() > storage.nbytes():
+                    loan.move_out(storage.nbytes())
+
+        self._undo = contextlib.ExitStack()
+        self._precede(torch.UntypedStorage, "resize_", before_storage)
+        self._precede(torch.Tensor, "resize_", before_tensor)
+        self._precede(torch.Tensor, "resize_as_", before_tensor)
+
+    def _precede(self, kind: type, name: str, before: Callable[..., None]) -> None:
+        method = getattr(kind, name)
+
+        @functools.wraps(method)
+        def both(*arguments: Any, **options: Any) -> Any:
+            before(name, *arguments, **options)
+            return method(*arguments, **options)
+
+        if name in vars(kind):
+            self._undo.callback(setattr, kind, name, method)
+        else:
+            self._undo.callback(delattr, kind, name)
+        setattr(kind, name, both)
+
+    def __del__(self) -> None:
+        self._undo.close()
 
 
 def _hold_tensor(torch: Any, tensor: Any) -> object:
@@ -61,7 +104,7 @@ def _hold_tensor(torch: Any, tensor: Any) -> object:
     lendable = hasattr(storage, "_swap_data_ptr_") and tensor.is_cpu and not storage.is_shared()
     if not lendable or not storage.nbytes():
         return storage
-    if (loan := _loans.get(storage._cdata)) is None or loan._address != storage.data_ptr():
+    if (loan := _loans.get(storage._cdata)) is None or loan.address != storage.data_ptr():
         loan = _loans[storage._cdata] = _Loan(torch, storage)
     return loan
 
