@@ -11,7 +11,7 @@ from ckpt._ffi import _abi, _calls, _exit
 from ckpt._ffi._calls import Progress, Watcher
 from ckpt._ffi._checkpoint import Checkpoint
 from ckpt._ffi._errors import CancelledError
-from ckpt._ffi._gate import Gate
+from ckpt._ffi._gate import Gate, brief_lock
 from ckpt._ffi._holder import Holder
 from ckpt._ffi._native import Handle, Out, check, lib
 from ckpt._ffi._warnings import report, warn_cancelled
@@ -51,7 +51,7 @@ class NativeManager(Handle):
         self._watcher = Watcher(progress, "saving", ranks.rank == 0, cancel=self._give_up)
         self._holder = Holder(lambda: _done(self))
         self._given_up = False  # a call has raised for the last save, as by Ctrl-C
-        self._listing, self._restoring = threading.RLock(), False
+        self._listing, self._restoring = brief_lock(), False
         # The callback needs the GIL, for which a background save should not wait without cause.
         self._callback = (
             self._watcher.callback() if progress or not background else _abi.ProgressFn()

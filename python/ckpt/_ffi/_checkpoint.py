@@ -75,7 +75,8 @@ class Checkpoint(Handle):
 
     def close(self) -> None:
         super().close()
-        self._borrowed, self.frozen, self._moved[:] = [], [], []
+        self._borrowed, self.frozen = [], []
+        vars(self).get("_moved", []).clear()  # Ctrl-C may have cut __init__ short
 
     def owners(self) -> Iterator[object]:
         """The arrays whose memory is borrowed."""

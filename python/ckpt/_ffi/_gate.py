@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 _gates: "set[weakref.ref[Gate]]" = set()
+_brief_locks: "weakref.WeakSet[Any]" = weakref.WeakSet()
 
 
 class _Thread(threading.local):
@@ -72,7 +73,16 @@ class Gate:
         )
 
 
+def brief_lock() -> AbstractContextManager[object]:
+    """For a few statements. It is free in a forked child, whichever thread had it."""
+    _brief_locks.add(lock := threading.RLock())
+    return lock
+
+
 def _in_child() -> None:
+    for lock in _brief_locks:
+        if not lock._is_owned():
+            lock._at_fork_reinit()
     for gate in _living():
         gate._forked_in_use |= not gate._is_unlocked()
 

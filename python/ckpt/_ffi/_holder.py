@@ -5,6 +5,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 
+from ckpt._ffi._gate import brief_lock
+
 _POLL_SECONDS = 0.02
 
 
@@ -15,7 +17,7 @@ class Holder:
     """
 
     def __init__(self, done: Callable[[], bool]) -> None:
-        self._lock, self._done = threading.RLock(), done
+        self._lock, self._done = brief_lock(), done
         self._held: list[object] = []
         self._watching = False
 
