@@ -2,9 +2,12 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "format/native/cleanup.h"
 #include "format/native/file_names.h"
+#include "format/native/native.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <string.h>
 
 enum {
@@ -128,23 +131,30 @@ static int explain_absence(const char *folder, const ckpt__listing *listing)
                                            : "is an empty folder, not a checkpoint");
 }
 
-static bool has_save_files(const ckpt__listing *listing)
+/* Read as plain HDF5, a data file would pass for the whole checkpoint. */
+static int refuse_unfinished(const char *folder, const ckpt__listing *listing)
 {
     ckpt__save_id id;
-    for (size_t i = 0; i < listing->names.count; i++)
-        if (ckpt__is_save_file(listing->names.items[i], &id))
-            return true;
-    return false;
+    uint64_t files, bytes;
+    size_t at = 0;
+    while (at < listing->names.count &&
+           ckpt__file_role_of(listing->names.items[at], &id) != CKPT__DATA_FILE)
+        at++;
+    if (at == listing->names.count)
+        return CKPT_OK;
+    if (ckpt__listing_has(listing, CKPT__MANIFEST_NAME))
+        return ckpt__fail(CKPT_ERR_NOT_FOUND, "%s has data files but no manifest of ours", folder);
+    CKPT_TRY(ckpt__measure_leftovers(folder, &files, &bytes));
+    return ckpt__fail(CKPT_ERR_NOT_FOUND,
+                      "%s has data files but no manifest.json: the save did not finish. Its "
+                      "leftovers are %" PRIu64 " bytes in %" PRIu64 " file%s",
+                      folder, bytes, files, files == 1 ? "" : "s");
 }
 
 static int choose(const char *folder, const ckpt__listing *listing, char **out)
 {
     CKPT_TRY(refuse_marked(folder, listing, true));
-    /* Read as plain HDF5, a data file would pass for the whole checkpoint. */
-    if (has_save_files(listing))
-        return ckpt__fail(CKPT_ERR_NOT_FOUND,
-                          "%s has data files but no manifest.json: the save did not finish",
-                          folder);
+    CKPT_TRY(refuse_unfinished(folder, listing));
     for (size_t i = 0; i < CKPT_COUNT(candidates); i++) {
         struct matches matches = matching(listing, candidates[i]);
         if (matches.count == 0 ||

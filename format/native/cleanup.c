@@ -1,103 +1,174 @@
 #include "format/native/cleanup.h"
 
-#include "format/native/file_names.h"
 #include "format/native/native.h"
+#include "format/native/ownership.h"
 
 #include <time.h>
 
-struct choice {
-    const ckpt__save_id *only, *except;
-    uint32_t seconds; /* for which a file must have lain untouched */
-};
-
-static bool is_untouched(const char *folder, const char *name, uint32_t seconds)
+int ckpt__refuse_link(const char *folder, const char *action)
 {
-    char *path;
-    struct stat about;
-    if (ckpt__path_join(folder, name, &path) != CKPT_OK)
-        return false;
-    int status = ckpt__path_examine(path, &about);
-    free(path);
-    if (status != CKPT_OK)
-        return false;
-    /* A new hard link to an old file changes only the second of these. */
-    time_t touched = about.st_nlink > 1 ? CKPT_MAX(about.st_mtime, about.st_ctime) : about.st_mtime;
-    return time(NULL) - touched > (time_t)seconds;
-}
-
-static bool is_chosen(const char *folder, const char *name, struct choice choice)
-{
-    ckpt__save_id id;
-    return ckpt__is_save_file(name, &id) &&
-           (!choice.only || strcmp(id.text, choice.only->text) == 0) &&
-           (!choice.except || strcmp(id.text, choice.except->text) != 0) &&
-           (!choice.seconds || is_untouched(folder, name, choice.seconds));
-}
-
-static int remove_file(const char *folder, const char *name)
-{
-    int error = ckpt__remove_in(folder, name);
-    return error ? ckpt__fail_errno(CKPT_ERR_IO, error, "cannot remove %s/%s", folder, name)
-                 : CKPT_OK;
-}
-
-/* Goes on past failures, and returns the first. */
-static int remove_chosen(const char *folder, struct choice choice)
-{
-    ckpt__listing listing = {0};
-    ckpt__error first = {0};
-    ckpt__error_keep(&first, ckpt__folder_list(folder, &listing));
-    for (size_t i = 0; i < listing.names.count; i++)
-        if (is_chosen(folder, listing.names.items[i], choice))
-            ckpt__error_keep(&first, remove_file(folder, listing.names.items[i]));
-    ckpt__listing_clear(&listing);
-    return ckpt__error_raise(&first);
-}
-
-static void remove_quietly(const char *folder, struct choice choice)
-{
-    ckpt__error before = {0};
-    ckpt__error_keep(&before, CKPT_ERR_STATE);
-    remove_chosen(folder, choice);
-    ckpt__error_raise(&before);
+    ckpt__facts facts;
+    char *target;
+    if (!ckpt__can_rename(folder)) /* only a file system has links */
+        return CKPT_OK;
+    CKPT_TRY(ckpt__examine_name(folder, &facts));
+    if (facts.kind != CKPT__IS_LINK)
+        return CKPT_OK;
+    CKPT_TRY(ckpt__path_resolve(folder, &target));
+    int status = ckpt__fail(CKPT_ERR_ARGUMENT,
+                            "refusing to %s %s through the symbolic link %s. Give that path "
+                            "itself, or remove the link",
+                            action, target, folder);
+    free(target);
+    return status;
 }
 
 void ckpt__remove_files_of_save(const char *folder, ckpt__save_id id)
 {
-    remove_quietly(folder, (struct choice){.only = &id});
+    ckpt__error message = {0};
+    ckpt__listing listing = {0};
+    ckpt__save_id found;
+    ckpt__error_keep(&message, CKPT_ERR_STATE);
+    ckpt__folder_list(folder, &listing);
+    for (size_t i = 0; i < listing.names.count; i++)
+        if (ckpt__is_save_file(listing.names.items[i], &found) && strcmp(found.text, id.text) == 0)
+            ckpt__discard(folder, listing.names.items[i]);
+    ckpt__listing_clear(&listing);
+    ckpt__error_raise(&message);
 }
 
-void ckpt__remove_leftovers(const char *folder, const ckpt__save_id *kept, uint32_t seconds)
+/* Attachments come first, as in ckpt__save_files. NULL past the last. */
+static const char *catalog_file_name(const ckpt__catalog *catalog, size_t index)
 {
-    remove_quietly(folder, (struct choice){.except = kept, .seconds = CKPT_MAX(seconds, 1)});
+    if (index < catalog->attachments.count)
+        return ckpt__path_name(catalog->attachments.items[index].path);
+    index -= catalog->attachments.count;
+    return index < catalog->files.count ? catalog->files.items[index].name : NULL;
 }
 
-static void remove_if_ours(const char *folder, const char *name)
+/* Goes on past failures, and keeps the first. */
+static void remove_named(const char *folder, const ckpt__catalog *catalog, ckpt__error *first)
 {
     ckpt__save_id id;
-    if (ckpt__is_save_file(name, &id))
-        ckpt__remove_in(folder, name);
+    const char *name;
+    for (size_t i = 0; (name = catalog_file_name(catalog, i)); i++)
+        if (ckpt__is_save_file(name, &id))
+            ckpt__error_keep(first, ckpt__remove(folder, name));
 }
 
 void ckpt__remove_catalog_files(const char *folder, const ckpt__catalog *catalog)
 {
-    for (size_t i = 0; i < catalog->files.count; i++)
-        remove_if_ours(folder, catalog->files.items[i].name);
-    for (size_t i = 0; i < catalog->attachments.count; i++)
-        remove_if_ours(folder, strrchr(catalog->attachments.items[i].path, '/') + 1);
+    ckpt__error message = {0};
+    ckpt__error_keep(&message, CKPT_ERR_STATE);
+    remove_named(folder, catalog, &message);
+    ckpt__error_raise(&message);
 }
 
-int ckpt__delete_checkpoint(const char *folder)
+struct leftovers {
+    ckpt__save_files files;
+    ckpt__source *checkpoint;
+    ckpt__index named; /* by its manifest */
+};
+
+/* The manifest is read after the listing, so a save that commits in between keeps its files. */
+static int find_leftovers(struct leftovers *leftovers, const char *folder,
+                          const ckpt__save_id *kept)
 {
-    ckpt__source *source = NULL;
-    int status = ckpt__native_open(folder, &source);
-    ckpt__source_release(source);
+    ckpt__save_files *files = &leftovers->files;
+    const char *name;
+    size_t count = 0;
+    CKPT_TRY(ckpt__save_files_find(folder, kept, files));
+    if (files->found.count == 0)
+        return CKPT_OK;
+    int status = ckpt__native_open(folder, &leftovers->checkpoint);
+    if (status == CKPT_ERR_IO || status == CKPT_ERR_MEMORY)
+        return status;
+    if (status != CKPT_OK) {
+        bool absent = status == CKPT_ERR_NOT_FOUND &&
+                      !ckpt__listing_has(&files->listing, CKPT__MANIFEST_NAME);
+        files->found.count = absent ? files->found.count : 0;
+        return CKPT_OK;
+    }
+    for (size_t i = 0; (name = catalog_file_name(&leftovers->checkpoint->catalog, i)); i++)
+        CKPT_TRY(ckpt__index_put(&leftovers->named, name, i));
+    for (size_t i = 0; i < files->found.count; i++)
+        if (ckpt__index_find(&leftovers->named, files->found.items[i].name) == CKPT__NONE)
+            files->found.items[count++] = files->found.items[i];
+    files->found.count = count;
+    return CKPT_OK;
+}
+
+static void leftovers_clear(struct leftovers *leftovers)
+{
+    ckpt__index_clear(&leftovers->named);
+    ckpt__source_release(leftovers->checkpoint);
+    ckpt__save_files_clear(&leftovers->files);
+}
+
+void ckpt__remove_leftovers(const char *folder, const ckpt__save_id *kept, uint32_t seconds)
+{
+    ckpt__error message = {0};
+    struct leftovers leftovers = {0};
+    ckpt__error_keep(&message, CKPT_ERR_STATE);
+    bool found = find_leftovers(&leftovers, folder, kept) == CKPT_OK &&
+                 leftovers.files.found.count > 0 && ckpt__refuse_link(folder, "clean") == CKPT_OK;
+    for (size_t i = 0; found && i < leftovers.files.found.count; i++) {
+        const ckpt__save_file *file = &leftovers.files.found.items[i];
+        if (time(NULL) - file->modified > (int64_t)CKPT_MAX(seconds, 1))
+            ckpt__discard(folder, file->name);
+    }
+    leftovers_clear(&leftovers);
+    ckpt__error_raise(&message);
+}
+
+int ckpt__measure_leftovers(const char *folder, uint64_t *files, uint64_t *bytes)
+{
+    struct leftovers leftovers = {0};
+    int status = find_leftovers(&leftovers, folder, NULL);
+    *files = status == CKPT_OK ? leftovers.files.found.count : 0;
+    *bytes = 0;
+    for (size_t i = 0; i < *files; i++)
+        *bytes += leftovers.files.found.items[i].size;
+    leftovers_clear(&leftovers);
+    return status;
+}
+
+/* Goes on past failures, and returns the first. `checkpoint` is NULL if it was damaged. */
+static int remove_files(const char *folder, const ckpt__source *checkpoint)
+{
+    ckpt__save_files others = {0};
+    ckpt__error first = {0};
+    if (checkpoint)
+        remove_named(folder, &checkpoint->catalog, &first);
+    ckpt__error_keep(&first, ckpt__save_files_find(folder, NULL, &others));
+    for (size_t i = 0; i < others.found.count; i++)
+        ckpt__error_keep(&first, ckpt__remove(folder, others.found.items[i].name));
+    ckpt__save_files_clear(&others);
+    /* On an object store, a folder goes with its last file. */
+    return first.status == CKPT_ERR_NOT_FOUND ? CKPT_OK : ckpt__error_raise(&first);
+}
+
+static int delete_checkpoint(const char *folder, ckpt__source **checkpoint)
+{
+    int status = ckpt__native_open(folder, checkpoint);
     if (status != CKPT_OK && status != CKPT_ERR_DAMAGED && status != CKPT_ERR_LIMIT)
         return status;
-    CKPT_TRY(remove_file(folder, CKPT__MANIFEST_NAME));
+    CKPT_TRY(ckpt__refuse_link(folder, "delete"));
+    CKPT_TRY(ckpt__remove(folder, CKPT__MANIFEST_NAME));
     /* Otherwise a loss of power could bring the manifest back without its files. */
     CKPT_TRY(ckpt__folder_sync(folder));
-    CKPT_TRY(remove_chosen(folder, (struct choice){0}));
+    CKPT_TRY(remove_files(folder, *checkpoint));
     ckpt__folder_unmake(folder, 1);
     return CKPT_OK;
+}
+
+int ckpt__delete_checkpoint(const char *path)
+{
+    char *folder;
+    CKPT_TRY(ckpt__path_accept(path, &folder));
+    ckpt__source *checkpoint = NULL;
+    int status = delete_checkpoint(folder, &checkpoint);
+    ckpt__source_release(checkpoint);
+    free(folder);
+    return status;
 }

@@ -23,16 +23,51 @@ static int check_contents(const ckpt__commit *commit, const ckpt__listing *listi
     return CKPT_OK;
 }
 
-/* Opens the checkpoint that is being replaced, if it can be read. */
+/* A manifest.json that is a link to nothing, as in a dataset whose files have not been fetched. */
+static int refuse_unfetched(const char *folder)
+{
+    ckpt__facts facts;
+    char *path;
+    if (!ckpt__can_rename(folder))
+        return CKPT_OK;
+    CKPT_TRY(ckpt__path_join(folder, CKPT__MANIFEST_NAME, &path));
+    int status = ckpt__examine_name(path, &facts);
+    if (status == CKPT_OK && facts.kind == CKPT__IS_LINK)
+        status = ckpt__fail(CKPT_ERR_FORMAT,
+                            "refusing to replace %s, a symbolic link that leads nowhere", path);
+    free(path);
+    return status == CKPT_ERR_NOT_FOUND ? CKPT_OK : status;
+}
+
+/* Opens the checkpoint that is being replaced, if it can be read, and checks that it may be. */
 static int open_old(const char *folder, ckpt__source **out)
 {
     int status = ckpt__native_open(folder, out);
     if (status == CKPT_ERR_FORMAT)
         return ckpt__prefix_error(status, "refusing to replace a file of another program");
-    return status == CKPT_ERR_IO || status == CKPT_ERR_MEMORY ? status : CKPT_OK;
+    if (status == CKPT_ERR_IO || status == CKPT_ERR_MEMORY || status == CKPT_ERR_CANCELLED)
+        return status;
+    return status == CKPT_ERR_NOT_FOUND ? refuse_unfetched(folder)
+                                        : ckpt__refuse_link(folder, "replace");
 }
 
-static int check_destination(const ckpt__commit *commit)
+static void remove_leftovers(const ckpt__commit *commit, const ckpt__save_id *kept)
+{
+    ckpt__remove_leftovers(commit->folder, kept,
+                           commit->leftover_seconds ? commit->leftover_seconds
+                                                    : CKPT__DEFAULT_LEFTOVER_SECONDS);
+}
+
+/* Stale leftovers go before anything is written, since they may be what fills the disk. */
+static void make_room(const ckpt__commit *commit, const ckpt__source *old)
+{
+    ckpt__save_id id;
+    bool known = old && old->catalog.files.count > 0 &&
+                 ckpt__is_save_file(old->catalog.files.items->name, &id);
+    remove_leftovers(commit, known ? &id : NULL);
+}
+
+static int prepare_destination(const ckpt__commit *commit)
 {
     ckpt__facts facts;
     int status = ckpt__examine(commit->folder, &facts);
@@ -47,6 +82,8 @@ static int check_destination(const ckpt__commit *commit)
         status = open_old(commit->folder, &old);
     else if ((status = ckpt__folder_list(commit->folder, &listing)) == CKPT_OK)
         status = check_contents(commit, &listing);
+    if (status == CKPT_OK)
+        make_room(commit, old);
     ckpt__listing_clear(&listing);
     ckpt__source_release(old);
     return status;
@@ -56,7 +93,7 @@ int ckpt__commit_begin(ckpt__commit *commit)
 {
     if (!*commit->folder)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "the path is empty");
-    CKPT_TRY(check_destination(commit));
+    CKPT_TRY(prepare_destination(commit));
     commit->id = ckpt__new_save_id();
     return ckpt__folder_make(commit->folder, &commit->made);
 }
@@ -154,9 +191,7 @@ static int finish(struct finishing *finishing, const ckpt__manifest *manifest)
     if (finishing->old)
         ckpt__remove_catalog_files(commit->folder, &finishing->old->catalog);
     if (commit->made == 0)
-        ckpt__remove_leftovers(commit->folder, &commit->id,
-                               commit->leftover_seconds ? commit->leftover_seconds
-                                                        : CKPT__DEFAULT_LEFTOVER_SECONDS);
+        remove_leftovers(commit, &commit->id);
     return CKPT_OK;
 }
 

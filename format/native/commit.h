@@ -14,7 +14,8 @@ typedef struct ckpt__commit {
     bool visible;     /* the manifest is in place, or may be */
 } ckpt__commit;
 
-/* Checks that the destination is free, or may be replaced; makes its folder; and picks the id. */
+/* Checks that the destination is free, or may be replaced; removes its stale leftovers; makes its
+ * folder; and picks the id. */
 int ckpt__commit_begin(ckpt__commit *commit);
 
 /* The catalog's data files are written and synced. Writes its attachments, pointing them at their

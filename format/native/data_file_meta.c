@@ -3,6 +3,11 @@
 #include "format/native/hdf5_meta/dataset.h"
 #include "format/native/hdf5_meta/groups.h"
 
+#define SIGNATURE                                                                                  \
+    {                                                                                              \
+        '\x89', 'H', 'D', 'F', '\r', '\n', '\x1a', '\n'                                            \
+    }
+
 struct builder {
     const ckpt__data_file *file;
     ckpt__tail *tail;
@@ -74,7 +79,7 @@ static int build(struct builder *builder, const ckpt__table *table, uint64_t *ro
 
 static void write_superblock(ckpt__data_file_meta *image, uint64_t root)
 {
-    struct superblock block = {.signature = {'\x89', 'H', 'D', 'F', '\r', '\n', '\x1a', '\n'},
+    struct superblock block = {.signature = SIGNATURE,
                                .version = 3,
                                .address_width = 8,
                                .length_width = 8,
@@ -95,4 +100,19 @@ int ckpt__data_file_meta_build(const ckpt__data_file *file, const ckpt__table *t
     ckpt__hdf5_meta_groups_clear(&builder.groups);
     ckpt__hdf5_meta_members_clear(&builder.attributes);
     return ckpt__prefix_error(status, "%s", file->path);
+}
+
+/* The HDF5 library puts the root group right behind the superblock. Ours follows the data. */
+ckpt__head_writer ckpt__head_writer_of(const unsigned char *head, size_t size)
+{
+    static const char signature[] = SIGNATURE;
+    struct superblock block;
+    if (size < sizeof block)
+        return CKPT__HEAD_UNKNOWN;
+    memcpy(&block, head, sizeof block);
+    if (memcmp(block.signature, signature, sizeof signature) == 0)
+        return block.version == 3 && block.root >= CKPT__HEAD_BYTES ? CKPT__HEAD_OURS
+                                                                    : CKPT__HEAD_FOREIGN;
+    bool blank = size == CKPT__HEAD_BYTES && head[0] == 0 && memcmp(head, head + 1, size - 1) == 0;
+    return blank ? CKPT__HEAD_OURS : CKPT__HEAD_UNKNOWN;
 }

@@ -20,3 +20,12 @@ typedef struct ckpt__data_file_meta {
 /* The table's datasets are the file's pieces, in order. */
 int ckpt__data_file_meta_build(const ckpt__data_file *file, const ckpt__table *table,
                                ckpt__data_file_meta *image);
+
+typedef enum ckpt__head_writer {
+    CKPT__HEAD_UNKNOWN, /* it is no HDF5 superblock */
+    CKPT__HEAD_OURS,    /* or all zero, as a data file's is until it is finished */
+    CKPT__HEAD_FOREIGN
+} ckpt__head_writer;
+
+/* Who wrote a file, judged by its first bytes: CKPT__HEAD_BYTES of them, unless it is shorter. */
+ckpt__head_writer ckpt__head_writer_of(const unsigned char *head, size_t size);

@@ -49,18 +49,67 @@ ckpt__file_name ckpt__draft_manifest_name(ckpt__save_id id)
     return name;
 }
 
-bool ckpt__is_save_file(const char *name, ckpt__save_id *id)
+/* Each of these returns what follows the part that it names, or NULL if `at` is NULL or does not
+ * start with that. */
+
+static const char *after_text(const char *at, const char *text)
 {
-    static const char *const starts[] = {"data-", "asset-", "function-", "manifest-"};
+    return at && ckpt__starts_with(at, text) ? at + strlen(text) : NULL;
+}
+
+/* As "%0*u" prints one. */
+static const char *after_number(const char *at, size_t width)
+{
+    size_t digits = at ? strspn(at, "0123456789") : 0;
+    return digits == width || (digits > width && digits <= 10 && *at != '0') ? at + digits : NULL;
+}
+
+static const char *after_id(const char *at, ckpt__save_id *id)
+{
     size_t digits = sizeof id->text - 1;
-    for (size_t i = 0; i < CKPT_COUNT(starts); i++) {
-        if (!ckpt__starts_with(name, starts[i]))
-            continue;
-        const char *rest = name + strlen(starts[i]);
-        if (strspn(rest, "0123456789abcdef") != digits || rest[digits] != '-')
-            return false;
-        snprintf(id->text, sizeof id->text, "%.16s", rest);
-        return true;
-    }
-    return false;
+    if (!at || strspn(at, "0123456789abcdef") != digits)
+        return NULL;
+    snprintf(id->text, sizeof id->text, "%.16s", at);
+    return after_text(at + digits, "-");
+}
+
+static bool is_data_name(const char *name, ckpt__save_id *id)
+{
+    const char *at = after_number(after_id(after_text(name, "data-"), id), 5);
+    if (at && *at == '-')
+        at = after_number(at + 1, 1);
+    return at && strcmp(at, ".h5") == 0;
+}
+
+static bool is_attachment_name(const char *name, const char *start, const char *end,
+                               ckpt__save_id *id)
+{
+    const char *hint = after_text(after_number(after_id(after_text(name, start), id), 1), "-");
+    if (!hint || !ckpt__ends_with(hint, end) || strlen(hint) - strlen(end) > LONGEST_HINT)
+        return false;
+    while (is_safe_in_file_name(*hint) || *hint == '_')
+        hint++;
+    return *hint == '\0';
+}
+
+static bool is_draft_name(const char *name, ckpt__save_id *id)
+{
+    const char *at = after_id(after_text(name, "manifest-"), id);
+    return at && strcmp(at, "draft") == 0;
+}
+
+ckpt__file_role ckpt__file_role_of(const char *name, ckpt__save_id *id)
+{
+    ckpt__save_id found;
+    ckpt__file_role role = CKPT__NOT_A_SAVE_FILE;
+    if (is_data_name(name, &found))
+        role = CKPT__DATA_FILE;
+    else if (is_attachment_name(name, "asset-", "", &found) ||
+             is_attachment_name(name, "function-", ".onnx", &found))
+        role = CKPT__ATTACHMENT_FILE;
+    else if (is_draft_name(name, &found))
+        role = CKPT__DRAFT_FILE;
+    if (role != CKPT__NOT_A_SAVE_FILE)
+        *id = found;
+    return role;
 }

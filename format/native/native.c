@@ -4,6 +4,7 @@
 #include "format/codec/codec.h"
 #include "format/native/digest.h"
 #include "format/native/manifest/dataset_paths.h"
+#include "format/native/ownership.h"
 #include "format/native/stored.h"
 #include "format/storage/folder.h"
 
@@ -217,6 +218,21 @@ static const ckpt__source_type type = {
     .clear = clear,
 };
 
+/* What counts as our damage may be replaced or deleted, so another program's file must not. */
+static int disown(const char *folder, const char *text, size_t size, int failure)
+{
+    ckpt__error error = {0};
+    bool ours;
+    ckpt__error_keep(&error, failure);
+    int status = ckpt__is_our_damaged_manifest(folder, text, size, &ours);
+    if (status == CKPT_ERR_IO || status == CKPT_ERR_MEMORY || status == CKPT_ERR_CANCELLED)
+        return status;
+    ckpt__error_raise(&error);
+    return ours ? failure
+                : ckpt__prefix_error(CKPT_ERR_FORMAT,
+                                     "it is not the manifest of a libckpt checkpoint");
+}
+
 static int read_manifest(struct native *native, const char *folder, ckpt__buffer *text)
 {
     ckpt__catalog *catalog = &native->source.catalog;
@@ -226,9 +242,13 @@ static int read_manifest(struct native *native, const char *folder, ckpt__buffer
     CKPT_TRY(
         ckpt__arena_format(&catalog->arena, &path, "%s/" CKPT__MANIFEST_NAME, catalog->folder));
     native->manifest_path = path;
-    CKPT_TRY(ckpt__file_load_examined(path, CKPT_MAX_HEADER_BYTES, text, &native->opened));
-    int status =
-        ckpt__manifest_parse((const char *)text->items, text->count, catalog, &native->manifest);
+    int status = ckpt__file_load_examined(path, CKPT_MAX_HEADER_BYTES, text, &native->opened);
+    if (status != CKPT_OK)
+        return status == CKPT_ERR_LIMIT ? disown(catalog->folder, "", 0, status) : status;
+    const char *json = (const char *)text->items;
+    status = ckpt__manifest_parse(json, text->count, catalog, &native->manifest);
+    if (status == CKPT_ERR_DAMAGED || status == CKPT_ERR_LIMIT)
+        status = disown(catalog->folder, json, text->count, status);
     status = explain(&native->source, status);
     CKPT_TRY(ckpt__prefix_error(status, status == CKPT_ERR_DAMAGED ? "%s is damaged" : "%s", path));
     return CKPT_ALLOC(native->tables, catalog->files.count);

@@ -4,7 +4,8 @@
 #include "format/native/manifest/manifest.h"
 #include "format/source/source.h"
 
-/* Reads the folder's manifest, and no other file. CKPT_ERR_NOT_FOUND if it has none. */
+/* Reads the folder's manifest, and no other file if that is intact. CKPT_ERR_NOT_FOUND if it has
+ * none, and CKPT_ERR_FORMAT if its manifest.json cannot be shown to be ours. */
 int ckpt__native_open(const char *folder, ckpt__source **out);
 
 /* NULL for a source of another format. */

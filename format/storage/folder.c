@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "format/storage/backend.h"
+#include "format/storage/mistaken_names.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -91,7 +92,10 @@ int ckpt__folder_make(const char *path, size_t *made)
     const ckpt__backend *backend;
     *made = 0;
     CKPT_TRY(ckpt__backend_to_write(path, &backend));
-    return backend->make_folder ? backend->make_folder(path, made) : CKPT_OK;
+    if (backend->make_folder)
+        CKPT_TRY(backend->make_folder(path, made));
+    ckpt__warn_of_new_folders(path, *made);
+    return CKPT_OK;
 }
 
 void ckpt__folder_unmake(const char *path, size_t made)
@@ -138,6 +142,13 @@ int ckpt__folder_list(const char *path, ckpt__listing *out)
     int status = backend->list(path, out);
     ckpt__sort(out->names.items, out->names.count, sizeof *out->names.items, ckpt__compare_texts);
     return status;
+}
+
+bool ckpt__listing_has(const ckpt__listing *listing, const char *name)
+{
+    return listing->names.count > 0 &&
+           bsearch((const void *)&name, (const void *)listing->names.items, listing->names.count,
+                   sizeof name, ckpt__compare_texts);
 }
 
 /* Needs no memory, as clean-up must work without. */

@@ -40,7 +40,8 @@ int ckpt__path_resolve(const char *path, char **out);
 /* An object store has no folders, so there the next four do nothing. */
 
 /* Makes a folder and its missing parents, and syncs the parent of each that it made. `*made` is how
- * many it made, also on failure. Storage that can only be read is refused here. */
+ * many it made, also on failure. Storage that can only be read is refused here, and a new folder
+ * whose name is probably a mistake gets a warning. */
 int ckpt__folder_make(const char *path, size_t *made);
 
 /* Removes the last `made` folders of `path`, as far as they are empty. Leaves the message alone. */
@@ -61,6 +62,8 @@ typedef struct ckpt__listing {
 
 /* CKPT_ERR_NOT_FOUND if there is no such folder. */
 int ckpt__folder_list(const char *path, ckpt__listing *out);
+
+bool ckpt__listing_has(const ckpt__listing *listing, const char *name);
 
 /* ckpt__examine_name() for a name in the folder. It is free where the listing brought the facts. */
 int ckpt__listing_examine(const ckpt__listing *listing, const char *name, ckpt__facts *out);

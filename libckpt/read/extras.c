@@ -18,17 +18,27 @@ int ckpt__extras_set_note(ckpt__catalog *catalog, ckpt_notes notes, const char *
     return ckpt__dictionary_set(dictionary, key, value);
 }
 
-int ckpt__extras_attach_file(ckpt__catalog *catalog, ckpt_attachment_kind kind, const char *name,
-                             const char *path)
+static int attach_file(ckpt__catalog *catalog, ckpt_attachment_kind kind, const char *name,
+                       const char *path)
 {
-    struct stat about;
+    ckpt__facts facts;
     char *absolute;
-    CKPT_TRY(ckpt__path_examine(path, &about));
-    if (!S_ISREG(about.st_mode))
+    CKPT_TRY(ckpt__examine(path, &facts));
+    if (facts.kind != CKPT__IS_FILE)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "%s is not a regular file", path);
     CKPT_TRY(ckpt__path_absolute(path, &absolute));
     int status = ckpt__catalog_attach(
-        catalog, &(ckpt__attachment){kind, name, (uint64_t)about.st_size, .path = absolute});
+        catalog, &(ckpt__attachment){kind, name, facts.size, .path = absolute});
     free(absolute);
+    return status;
+}
+
+int ckpt__extras_attach_file(ckpt__catalog *catalog, ckpt_attachment_kind kind, const char *name,
+                             const char *path)
+{
+    char *accepted;
+    CKPT_TRY(ckpt__path_accept(path, &accepted));
+    int status = attach_file(catalog, kind, name, accepted);
+    free(accepted);
     return status;
 }

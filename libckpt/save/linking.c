@@ -4,9 +4,6 @@
 #include "format/native/digest.h"
 #include "format/native/manifest/dataset_paths.h"
 #include "format/native/stored.h"
-#include "format/storage/sys.h"
-
-#include <errno.h>
 
 /* Variables that stop changing one by one would each get a file. Past this many small files, they
  * are written again together. */
@@ -98,15 +95,9 @@ static int link_file(struct linking *linking, size_t index)
     ckpt__written written = {.size = old->size,
                              .seal = ckpt__native_manifest(linking->previous)->seals.items[index]};
     const char *path;
-    int result;
     CKPT_TRY(ckpt__writing_next_file(writing, &written.name, &path));
-    while ((result = ckpt__sys_link(old->path, path)) != 0 && errno == EINTR)
-        continue;
-    if (result != 0) {
-        /* A network file system may report a failure for a link that it made. */
-        ckpt__remove_in(writing->folder, written.name);
+    if (!ckpt__clone(old->path, path))
         return CKPT_OK;
-    }
     linking->files[index].linked = true;
     linking->files[index].position = writing->files.count;
     writing->linked_bytes += old->size;

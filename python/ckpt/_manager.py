@@ -3,6 +3,7 @@
 import contextlib
 import operator
 import os
+import re
 import weakref
 from collections.abc import Callable, Mapping
 from ctypes import POINTER, c_int64, c_uint32, c_void_p, pointer
@@ -30,6 +31,16 @@ _delete = lib.slow("ckpt_manager_delete", c_void_p, c_int64)
 
 _MODES = {False: 0, True: _abi.MANAGER_BACKGROUND, "live": _abi.MANAGER_LIVE}
 _GOALS = {"lowest": _abi.LOWEST, "highest": _abi.HIGHEST}
+
+
+def _anchored(folder: bytes) -> bytes:
+    """A path that outlasts a change of the current folder, and is otherwise left for C to read.
+
+    `os.path.abspath` would make a local path of a URL, and drop `link/..` without following it.
+    """
+    if not folder or re.match(rb"/|[A-Za-z][\w+.:-]*:/", folder):
+        return folder
+    return os.path.join(os.getcwdb(), folder)
 
 
 def _count(name: str, value: int | None, least: int = 1, bits: int = 32) -> int:
@@ -113,7 +124,7 @@ class Manager:
             snapshot_bytes=_count("snapshot_bytes", snapshot_bytes, bits=64),
             save=pointer(save_options),
         )
-        self._folder, self._group = os.path.abspath(path_text(folder)), group
+        self._folder, self._group = _anchored(path_text(folder)), group
         self._background, self._progress = background, progress
         self._natives: dict[Group, NativeManager] = {}
         self._gate = Gate("manager")

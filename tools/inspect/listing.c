@@ -145,6 +145,16 @@ static void print_totals(const subject *stored)
     putchar('\n');
 }
 
+static void print_leftovers(const subject *stored)
+{
+    leftovers found = subject_leftovers(stored);
+    if (found.files == 0)
+        return;
+    print_styled(STYLE_NOTICE, "leftovers of unfinished saves: %s, %s",
+                 counted(found.files, "file").text, size_text(found.bytes).text);
+    putchar('\n');
+}
+
 static void print_metadata(const subject *stored)
 {
     table rows = {.alignment = "ll"};
@@ -176,4 +186,5 @@ void print_listing(const subject *stored)
     print_attachments(stored);
     print_metadata(stored);
     print_totals(stored);
+    print_leftovers(stored);
 }

@@ -92,4 +92,9 @@ void put_listing(const subject *stored,
     put_warnings(stored);
     report_put("bytes", unsigned_json(bytes));
     report_put("stored_bytes", unsigned_json(stored->info.stored_bytes));
+    leftovers found = subject_leftovers(stored);
+    if (found.files > 0) {
+        report_put("leftover_files", unsigned_json(found.files));
+        report_put("leftover_bytes", unsigned_json(found.bytes));
+    }
 }

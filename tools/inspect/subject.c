@@ -5,6 +5,7 @@
 #include "cli/steps.h"
 #include "cli/text.h"
 
+#include <ckpt/save.h>
 #include <string.h>
 
 ckpt_stored_variable variable_at(const subject *stored, size_t variable)
@@ -134,4 +135,13 @@ value value_named(const subject *stored, const char *name)
     text_list names = {0};
     add_names(stored, &names);
     fail_suggesting(name, &names, "%s has no variable '%s'", stored->path, name);
+}
+
+leftovers subject_leftovers(const subject *stored)
+{
+    leftovers found;
+    if (strcmp(stored->info.format, "libckpt") != 0 ||
+        ckpt_leftovers_measure(stored->path, &found.files, &found.bytes) != CKPT_OK)
+        return (leftovers){0};
+    return found;
 }

@@ -56,3 +56,10 @@ value value_at(const subject *stored, size_t variable, size_t component);
 value value_named(const subject *stored, const char *name);
 
 uint64_t count_elements(size_t rank, const int64_t *shape);
+
+/* What unfinished saves left in the checkpoint's folder; nothing if that cannot be listed. */
+typedef struct leftovers {
+    uint64_t files, bytes;
+} leftovers;
+
+leftovers subject_leftovers(const subject *stored);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <stdio.h>
 #include <time.h>
 
 #define TEMPORARY_START ".ckpt-export-"
@@ -9,6 +10,29 @@
 enum {
     LEFTOVER_SECONDS = 3600
 };
+
+static bool is_temporary(const char *name)
+{
+    int length = 0;
+    sscanf(name, TEMPORARY_START "%*16[0-9a-f]-%*10[0-9].tmp%n", &length);
+    return length > 0 && name[length] == '\0';
+}
+
+/* The temporary files of exports that were killed long ago. They go before anything is written,
+ * since they may be what fills the disk. */
+static void remove_leftovers(const char *folder)
+{
+    ckpt__listing listing = {0};
+    ckpt__facts facts;
+    bool listed = ckpt__folder_list(folder, &listing) == CKPT_OK;
+    for (size_t i = 0; listed && i < listing.names.count; i++) {
+        const char *name = listing.names.items[i];
+        if (is_temporary(name) && ckpt__listing_examine(&listing, name, &facts) == CKPT_OK &&
+            facts.kind == CKPT__IS_FILE && time(NULL) - facts.modified > LEFTOVER_SECONDS)
+            ckpt__discard(folder, name);
+    }
+    ckpt__listing_clear(&listing);
+}
 
 int ckpt__staging_begin(ckpt__staging *staging, ckpt__export *request)
 {
@@ -22,6 +46,8 @@ int ckpt__staging_begin(ckpt__staging *staging, ckpt__export *request)
     free(folder);
     CKPT_TRY(status);
     CKPT_TRY(ckpt__stage_claim(staging, staging->name, NULL));
+    if (staging->renames)
+        remove_leftovers(staging->folder);
     return ckpt__folder_make(staging->folder, &staging->folders_made);
 }
 
@@ -182,23 +208,6 @@ static void remove_retired(ckpt__staging *staging)
     }
 }
 
-/* The temporary files of exports that were killed long ago. */
-static void remove_leftovers(ckpt__staging *staging)
-{
-    ckpt__listing listing = {0};
-    bool listed = ckpt__folder_list(staging->folder, &listing) == CKPT_OK;
-    for (size_t i = 0; listed && i < listing.names.count; i++) {
-        const char *name = listing.names.items[i], *path;
-        ckpt__facts facts;
-        if (ckpt__starts_with(name, TEMPORARY_START) && ckpt__ends_with(name, ".tmp") &&
-            ckpt__stage_path(staging, name, &path) == CKPT_OK &&
-            ckpt__examine(path, &facts) == CKPT_OK &&
-            time(NULL) - facts.modified > LEFTOVER_SECONDS)
-            ckpt__discard(staging->folder, name);
-    }
-    ckpt__listing_clear(&listing);
-}
-
 static int rename_all(ckpt__staging *staging)
 {
     while (staging->placed + 1 < staging->files.count)
@@ -221,7 +230,6 @@ int ckpt__staging_commit(ckpt__staging *staging)
                                   "%s is written, but not yet safely in place",
                                   staging->request->path);
     remove_retired(staging);
-    remove_leftovers(staging);
     return CKPT_OK;
 }
 

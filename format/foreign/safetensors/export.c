@@ -5,6 +5,7 @@
 #include "format/foreign/safetensors/header.h"
 #include "format/json/json.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #define ENDING ".safetensors"
@@ -92,6 +93,15 @@ static int name_shards(struct writer *writer, bool with_id)
     return CKPT_OK;
 }
 
+/* An index may also list files that other models share. Only its own are named after it. */
+static bool is_shard_of(const char *name, const char *shard)
+{
+    size_t stem = strlen(name) - strlen(ENDING);
+    return strncmp(shard, name, stem) == 0 &&
+           (fnmatch("-[0-9]*-of-[0-9]*" ENDING, shard + stem, 0) == 0 ||
+            fnmatch("-[0-9a-f]*-[0-9]*-of-[0-9]*" ENDING, shard + stem, 0) == 0);
+}
+
 /* An old index that cannot be parsed is replaced all the same, and its shards stay. */
 static int retire_old_shards(struct writer *writer, const char *index_name)
 {
@@ -104,7 +114,7 @@ static int retire_old_shards(struct writer *writer, const char *index_name)
     if (status != CKPT_OK)
         return status == CKPT_ERR_MEMORY ? status : CKPT_OK;
     for (size_t i = 0; i < shards->pairs.count; i++)
-        if (ckpt__ends_with(shards->pairs.items[i].key, ENDING))
+        if (is_shard_of(writer->staging->name, shards->pairs.items[i].key))
             CKPT_TRY(ckpt__stage_retire(writer->staging, shards->pairs.items[i].key));
     return CKPT_OK;
 }

@@ -45,7 +45,7 @@ typedef struct ckpt_save_options {
     uint32_t threads; /* 0: the cores that this process may use */
     int32_t compression;
     uint32_t leftover_seconds; /* how long the files of an unfinished save must lie untouched
-                                  before a commit in their folder removes them; 0: an hour */
+                                  before a save to their folder removes them; 0: an hour */
     ckpt_progress_fn progress;
     void *progress_context;
     ckpt_save_stats *stats; /* filled on success; may be NULL */
@@ -64,8 +64,13 @@ CKPT_API int ckpt_checkpoint_save(ckpt_checkpoint *checkpoint, const char *path,
                                   const ckpt_save_options *options);
 
 /* Not collective. Deletes a checkpoint, starting with its manifest. Files that are not libckpt's
- * stay, and then so does the folder. */
+ * stay, and then so does the folder. Like CKPT_SAVE_OVERWRITE, it refuses a path that is a symbolic
+ * link (CKPT_ERR_ARGUMENT), and another program's manifest.json (CKPT_ERR_FORMAT). */
 CKPT_API int ckpt_delete(const char *path);
+
+/* Not collective. Counts the files in a checkpoint's folder that saves wrote, but that are not part
+ * of the checkpoint: those of saves that were killed, or are still running. It changes nothing. */
+CKPT_API int ckpt_leftovers_measure(const char *path, uint64_t *files, uint64_t *bytes);
 
 CKPT_END_DECLS
 

@@ -139,7 +139,7 @@ struct leading {
 static int lead(simulation *job, struct leading *leading, save_figures *out)
 {
     ckpt__assignment *assignment = &leading->assignment;
-    ckpt__remove_in(job->folder, CKPT__MANIFEST_NAME);
+    ckpt__discard(job->folder, CKPT__MANIFEST_NAME);
     CKPT_TRY(begin_turn(job, 0, &leading->turn));
     double start = ckpt__seconds();
     CKPT_TRY(ckpt__assignment_join(assignment, &job->declarations, leading->turn.inventory));
