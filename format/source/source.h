@@ -65,6 +65,7 @@ typedef struct ckpt__source_type {
 struct ckpt__source {
     const ckpt__source_type *type;
     ckpt__catalog catalog;
+    const char *opened_path; /* as the user named it, made absolute; NULL unless it is a reader */
     atomic_size_t references;
 };
 

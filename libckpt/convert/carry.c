@@ -4,6 +4,7 @@
 #include "format/native/native.h"
 #include "format/source/attachment.h"
 #include "format/storage/folder.h"
+#include "libckpt/convert/unread.h"
 #include "libckpt/read/tree_notes.h"
 
 #include <inttypes.h>
@@ -118,9 +119,8 @@ static int pass_on_warnings(ckpt__draft *draft, const ckpt__input *input)
 
 static bool is_same_folder(const char *a, const char *b)
 {
-    struct stat x, y;
-    return ckpt__path_examine(a, &x) == CKPT_OK && ckpt__path_examine(b, &y) == CKPT_OK &&
-           x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+    bool same;
+    return ckpt__is_same_place(a, b, &same) == CKPT_OK && same;
 }
 
 /* A step's place in the order of commits means something in its own folder, and nowhere else. */
@@ -153,6 +153,7 @@ int ckpt__draft_carry(ckpt__draft *draft)
     for (size_t i = 0; i < conversion->inputs.count; i++) {
         const ckpt__input *input = &conversion->inputs.items[i];
         CKPT_TRY(pass_on_warnings(draft, input));
+        CKPT_TRY(ckpt__draft_warn_of_unread(draft, input));
         CKPT_TRY(carry_step(draft, input));
         CKPT_TRY(carry_metadata(draft, input));
         CKPT_TRY(carry_annotations(draft, input));

@@ -149,8 +149,11 @@ int ckpt_conversion_write(ckpt_conversion *conversion, const char *path,
     CKPT_REQUIRE(conversion);
     CKPT_REQUIRE(path);
     ckpt__catalog_clear(&conversion->report);
-    ckpt__draft draft = {.conversion = conversion, .path = path};
+    char *accepted;
+    CKPT_TRY(ckpt__path_accept(path, &accepted));
+    ckpt__draft draft = {.conversion = conversion, .path = accepted};
     int status = write_draft(&draft, options);
+    free(accepted);
     ckpt__source_release(draft.view);
     CKPT_CLEAR(&draft.feeds);
     CKPT_CLEAR(&draft.cpus);

@@ -2,6 +2,7 @@
 
 #include "format/foreign/formats.h"
 #include "format/source/attachment.h"
+#include "format/storage/path.h"
 #include "libckpt/read/engine.h"
 #include "libckpt/read/extras.h"
 
@@ -15,6 +16,15 @@ static const ckpt__catalog *catalog_of(const ckpt_reader *reader)
     return &ckpt__reader_source(reader)->catalog;
 }
 
+static int note_path(ckpt__source *source, const char *path)
+{
+    char *absolute;
+    CKPT_TRY(ckpt__path_absolute(path, &absolute));
+    int status = ckpt__arena_text(&source->catalog.arena, absolute, &source->opened_path);
+    free(absolute);
+    return status;
+}
+
 int ckpt_reader_open(const char *path, uint32_t flags, ckpt_reader **out)
 {
     CKPT_REQUIRE(path);
@@ -22,8 +32,12 @@ int ckpt_reader_open(const char *path, uint32_t flags, ckpt_reader **out)
     CKPT_TRY(ckpt__check_flags(flags, CKPT_OPEN_RAW_NAMES, CKPT_FUNCTION_NAME));
     ckpt__source *source;
     CKPT_TRY(ckpt__source_open(path, flags & CKPT_OPEN_RAW_NAMES, &source));
-    *out = ckpt__source_reader(source);
-    return CKPT_OK;
+    int status = note_path(source, path);
+    if (status == CKPT_OK)
+        *out = ckpt__source_reader(source);
+    else
+        ckpt__source_release(source);
+    return status;
 }
 
 void ckpt_reader_free(ckpt_reader *reader)

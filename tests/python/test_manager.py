@@ -147,3 +147,15 @@ def test_a_signal_handler_makes_the_next_step_due(path):
 def test_bad_options_are_refused(path, arguments):
     with pytest.raises(ValueError, match=next(iter(arguments))):
         ckpt.Manager(path, **arguments)
+
+
+def test_the_folder_is_read_as_a_save_reads_it(tmp_path, monkeypatch):
+    (tmp_path / "disk/data").mkdir(parents=True)
+    (tmp_path / "link").symlink_to("disk/data")
+    monkeypatch.chdir(tmp_path)
+    ckpt.Manager("link/../run").save(1, {"w": 1})
+    ckpt.Manager((tmp_path / "disk/run").as_uri()).save(2, {"w": 2})
+    with pytest.raises(ValueError, match="viewfs://"):
+        ckpt.Manager("viewfs://cluster/run").save(1, {"w": 1})
+    assert [ckpt.load(f"link/../run/step-{step}")["w"] for step in (1, 2)] == [1, 2]
+    assert sorted(os.listdir()) == ["disk", "link"]

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "libckpt/convert/conversion.h"
+
+/* If the input was named as a folder, warns of the checkpoint files in it that no input reads. */
+int ckpt__draft_warn_of_unread(ckpt__draft *draft, const ckpt__input *input);
