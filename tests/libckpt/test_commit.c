@@ -1,5 +1,6 @@
 /* What a save does to its destination. */
 #include "support/state.h"
+#include "value_at.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -26,13 +27,6 @@ static int save_value(const char *path, float value, const ckpt_save_options *op
     int status = ckpt_checkpoint_save(state, path, options);
     ckpt_checkpoint_free(state);
     return status;
-}
-
-static float value_at(const char *path)
-{
-    float value;
-    read_stored(path, "v", &value, sizeof value);
-    return value;
 }
 
 TEST(a_checkpoint_is_replaced_only_on_request_and_its_old_files_go)

@@ -1,6 +1,7 @@
 /* Saves, clean-up and deletion touch only what a save can be shown to have written, and a path
  * means what the user meant. */
 #include "support/state.h"
+#include "value_at.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -19,13 +20,6 @@ static int save_value(const char *path, float value, const ckpt_save_options *op
     int status = ckpt_checkpoint_save(state, path, options);
     ckpt_checkpoint_free(state);
     return status;
-}
-
-static float value_at(const char *path)
-{
-    float value;
-    read_stored(path, "v", &value, sizeof value);
-    return value;
 }
 
 static void make_old(const char *path)

@@ -76,6 +76,11 @@ static zip_int64_t serve(void *context, void *data, zip_uint64_t size, zip_sourc
     switch (command) {
     case ZIP_SOURCE_SUPPORTS:
         return ZIP_SOURCE_SUPPORTS_READABLE;
+    case ZIP_SOURCE_OPEN:
+        /* All that is pending is this member's provisional header. libzip comes back to write the
+         * real one, and storage takes each byte only once. */
+        archive->pending.count = 0;
+        return 0;
     case ZIP_SOURCE_STAT:
         zip_stat_init(about);
         about->valid = ZIP_STAT_SIZE;

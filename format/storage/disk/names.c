@@ -52,7 +52,7 @@ static int examine_last_name(const char *path, struct stat *out)
 
 int ckpt__disk_examine(const char *path, bool follow_link, ckpt__facts *out)
 {
-    struct stat about;
+    struct stat about = {0};
     int error;
     CKPT_RETRY(error, follow_link ? ckpt__sys_stat(path, &about) : examine_last_name(path, &about));
     if (error)
