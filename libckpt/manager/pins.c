@@ -51,13 +51,9 @@ void ckpt__pins_put(ckpt__pins *pins, ckpt__buffer *out)
 
 static bool may_be_same_folder(const char *a, const char *b)
 {
-    struct stat first, second;
-    int status = ckpt__path_examine(a, &first);
-    if (status == CKPT_OK)
-        status = ckpt__path_examine(b, &second);
-    if (status != CKPT_OK)
-        return status != CKPT_ERR_NOT_FOUND;
-    return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    bool same;
+    int status = ckpt__is_same_place(a, b, &same);
+    return status == CKPT_OK ? same : status != CKPT_ERR_NOT_FOUND;
 }
 
 bool ckpt__is_pinned(const ckpt__rank_messages *lists, const char *folder)

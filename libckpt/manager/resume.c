@@ -1,8 +1,10 @@
 /* Restoring from a manager's folder. In each round rank 0 names a step and all ranks try it. */
 #include "base/clock.h"
+#include "base/warning.h"
 #include "format/native/native.h"
 #include "libckpt/manager/fallback.h"
-#include "libckpt/manager/manager.h"
+#include "libckpt/manager/state.h"
+#include "libckpt/manager/traces.h"
 #include "libckpt/read/reader.h"
 
 #include <inttypes.h>
@@ -19,7 +21,8 @@ struct resuming {
     void *context;
 
     struct choice choice;
-    const char *warning;
+    const char *warning; /* for ckpt_resumed */
+    const char *doubt;   /* for ckpt_take_warning() */
     ckpt_restore *report;
     CKPT_VECTOR(ckpt_restore *) failed;
     ckpt__error error; /* of the last round */
@@ -51,9 +54,9 @@ static int find_latest(const ckpt_manager *manager, const ckpt__listed **out, st
         return ckpt__fail(CKPT_ERR_DAMAGED, "no step in %s is whole: %s", manager->folder,
                           (const char *)warning->items);
     if (choice->skipped > 0)
-        ckpt__put_format(warning, "; fell back to %sstep %" PRId64,
+        ckpt__put_format(warning, "; fell back to %sstep %" PRId64 "%s",
                          step->info.flags & CKPT_STEP_ABANDONED ? "the abandoned " : "",
-                         step->info.number);
+                         step->info.number, ckpt__is_other_run(step) ? " of another run" : "");
     return warning->status;
 }
 
@@ -81,6 +84,27 @@ static int choose(struct resuming *resuming, struct choice *choice, ckpt__buffer
     return CKPT_OK;
 }
 
+/* On rank 0. Why the choice may not be what the user expects. */
+static int find_doubt(const ckpt_manager *manager, int64_t chosen, ckpt__buffer *doubt)
+{
+    const ckpt__listed *step = ckpt__steps_find(manager->listing, chosen);
+    ckpt__buffer reason = {0};
+    int status = CKPT_OK;
+    if (step)
+        ckpt__put_passed_over(manager->listing, step, &reason);
+    else
+        status = ckpt__put_trace(manager->folder, manager->listing, &reason);
+    if (reason.count > 0 && step)
+        ckpt__put_format(doubt, "resumed %s, although %s", step->info.path,
+                         (const char *)reason.items);
+    else if (reason.count > 0)
+        ckpt__put_format(doubt, "%s has no step to resume, so the job starts afresh, although %s",
+                         manager->folder, (const char *)reason.items);
+    status = status != CKPT_OK ? status : reason.status;
+    ckpt__buffer_clear(&reason);
+    return status != CKPT_OK ? status : doubt->status;
+}
+
 static int share_choice(struct resuming *resuming, int status)
 {
     ckpt_group *group = resuming->manager->options.group;
@@ -88,16 +112,21 @@ static int share_choice(struct resuming *resuming, int status)
     ckpt__buffer_clear(message);
     if (status == CKPT_OK && ckpt_group_rank(group) == 0) {
         struct choice choice = {.number = CKPT_NO_STEP};
-        ckpt__buffer warning = {0};
+        ckpt__buffer warning = {0}, doubt = {0};
         status = choose(resuming, &choice, &warning);
+        if (status == CKPT_OK && resuming->wanted == CKPT_NO_STEP)
+            status = find_doubt(resuming->manager, choice.number, &doubt);
         ckpt__put(message, &choice, sizeof choice);
         ckpt__put_text(message, warning.count ? (const char *)warning.items : "");
+        ckpt__put_text(message, doubt.count ? (const char *)doubt.items : "");
         ckpt__buffer_clear(&warning);
+        ckpt__buffer_clear(&doubt);
     }
     CKPT_TRY(ckpt__group_broadcast(group, status, message));
     ckpt__cursor cursor = ckpt__cursor_over(message->items, message->count);
     ckpt__take_into(&cursor, &resuming->choice, sizeof resuming->choice);
     resuming->warning = ckpt__take_text(&cursor);
+    resuming->doubt = ckpt__take_text(&cursor);
     return CKPT_OK;
 }
 
@@ -205,6 +234,10 @@ static void arrive(const struct resuming *resuming, ckpt_resumed *resumed)
                          .path = choice.number == CKPT_NO_STEP ? NULL : manager->resumed_path,
                          .skipped = choice.skipped,
                          .warning = choice.skipped ? resuming->warning : NULL};
+    if (*resuming->doubt)
+        ckpt__warn(CKPT_WARNING_RESTORE, "%s", resuming->doubt);
+    if (*resuming->doubt && choice.number == CKPT_NO_STEP)
+        ours.warning = resuming->doubt;
     if (resumed)
         CKPT_EXPORT(ckpt_resumed, resumed, &ours);
 }

@@ -14,7 +14,7 @@ static void keep_last(const ckpt_steps *steps, size_t wanted, bool *kept)
     int64_t lowest = INT64_MAX;
     for (size_t i = steps->steps.count; wanted > 0 && i-- > 0;) {
         const ckpt__listed *step = &steps->steps.items[i];
-        if (step->unplaced)
+        if (step->unplaced || ckpt__is_other_run(step))
             continue;
         kept[i] = true;
         wanted -= is_whole(step);
@@ -59,7 +59,7 @@ static int keep_best(const ckpt_steps *steps, const ckpt_manager_options *rules,
     for (size_t i = 0; i < steps->steps.count; i++) {
         const ckpt__listed *step = &steps->steps.items[i];
         double cost = ckpt__listed_cost(step, rules->best_metric, rules->best_goal);
-        if (is_whole(step) && !isnan(cost))
+        if (is_whole(step) && !ckpt__is_other_run(step) && !isnan(cost))
             scores[count++] = (struct score){cost, i};
     }
     ckpt__sort(scores, count, sizeof *scores, compare_scores);

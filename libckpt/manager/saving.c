@@ -1,8 +1,9 @@
 /* A manager's save: find the step's place in the folder, save, and prune. All of that is the
  * saver's request, so none of it pauses a program that saves in the background. */
 #include "base/clock.h"
-#include "libckpt/manager/manager.h"
 #include "libckpt/manager/metrics.h"
+#include "libckpt/manager/order.h"
+#include "libckpt/manager/prune.h"
 
 #include <inttypes.h>
 
@@ -16,9 +17,19 @@ static bool is_abandoned(const ckpt_manager *manager, const ckpt__listed *step)
 static int check_destination(const ckpt_manager *manager, ckpt__save *save)
 {
     const ckpt__listed *old = ckpt__steps_find(manager->listing, manager->saving.step.number);
+    if (old && old->linked)
+        return ckpt__fail(CKPT_ERR_EXISTS,
+                          "%s already exists as a symbolic link, through which nothing is "
+                          "replaced; remove the link",
+                          old->info.path);
     if (!old || save->options.flags & CKPT_SAVE_OVERWRITE)
         return CKPT_OK;
-    if (old->foreign || !(old->info.flags & CKPT_STEP_DAMAGED || is_abandoned(manager, old)))
+    if (old->foreign)
+        return ckpt__fail(CKPT_ERR_EXISTS,
+                          "%s already exists, and this run did not save it; move it away, delete "
+                          "it, or ask to overwrite",
+                          old->info.path);
+    if (!(old->info.flags & CKPT_STEP_DAMAGED || is_abandoned(manager, old)))
         return ckpt__fail(CKPT_ERR_EXISTS,
                           "%s already exists; restore an earlier step first, delete it, or ask to "
                           "overwrite",
@@ -57,6 +68,42 @@ static int number_commit(const ckpt_steps *steps, ckpt__step_record *step)
     clock_gettime(CLOCK_REALTIME, &now);
     step->sequence = last + 1;
     step->time_ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return CKPT_OK;
+}
+
+/* The last sequence numbers of the run's steps that have a name of it, and of those that have none.
+ */
+static int64_t find_last_own(const ckpt_steps *steps, int64_t *unnamed)
+{
+    int64_t named = 0;
+    for (size_t i = 0; i < steps->steps.count; i++) {
+        const ckpt__listed *step = &steps->steps.items[i];
+        if (ckpt__is_named_own(steps, step))
+            named = CKPT_MAX(named, step->info.sequence);
+        else if (!*step->run.text && !ckpt__is_other_run(step))
+            *unnamed = CKPT_MAX(*unnamed, step->info.sequence);
+    }
+    return named;
+}
+
+/* A run takes a new name in a folder that has been copied or moved, or emptied of its steps. A file
+ * with the old names must have the new one before a step does. */
+static int name_run(ckpt_manager *manager, ckpt__step_record *step)
+{
+    ckpt__identity *identity = &manager->listing->identity;
+    int64_t last = find_last_own(manager->listing, &step->inherited);
+    if (manager->listing->absent) {
+        CKPT_TRY(ckpt__folder_make(manager->folder, &manager->saving.made));
+        CKPT_TRY(ckpt__identity_locate(manager->folder, identity));
+    }
+    if (last == 0 || !ckpt__is_from_here(identity, &identity->spans.items->name)) {
+        bool stored = identity->stored;
+        identity->spans.count = last == 0 ? 0 : identity->spans.count;
+        CKPT_TRY(ckpt__identity_renew(identity, last));
+        if (stored)
+            CKPT_TRY(ckpt__identity_store(manager->folder, identity));
+    }
+    memcpy(step->run, identity->spans.items->name.text, sizeof step->run);
     return CKPT_OK;
 }
 
@@ -103,8 +150,10 @@ static int place_step(ckpt_manager *manager, ckpt__save *save, ckpt__buffer *pre
     CKPT_TRY(ckpt__manager_survey(manager, step->number));
     CKPT_TRY(ckpt__steps_require_order(manager->listing));
     CKPT_TRY(check_destination(manager, save));
+    ckpt__manager_sweep(manager);
     CKPT_TRY(anchor_folder(manager));
     CKPT_TRY(number_commit(manager->listing, step));
+    CKPT_TRY(name_run(manager, step));
     ckpt__put_text(previous, choose_previous(manager));
     return record_abandoned(manager, &save->inventory->source.catalog.annotations);
 }
@@ -122,6 +171,8 @@ static int run_request(void *context, ckpt__save *save, int status)
         status = ckpt__save_run(save, CKPT_OK);
     }
     ckpt__buffer_clear(&previous);
+    if (status != CKPT_OK)
+        ckpt__folder_unmake(manager->folder, manager->saving.made);
     /* After CKPT_ERR_NOT_DURABLE, the older steps may be all that survives. */
     return status == CKPT_OK ? ckpt__manager_prune(manager, save->group) : status;
 }
@@ -212,6 +263,9 @@ int ckpt_manager_wait(ckpt_manager *manager)
         ckpt__pins_put(&manager->pins, &saving->pinned);
         status = ckpt__manager_prune(manager, manager->options.group);
     }
+    if (status == CKPT_OK)
+        ckpt__advise_after_save(&manager->advice, manager->folder, &manager->options,
+                                saving->step.number, saving->facts);
     clear_saving(saving);
     return status;
 }

@@ -1,6 +1,6 @@
-/* Deciding together when to save. */
+#include "libckpt/manager/schedule.h"
+
 #include "base/clock.h"
-#include "libckpt/manager/manager.h"
 
 #include <inttypes.h>
 

@@ -1,44 +1,58 @@
-/* What a manager's folder holds. */
+/* What a manager's folder holds. Nothing here does I/O. */
 #pragma once
 
 #include "base/bytes.h"
 #include "format/storage/folder.h"
+#include "libckpt/manager/identity.h"
 
 #include <ckpt/steps.h>
 
-/* An annotation that lists the abandoned steps, as "NUMBER:SEQUENCE" with spaces between. The order
- * of commits shows them too, but only until the lower step that followed them is pruned. */
-#define CKPT__ABANDONED_KEY "libckpt.abandoned"
-
 typedef struct ckpt__listed {
+    /* What the step itself shows. */
     ckpt_step_info info;
-    struct stat manifest;
-    const char *abandons;
-    int status;       /* behind its `problem` */
-    int system;       /* likewise */
+    ckpt__facts manifest;
+    ckpt__run_name run;   /* empty if release 1.0 saved it, or no manager did */
+    int64_t inherited;    /* as in its ckpt__step_record */
+    const char *abandons; /* the value of CKPT__ABANDONED_KEY, or NULL */
+    int status;           /* behind its `problem` */
+    int system;           /* likewise */
     bool unplaced;    /* its manifest cannot be read, so its place among the commits is unknown */
-    bool foreign;     /* no manager saved it here, so none prunes or replaces it unasked */
-    bool swept;       /* of the leftovers of other saves */
+    bool managed;     /* a manager saved it, or it is ours and too damaged to tell */
+    bool renamed;     /* it was saved under another number */
+    bool linked;      /* its folder or its manifest is a symbolic link */
+    bool littered;    /* files of other saves may lie beside its own */
     ckpt__save_id id; /* that all its files have; empty if there is no such id */
+
+    /* What follows from the whole folder. */
+    bool foreign;        /* not shown to be this run's, so never pruned or replaced unasked */
+    int64_t run_time_ms; /* of a step of another run: when that run last saved */
 } ckpt__listed;
 
 struct ckpt_steps {
-    CKPT_VECTOR(ckpt__listed) steps;      /* by commit, and then the unplaced ones by number */
-    CKPT_VECTOR(const char *) unfinished; /* folders that are named as steps and have no manifest */
+    CKPT_VECTOR(ckpt__listed) steps;      /* as ckpt__steps_order() leaves them */
+    CKPT_VECTOR(const char *) unfinished; /* step folders with our files or none, and no manifest */
+    CKPT_VECTOR(int64_t) broken_links;    /* the numbers of links that lead to no step */
+    size_t orphaned;                      /* how many of the unfinished ones have files */
+    bool absent;                          /* the folder is not there */
+    const char *dangling;                 /* the link to nothing that makes it so, or NULL */
+    ckpt__identity identity;
     ckpt__arena arena;
 };
 
 /* The caller frees `*out`. */
 int ckpt__step_path(const char *folder, int64_t number, char **out);
 
-/* Lists an absolute folder. A whole step whose manifest is the same file as in `earlier`, which may
- * be NULL, is not read again, unless its number is `afresh`. */
-int ckpt__steps_read(const char *folder, const ckpt_steps *earlier, int64_t afresh,
-                     ckpt_steps **out);
+/* The number of the step that has this name, or CKPT_NO_STEP. */
+int64_t ckpt__step_number(const char *name);
 
 ckpt__listed *ckpt__steps_find(const ckpt_steps *steps, int64_t number);
 
-/* The latest step that is not damaged; an abandoned one only if there is no other. */
+static inline bool ckpt__is_other_run(const ckpt__listed *step)
+{
+    return step->info.flags & CKPT_STEP_OTHER_RUN;
+}
+
+/* The latest step that is not damaged. An abandoned one comes second, and then another run's. */
 const ckpt__listed *ckpt__steps_latest(const ckpt_steps *steps);
 
 /* Fails with the problem of a step whose place among the commits is hidden by a plain error. */
@@ -49,6 +63,3 @@ int ckpt__listed_fail(const ckpt__listed *step);
 
 /* The step's value of a metric, turned so that lower is better; NaN if it has none. */
 double ckpt__listed_cost(const ckpt__listed *step, const char *metric, ckpt_goal goal);
-
-/* Appends to the value of CKPT__ABANDONED_KEY. */
-void ckpt__put_abandoned(ckpt__buffer *text, const ckpt__listed *step);

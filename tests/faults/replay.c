@@ -2,6 +2,7 @@
 #include "support/harness.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -109,6 +110,27 @@ static void build_file(const struct history *history, size_t node, const char *p
 /* Where each node was first built, for its further names to link to. */
 typedef char place[4 * MAX_NAME];
 
+/* A manager would take a folder that is made anew for a copy of its own, so a rewind keeps it. */
+#define MANAGED DISK "/run"
+#define SET_ASIDE "emptied"
+
+static void set_managed_folder_aside(void)
+{
+    glob_t found = {0};
+    test_remove_tree(SET_ASIDE);
+    if (rename(MANAGED, SET_ASIDE) == 0)
+        glob(SET_ASIDE "/{*,.[!.]*}", GLOB_BRACE, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        test_remove_tree(found.gl_pathv[i]);
+    globfree(&found);
+}
+
+static void make_folder(const char *path)
+{
+    if (strcmp(path, MANAGED) != 0 || rename(SET_ASIDE, path) != 0)
+        CHECK_INT(mkdir(path, 0777), 0);
+}
+
 static void build(const struct history *history, size_t node, const char *path, place *places)
 {
     if (*places[node]) {
@@ -117,7 +139,7 @@ static void build(const struct history *history, size_t node, const char *path, 
     }
     snprintf(places[node], sizeof(place), "%s", path);
     if (journal.nodes[node].is_folder)
-        CHECK_INT(mkdir(path, 0777), 0);
+        make_folder(path);
     else
         build_file(history, node, path);
     for (size_t i = 0; i < history->count; i++) {
@@ -155,6 +177,7 @@ void disk_rewind(void)
         return;
     journal.rebuilt = true;
     journal.end = journal.start;
+    set_managed_folder_aside();
     place *places = rebuild(DISK, 0, NULL);
     for (size_t i = 0; i < journal.end.nodes; i++) {
         struct stat about;

@@ -1,10 +1,15 @@
 #include "steps.h"
 
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #define PRUNING LATER_STEPS, .before = 2, .after = 3, .act = act_save_step, .gradual = true
 
-static const struct scenario first = {STEPS, .after = 1, .act = act_save_step, .gradual = true};
+/* The two syncs of the run's identity matter only once the folder is copied or moved, and the
+ * second repeats the one that made the step's name durable. */
+#define FIRST .after = 1, .gradual = true, .spare_syncs = 3
+
+static const struct scenario first = {STEPS, FIRST, .act = act_save_step};
 CUT_POWER(the_first_step, &first)
 
 static int save_where_a_script_made_the_folder(struct trial *trial)
@@ -14,14 +19,12 @@ static int save_where_a_script_made_the_folder(struct trial *trial)
     return act_save_step(trial);
 }
 
-static const struct scenario scripted = {STEPS, .after = 1, .gradual = true,
-                                         .act = save_where_a_script_made_the_folder};
+static const struct scenario scripted = {STEPS, FIRST, .act = save_where_a_script_made_the_folder};
 CUT_POWER(the_first_step_in_a_folder_that_is_not_yet_synced, &scripted)
 
 static const struct scenario nested = {.path = "run/steps",
                                        .observe = observe_steps,
-                                       .after = 1,
-                                       .gradual = true,
+                                       FIRST,
                                        .act = save_where_a_script_made_the_folder};
 CUT_POWER(the_first_step_below_a_folder_that_is_not_yet_synced, &nested)
 
@@ -31,6 +34,23 @@ TEST(a_save_that_prunes_meets_each_failed_system_call)
     sweep_system_calls(&pruning);
 }
 CUT_POWER(a_save_that_prunes, &pruning)
+
+static void prepare_copy(struct trial *trial)
+{
+    prepare_steps(trial);
+    CHECK_INT(system("mv " DISK "/run original && cp -r original " DISK "/run"), 0);
+}
+
+/* Without the syncs of its identity, a run would still resume, though it might not prune. */
+static const struct scenario copied = {.path = "run",
+                                       .prepare = prepare_copy,
+                                       .observe = observe_steps,
+                                       .before = 2,
+                                       .after = 3,
+                                       .act = act_save_step,
+                                       .gradual = true,
+                                       .spare_syncs = 3};
+CUT_POWER(the_first_save_in_a_copy_of_a_folder, &copied)
 
 static const struct scenario linking = {PRUNING, .sample = BACKBONE,
                                         .flags = CKPT_MANAGER_LINK_UNCHANGED};

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 ckpt_manager *new_manager(const ckpt_manager_options *options)
@@ -22,9 +23,10 @@ step_list steps_in(ckpt_manager *manager)
     for (size_t i = 0, at = 0; at < sizeof list.text && i < ckpt_steps_count(steps); i++) {
         ckpt_steps_at(steps, i, &step);
         at += (size_t)snprintf(
-            list.text + at, sizeof list.text - at, "%s%" PRId64 "%s%s%s", i ? " " : "", step.number,
-            step.flags & CKPT_STEP_ABANDONED ? "a" : "", step.flags & CKPT_STEP_DAMAGED ? "d" : "",
-            step.flags & CKPT_STEP_UNREADABLE ? "u" : "");
+            list.text + at, sizeof list.text - at, "%s%" PRId64 "%s%s%s%s", i ? " " : "",
+            step.number, step.flags & CKPT_STEP_ABANDONED ? "a" : "",
+            step.flags & CKPT_STEP_DAMAGED ? "d" : "", step.flags & CKPT_STEP_UNREADABLE ? "u" : "",
+            step.flags & CKPT_STEP_OTHER_RUN ? "o" : "");
     }
     ckpt_steps_free(steps);
     return list;
@@ -77,6 +79,36 @@ void save_counter(ckpt_manager *manager, ckpt_checkpoint *state, int64_t step)
     ckpt_manager_wait_taken(manager);
     *counter_of(state) = (float)step;
     CHECK_OK(ckpt_manager_save(manager, state, step, NULL, 0));
+}
+
+void save_steps(uint32_t keep, int64_t first, int64_t last)
+{
+    ckpt_manager *manager = NEW_MANAGER(.keep_last = keep);
+    ckpt_checkpoint *state = new_counter();
+    for (int64_t step = first; step <= last; step++)
+        save_counter(manager, state, step);
+    CHECK_OK(ckpt_manager_close(manager));
+    ckpt_checkpoint_free(state);
+}
+
+bool was_silent(void)
+{
+    bool silent = true;
+    while (ckpt_take_warning(NULL, 0))
+        silent = false;
+    return silent;
+}
+
+void forget_warnings(void)
+{
+    was_silent();
+}
+
+bool was_warned(ckpt_warning_kind kind, const char *words)
+{
+    char text[1024];
+    bool found = ckpt_take_warning(text, sizeof text) == kind && strstr(text, words);
+    return was_silent() && found;
 }
 
 int64_t resumed_step(void)

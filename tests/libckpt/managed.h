@@ -11,7 +11,7 @@
 #define NEW_MANAGER(...) new_manager(&CKPT_MANAGER_OPTIONS(__VA_ARGS__))
 ckpt_manager *new_manager(const ckpt_manager_options *options);
 
-/* The steps of "run", oldest first, such as "1 2a 3d 4u" with a letter for each flag. With a
+/* The steps of "run", oldest first, such as "0o 1 2a 3d 4u" with a letter for each flag. With a
  * manager, as that sees them. */
 typedef struct step_list {
     char text[256];
@@ -30,6 +30,14 @@ bool stored_vector_is(const char *path, const char *name, size_t count, float fi
 ckpt_checkpoint *new_counter(void);
 float *counter_of(ckpt_checkpoint *state);
 void save_counter(ckpt_manager *manager, ckpt_checkpoint *state, int64_t step);
+
+/* Saves steps to "run" as a new process would. `keep` may be 0. */
+void save_steps(uint32_t keep, int64_t first, int64_t last);
+
+/* Each of these empties the queue of warnings. The second asks for exactly one. */
+void forget_warnings(void);
+bool was_warned(ckpt_warning_kind kind, const char *words);
+bool was_silent(void);
 
 /* Resumes from "run" as a new process would, and returns the step. */
 int64_t resumed_step(void);

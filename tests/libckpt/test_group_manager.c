@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 enum {
@@ -308,4 +309,19 @@ TEST(savers_that_share_a_group_take_turns)
 {
     run_job(3, use_two_savers, (ckpt_manager_options){0});
     CHECK_INT(test_count_files("*/manifest.json"), 8);
+}
+
+static int start_afresh(struct rank *self)
+{
+    ckpt_resumed resumed = CKPT_RESUMED();
+    TRY(ckpt_manager_restore_latest(self->manager, self->job.state, NULL, &resumed, NULL));
+    EXPECT(resumed.step == CKPT_NO_STEP && resumed.warning && strstr(resumed.warning, "last.ckpt"));
+    return CKPT_OK;
+}
+
+TEST(every_rank_hears_of_a_fresh_start_where_a_run_was)
+{
+    CHECK(mkdir("run", 0777) == 0);
+    test_write_file("run/last.ckpt", "x", 1);
+    run_job(3, start_afresh, (ckpt_manager_options){0});
 }

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Saves the steps from `first` to `last` with a manager of their own. */
@@ -327,7 +328,7 @@ static void leave_file(const char *folder, time_t age)
     set_age(folder, age);
 }
 
-TEST(old_leftovers_go_after_a_commit_and_never_before)
+TEST(old_leftovers_go_at_a_save_and_never_at_a_resume)
 {
     ckpt_manager_options patient = {.save = &CKPT_SAVE_OPTIONS(.leftover_seconds = 9000)};
     run_steps(patient, 1, 1, 1);
@@ -361,7 +362,7 @@ TEST(what_no_manager_saved_in_the_folder_is_resumed_but_never_pruned)
     CHECK(symlink("../other/step-5", "run/step-5") == 0);
     CHECK_INT(resumed_step(), 5);
     run_steps((ckpt_manager_options){.keep_last = 1}, 6, 8, 1);
-    CHECK_TEXT(steps_in(NULL).text, "4 5 8");
+    CHECK_TEXT(steps_in(NULL).text, "4 5o 8");
     CHECK_INT(test_count_files("run/*/manifest.json"), 6);
     ckpt_checkpoint_free(state);
 }

@@ -5,7 +5,7 @@ if(TARGET ckpt-run)
 endif()
 ckpt_pytest(python.numpy python NUMPY_ONLY
   test_trees.py test_errors.py test_interchange.py test_manager.py test_placements.py test_exit.py
-  test_api.py ${model_tests})
+  test_api.py test_manager_model.py ${model_tests})
 
 add_executable(python-peer peer.c)
 target_link_libraries(python-peer PRIVATE ckpt)

@@ -85,7 +85,7 @@ def test_a_job_that_is_started_again_and_again_ends_as_an_unbroken_one(path, bac
                 tree["history"].append(step)
                 if manager.should_save(step):
                     manager.save(step, tree)
-    assert sorted(os.listdir(path)) == ["step-10", "step-12"]
+    assert sorted(os.listdir(path)) == [".libckpt-run", "step-10", "step-12"]
     assert_same(ckpt.load(path / "step-12"), {"w": np.full(100, 78.0), "history": [*range(1, 13)]})
     with pytest.raises(ValueError, match="closed"):
         manager.save(13, tree)
@@ -104,7 +104,7 @@ def test_steps_are_kept_by_metric_listed_and_deleted(path):
     assert ckpt.metadata(manager.steps()[0].path) == {"a": "b"}
     assert manager.restore(1, 0).tree == 1
     manager.delete(3)
-    assert os.listdir(path) == ["step-1"]
+    assert sorted(os.listdir(path)) == [".libckpt-run", "step-1"]
     with pytest.raises(RuntimeError, match=r"read.only"):
         ckpt.Manager(path, read_only=True).save(5, 1)
 

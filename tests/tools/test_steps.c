@@ -1,6 +1,8 @@
 /* A manager's folder. */
 #include "shell.h"
 
+#include <stdio.h>
+
 /* Saves steps 9, 100 and 700, whose `w` holds their number, then goes back and saves step 200. */
 static void save_run(void)
 {
@@ -80,4 +82,26 @@ TEST(a_damaged_newer_step_is_passed_over_with_a_warning)
               "step 200 is passed over");
     CHECK_HAS(RUN("echo > run/step-200/manifest.json; ckpt-inspect run --stats")->err,
               "step 200 is passed over");
+}
+
+TEST(leftovers_and_steps_of_other_runs_are_shown)
+{
+    save_run();
+    RUN("mv run other");
+    save_run();
+    RUN("rm run/step-9/manifest.json other/step-9/manifest.json; mv other/step-9/* run/step-100;"
+        "rm -r run/step-700; mv other/step-700 run");
+    const char *text = RUN("ckpt-inspect run")->out;
+    CHECK_HAS(text, "kept, other run");
+    CHECK_HAS(text, "step-9: leftovers of an unfinished save");
+    CHECK_HAS(text, "step-100: leftovers of an unfinished save");
+    json_t *report = run_json("ckpt-inspect run --json", 0);
+    CHECK_TEXT(json_at(report, "steps/0/other_run"), "true");
+    CHECK_TEXT(json_at(report, "steps/1/other_run"), "false");
+    CHECK_TEXT(json_at(report, "leftovers/1/files"), "1");
+    char bytes[32];
+    snprintf(bytes, sizeof bytes, "%s\n", json_at(report, "leftovers/1/bytes"));
+    CHECK_TEXT(RUN("cat run/step-9/* | wc -c")->out, bytes);
+    CHECK_HAS(REFUSES("rm run/*/manifest.json; ckpt-inspect run", 1, "only the leftovers")->out,
+              "step-200: leftovers");
 }

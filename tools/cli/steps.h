@@ -3,6 +3,14 @@
 
 #include <ckpt/steps.h>
 
+/* The files in a step's folder that saves made and that no manifest names. */
+typedef struct step_leftovers {
+    const char *path;
+    uint64_t files, bytes;
+} step_leftovers;
+
+step_leftovers leftovers_in(const char *path);
+
 /* The steps in `path`, or NULL if it is no manager's folder. The caller frees them. */
 ckpt_steps *steps_in(const char *path);
 

@@ -17,9 +17,49 @@ struct run {
     const ckpt_steps *steps;
     size_t count;
     int64_t latest;
-    damage_list *damage; /* of each step */
-    text_list metrics;   /* the names that any step has */
+    damage_list *damage;  /* of each step */
+    text_list metrics;    /* the names that any step has */
+    step_leftovers *left; /* one for each folder that has any */
+    size_t left_count;
 };
+
+static void find_leftovers(struct run *run)
+{
+    size_t folders = run->count;
+    while (ckpt_steps_unfinished(run->steps, folders - run->count))
+        folders++;
+    run->left = allocate(folders, sizeof *run->left);
+    for (size_t at = 0; at < folders; at++) {
+        step_leftovers found =
+            leftovers_in(at < run->count ? step_at(run->steps, at).path
+                                         : ckpt_steps_unfinished(run->steps, at - run->count));
+        if (found.files > 0)
+            run->left[run->left_count++] = found;
+    }
+}
+
+static void put_leftovers(const struct run *run)
+{
+    report_open_array("leftovers", false);
+    for (size_t i = 0; i < run->left_count; i++) {
+        json_t *object = json_object();
+        set_member(object, "path", text_json(run->left[i].path));
+        set_member(object, "files", unsigned_json(run->left[i].files));
+        set_member(object, "bytes", unsigned_json(run->left[i].bytes));
+        report_put(NULL, object);
+    }
+    report_close();
+}
+
+static void print_leftovers(const struct run *run)
+{
+    for (size_t i = 0; i < run->left_count; i++) {
+        print_styled(STYLE_NOTICE, "%s: leftovers of an unfinished save, %s in %s",
+                     strrchr(run->left[i].path, '/') + 1, size_text(run->left[i].bytes).text,
+                     counted(run->left[i].files, "file").text);
+        putchar('\n');
+    }
+}
 
 static void examine(struct run *run, size_t at)
 {
@@ -79,6 +119,7 @@ static void put_step(const struct run *run, size_t at)
     set_member(object, "step", json_integer(step.number));
     set_member(object, "path", text_json(step.path));
     set_member(object, "status", text_json(status_of(run, at).word));
+    set_member(object, "other_run", json_boolean(step.flags & CKPT_STEP_OTHER_RUN));
     set_member(object, "time",
                step.time_ms ? text_json(time_text(step.time_ms, false).text) : json_null());
     set_member(object, "stored_bytes", unsigned_json(step.stored_bytes));
@@ -95,6 +136,7 @@ static void put_steps(const struct run *run, bool whole)
     for (size_t at = 0; at < run->count; at++)
         put_step(run, at);
     report_close();
+    put_leftovers(run);
     if (run->asked->verify)
         report_put("ok", json_boolean(whole));
 }
@@ -105,7 +147,8 @@ static void add_step(table *rows, const struct run *run, size_t at)
     struct status status = status_of(run, at);
     table_add(rows, step.number == run->latest ? STYLE_STRONG : STYLE_PLAIN, "%" PRId64,
               step.number);
-    table_add(rows, status.look, "%s", status.word);
+    table_add(rows, status.look, "%s%s", status.word,
+              step.flags & CKPT_STEP_OTHER_RUN ? ", other run" : "");
     table_add(rows, STYLE_PLAIN, "%s", time_text(step.time_ms, true).text);
     table_add(rows, STYLE_PLAIN, "%s",
               step.variable_count ? count_text(step.variable_count).text : "");
@@ -135,10 +178,12 @@ static void print_steps(const struct run *run, bool whole)
     table_end_row(&rows);
     for (size_t at = 0; at < run->count; at++)
         add_step(&rows, run, at);
-    table_print(&rows);
+    if (run->count > 0)
+        table_print(&rows);
     free(alignment);
     for (size_t at = 0; at < run->count; at++)
         print_damage(&run->damage[at]);
+    print_leftovers(run);
     print_styled(STYLE_STRONG, "%s in %s", counted(run->count, "step").text, run->asked->path);
     puts(run->asked->verify && whole ? "; every checksum matches" : "");
 }
@@ -154,7 +199,11 @@ bool report_steps(const request *asked, const ckpt_steps *steps)
         if (run.damage[at].count > 0 && damaged++ == 0)
             example = run.damage[at].items->message;
     }
-    (asked->json ? put_steps : print_steps)(&run, damaged == 0);
+    find_leftovers(&run);
+    bool whole = damaged == 0 && run.count > 0;
+    (asked->json ? put_steps : print_steps)(&run, whole);
+    if (run.count == 0)
+        complain("%s has no step, only the leftovers of unfinished saves", asked->path);
     if (damaged > 0)
         complain("%s of %s cannot be restored: %s", counted(damaged, "step").text, asked->path,
                  example);
@@ -162,5 +211,6 @@ bool report_steps(const request *asked, const ckpt_steps *steps)
         clear_damage(&run.damage[at]);
     free(run.damage);
     free(run.metrics.items);
-    return damaged == 0;
+    free(run.left);
+    return whole;
 }

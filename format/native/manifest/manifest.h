@@ -21,8 +21,10 @@ typedef struct ckpt__seal {
 typedef struct ckpt__step_record {
     bool present;
     int64_t number;
-    int64_t sequence; /* orders the commits in a manager's folder */
-    int64_t time_ms;  /* since 1970 */
+    int64_t sequence;  /* orders the commits in a manager's folder */
+    int64_t time_ms;   /* since 1970 */
+    char run[33];      /* the name of its run; empty if it has none */
+    int64_t inherited; /* the last sequence number of that run's steps that have no name */
     ckpt__dictionary metrics;
 } ckpt__step_record;
 

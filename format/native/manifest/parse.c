@@ -128,6 +128,17 @@ static int refuse_feature(struct parser *parser, ckpt__json element)
                       ckpt_version(), feature);
 }
 
+static int parse_run(struct parser *parser, const ckpt__json_keys *object, ckpt__step_record *step)
+{
+    ckpt__hash name;
+    if (!ckpt__json_get(object, "run"))
+        return CKPT_OK;
+    CKPT_TRY(get_hash(parser, object, "run", &name));
+    memcpy(step->run, ckpt__hash_text(name).text, sizeof step->run);
+    return ckpt__json_get(object, "inherited") ? get_integer(object, "inherited", &step->inherited)
+                                               : CKPT_OK;
+}
+
 static int parse_step(struct parser *parser, ckpt__json value)
 {
     ckpt__step_record *step = &parser->manifest->step;
@@ -137,6 +148,7 @@ static int parse_step(struct parser *parser, ckpt__json value)
     CKPT_TRY(get_integer(&object, "number", &step->number));
     CKPT_TRY(get_integer(&object, "sequence", &step->sequence));
     CKPT_TRY(get_integer(&object, "time_ms", &step->time_ms));
+    CKPT_TRY(parse_run(parser, &object, step));
     return get_dictionary(parser, &object, "metrics", &step->metrics);
 }
 

@@ -77,6 +77,10 @@ static void put_step(ckpt__buffer *out, const char *before, const ckpt__step_rec
     put_integer(out, "{\"number\":", step->number);
     put_integer(out, ",\"sequence\":", step->sequence);
     put_integer(out, ",\"time_ms\":", step->time_ms);
+    if (*step->run)
+        ckpt__put_format(out, ",\"run\":\"%s\"", step->run);
+    if (step->inherited)
+        put_integer(out, ",\"inherited\":", step->inherited);
     put_dictionary(out, ",\"metrics\":", &step->metrics);
     put_raw(out, "}");
 }

@@ -31,7 +31,7 @@ typedef struct ckpt_manager_options {
     uint32_t flags;
 
     /* A step stays if any of these rules keeps it, and the latest always does. With no rule set,
-     * all stay. */
+     * all stay. A rule that cannot apply gives a warning. */
     uint32_t keep_last;      /* the last N that were committed */
     int64_t keep_every;      /* those whose number is a multiple of this */
     double keep_hours;       /* the first, and each that is this long after the last one so kept */
@@ -68,13 +68,16 @@ typedef struct ckpt_resumed {
     int64_t step;        /* CKPT_NO_STEP if the folder has none, and nothing was restored */
     const char *path;    /* of that step, or NULL */
     uint64_t skipped;    /* damaged steps that were passed over */
-    const char *warning; /* names them and their damage, for the log; NULL if there were none */
+    const char *warning; /* for the log: names them and their damage, or the signs of an earlier
+                            run in a folder without steps; otherwise NULL */
 } ckpt_resumed;
 
 #define CKPT_RESUMED() CKPT_SIZED(ckpt_resumed, )
 
 /* Collective. Restores the latest step, as ckpt_checkpoint_restore() does. A folder without steps
- * is no error: the variables keep their initial values. `resumed` and `report` may be NULL, and
+ * is no error: the variables keep their initial values. If a run seems to have been there, or if a
+ * higher step is a broken link or new from another run, every rank gets a warning. `resumed` and
+ * `report` may be NULL, and
  * `*report` is NULL where there is none.
  *
  * If any rank finds the step damaged, all fall back to an older one. It is CKPT_ERR_DAMAGED if no
@@ -120,7 +123,8 @@ CKPT_API void ckpt_manager_request_save(ckpt_manager *manager);
 
 /* Collective. Saves a step with rank 0's metrics, makes it the latest, and then prunes. It is
  * CKPT_ERR_EXISTS if the step is there, unless that is damaged or abandoned, or the save options
- * say CKPT_SAVE_OVERWRITE. If only the pruning fails, the message says so.
+ * say CKPT_SAVE_OVERWRITE. A step of another run is replaced only with that flag, and a symbolic
+ * link never. If only the pruning fails, the message says so.
  *
  * In the background, the rules of ckpt_saver_start() hold: if the last save failed, this returns
  * its error and starts nothing. */
@@ -137,7 +141,8 @@ CKPT_API int ckpt_manager_stats(const ckpt_manager *manager, ckpt_save_stats *ou
 /* As ckpt_steps_list(), on this rank alone and without waiting for a save. */
 CKPT_API int ckpt_manager_steps(ckpt_manager *manager, ckpt_steps **out);
 
-/* Collective. CKPT_ERR_STATE if pending values still refer to the step. */
+/* Collective. CKPT_ERR_STATE if pending values still refer to the step. A step that is a symbolic
+ * link is refused. */
 CKPT_API int ckpt_manager_delete(ckpt_manager *manager, int64_t step);
 
 CKPT_END_DECLS

@@ -24,10 +24,12 @@ typedef enum ckpt_goal {
 } ckpt_goal;
 
 enum {
-    CKPT_STEP_ABANDONED = 1 << 0, /* the run went back to a lower step after this was saved */
-    CKPT_STEP_DAMAGED = 1 << 1,   /* its manifest is invalid, or a file is missing or short; a
-                                     manager adds the damage that its restores have met */
-    CKPT_STEP_UNREADABLE = 1 << 2 /* an I/O error, a refused permission or a newer version */
+    CKPT_STEP_ABANDONED = 1 << 0,  /* the run went back to a lower step after this was saved */
+    CKPT_STEP_DAMAGED = 1 << 1,    /* its manifest is invalid, or a file is missing or short; a
+                                      manager adds the damage that its restores have met */
+    CKPT_STEP_UNREADABLE = 1 << 2, /* an I/O error, a refused permission or a newer version */
+    CKPT_STEP_OTHER_RUN = 1 << 3 /* it was copied, moved or linked in from another run, or renamed;
+                                    it is never pruned, and ranks below the run's own steps */
 };
 
 /* Where the manifest cannot be read, only `number`, `path`, `flags` and `problem` are set. */
@@ -48,8 +50,8 @@ typedef struct ckpt_step_info {
 
 #define CKPT_STEP_INFO() CKPT_SIZED(ckpt_step_info, )
 
-/* A folder's steps at one moment, oldest commit first, and then any whose manifests cannot be read.
- * Its strings last as long as it does. */
+/* A folder's steps at one moment: any of other runs, then the run's own, oldest commit first, and
+ * then any whose manifests cannot be read. Its strings last as long as it does. */
 typedef struct ckpt_steps ckpt_steps;
 
 /* Reads the manifests and the sizes of files, and no tensor data. Unfinished saves are not steps. A
@@ -61,11 +63,16 @@ CKPT_API void ckpt_steps_free(ckpt_steps *steps);
 CKPT_API size_t ckpt_steps_count(const ckpt_steps *steps);
 CKPT_API int ckpt_steps_at(const ckpt_steps *steps, size_t index, ckpt_step_info *out);
 
+/* The paths of the saves that are unfinished, because they were killed or are still running; NULL
+ * past the last. ckpt_leftovers_measure() says how much each holds. */
+CKPT_API const char *ckpt_steps_unfinished(const ckpt_steps *steps, size_t index);
+
 /* The number of the step that a restore would try first, or CKPT_NO_STEP. */
 CKPT_API int64_t ckpt_steps_latest(const ckpt_steps *steps);
 
 /* Of the steps that have no flag, the one with the best value of a metric, or CKPT_NO_STEP. NaN is
- * never the best, and the later of two equal steps is. */
+ * never the best, and the later of two equal steps is. The steps of other runs count only if none
+ * of the run's own has the metric. */
 CKPT_API int64_t ckpt_steps_best(const ckpt_steps *steps, const char *metric, ckpt_goal goal);
 
 CKPT_END_DECLS

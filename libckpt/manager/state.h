@@ -3,6 +3,7 @@
 #pragma once
 
 #include "libckpt/background/saver.h"
+#include "libckpt/manager/advice.h"
 #include "libckpt/manager/pins.h"
 #include "libckpt/manager/steps.h"
 
@@ -44,6 +45,8 @@ typedef struct ckpt__save_in_progress {
     ckpt__mark mark_before;
     ckpt__buffer pinned; /* as of its start */
     bool held_back;      /* its pruning spared a step for pending values */
+    ckpt__pruning_facts facts;
+    size_t made; /* on rank 0: the folders that it made, up to the manager's */
 } ckpt__save_in_progress;
 
 struct ckpt_manager {
@@ -55,26 +58,18 @@ struct ckpt_manager {
     ckpt__pins pins;
     ckpt__history history;
     ckpt__schedule schedule;
+    ckpt__advice advice;
     ckpt__save_in_progress saving;
     ckpt_steps *listing; /* rank 0's last, which spares it reading every manifest again */
     bool anchored;       /* the folders above its own have been synced */
 
     char *resumed_path;
-    ckpt__buffer resumed_message; /* holds the warning */
+    ckpt__buffer resumed_message; /* holds the warnings */
 };
 
 /* Brings `listing` up to date, with what the history adds. See ckpt__steps_read() for `afresh`. */
 int ckpt__manager_survey(ckpt_manager *manager, int64_t afresh);
 
 int ckpt__manager_check_step(int64_t step);
-
-/* Collective. Checks that the ranks mean the same step, and gives each the union of their `bits`.
- */
-int ckpt__manager_poll(const ckpt_manager *manager, int64_t step, uint32_t *bits);
-
 int ckpt__manager_check_writable(const ckpt_manager *manager);
 int ckpt__manager_check_group(const ckpt_manager *manager, const ckpt_checkpoint *checkpoint);
-
-/* Collective, after the durable commit of the step in `saving`. Deletes what no rule keeps, and old
- * leftovers. Consumes its `pinned`, and sets its `held_back`. */
-int ckpt__manager_prune(ckpt_manager *manager, ckpt_group *group);

@@ -1,0 +1,191 @@
+#include "libckpt/manager/examine.h"
+
+#include "format/native/file_names.h"
+#include "format/native/native.h"
+#include "format/storage/file.h"
+#include "libckpt/manager/metrics.h"
+#include "libckpt/manager/order.h"
+
+struct look {
+    ckpt__candidate *candidate;
+    ckpt__listed *step;
+    const char *manifest;
+    bool had_manifest;
+    ckpt__listing files;
+    ckpt__source *source;
+};
+
+int ckpt__listed_copy_details(ckpt__arena *arena, ckpt__listed *step)
+{
+    ckpt_metric *metrics;
+    CKPT_TRY(CKPT_ARENA_ALLOC(arena, metrics, step->info.metric_count));
+    for (size_t i = 0; i < step->info.metric_count; i++) {
+        metrics[i].value = step->info.metrics[i].value;
+        CKPT_TRY(ckpt__arena_text(arena, step->info.metrics[i].name, &metrics[i].name));
+    }
+    step->info.metrics = metrics;
+    CKPT_TRY(ckpt__arena_text(arena, step->info.problem, &step->info.problem));
+    return ckpt__arena_text(arena, step->abandons, &step->abandons);
+}
+
+static int check_file(struct look *look, const char *path, uint64_t size)
+{
+    ckpt__save_id id;
+    ckpt__facts facts;
+    const char *name = ckpt__path_name(path);
+    if (!ckpt__is_save_file(name, &id) || strcmp(id.text, look->step->id.text) != 0)
+        look->step->id = (ckpt__save_id){0};
+    if (ckpt__listing_examine(&look->files, name, &facts) == CKPT_OK &&
+        facts.kind == CKPT__IS_FILE && facts.size == size)
+        return CKPT_OK;
+    return ckpt__path_expect_size(path, size);
+}
+
+static int check_files(struct look *look, const ckpt__catalog *catalog)
+{
+    if (catalog->files.count > 0)
+        ckpt__is_save_file(catalog->files.items->name, &look->step->id);
+    for (size_t i = 0; i < catalog->files.count; i++)
+        CKPT_TRY(check_file(look, catalog->files.items[i].path, catalog->files.items[i].size));
+    for (size_t i = 0; i < catalog->attachments.count; i++)
+        CKPT_TRY(check_file(look, catalog->attachments.items[i].path,
+                            catalog->attachments.items[i].size));
+    return CKPT_OK;
+}
+
+static bool has_other_saves(const struct look *look)
+{
+    ckpt__save_id id;
+    for (size_t i = 0; i < look->files.names.count; i++)
+        if (ckpt__is_save_file(look->files.names.items[i], &id) &&
+            strcmp(id.text, look->step->id.text) != 0)
+            return true;
+    return false;
+}
+
+static void take_record(const ckpt__step_record *record, ckpt__listed *step)
+{
+    step->unplaced = false;
+    step->managed = record->present;
+    step->renamed = record->number != step->info.number;
+    step->inherited = record->inherited;
+    memcpy(step->run.text, record->run, sizeof step->run.text);
+    step->info.sequence = record->sequence;
+    step->info.time_ms = record->time_ms;
+}
+
+static int describe(struct look *look)
+{
+    ckpt__listed *step = look->step;
+    ckpt__arena *arena = &look->candidate->arena;
+    const ckpt__catalog *catalog = &look->source->catalog;
+    const ckpt__step_record *record = &ckpt__native_manifest(look->source)->step;
+    ckpt_metric *metrics;
+    CKPT_TRY(ckpt__metrics_parse(&record->metrics, arena, &metrics));
+    take_record(record, step);
+    step->abandons = ckpt__dictionary_get(&catalog->annotations, CKPT__ABANDONED_KEY);
+    step->info.metrics = metrics;
+    step->info.metric_count = record->metrics.pairs.count;
+    step->info.variable_count = catalog->entries.count;
+    step->info.stored_bytes = step->manifest.size;
+    for (size_t i = 0; i < catalog->files.count; i++)
+        step->info.stored_bytes += catalog->files.items[i].size;
+    for (size_t i = 0; i < catalog->attachments.count; i++)
+        step->info.stored_bytes += catalog->attachments.items[i].size;
+    CKPT_TRY(ckpt__listed_copy_details(arena, step));
+    CKPT_TRY(check_files(look, catalog));
+    step->littered = has_other_saves(look);
+    return CKPT_OK;
+}
+
+/* A step that is a link, or that has become one, is read anew each time. */
+static bool reuse_known(struct look *look)
+{
+    const ckpt__listed *known = look->candidate->known;
+    const char *path = look->step->info.path;
+    ckpt__facts now;
+    if (!known || known->linked || look->step->linked ||
+        ckpt__examine_name(look->manifest, &now) != CKPT_OK ||
+        !ckpt__is_unchanged(&known->manifest, &now))
+        return false;
+    *look->step = *known;
+    look->step->info.path = path;
+    look->step->info.flags = 0;
+    return true;
+}
+
+/* On an object store, the one listing gives the facts of all the step's files. */
+static int read_step(struct look *look, const ckpt__listing *folder)
+{
+    ckpt__listed *step = look->step;
+    ckpt__facts facts;
+    CKPT_TRY(ckpt__listing_examine(folder, look->candidate->name, &facts));
+    step->linked = facts.kind == CKPT__IS_LINK;
+    if (reuse_known(look))
+        return CKPT_OK;
+    CKPT_TRY(ckpt__folder_list(step->info.path, &look->files));
+    look->candidate->found = look->files.names.count ? CKPT__FOUND_NOTHING : CKPT__FOUND_EMPTY;
+    CKPT_TRY(ckpt__listing_examine(&look->files, CKPT__MANIFEST_NAME, &step->manifest));
+    if (step->manifest.kind == CKPT__IS_LINK) {
+        step->linked = true;
+        CKPT_TRY(ckpt__examine(look->manifest, &step->manifest));
+    }
+    look->had_manifest = true;
+    CKPT_TRY(ckpt__native_open(step->info.path, &look->source));
+    return describe(look);
+}
+
+static int note_problem(ckpt__arena *arena, ckpt__listed *step, int status)
+{
+    bool damaged =
+        status == CKPT_ERR_DAMAGED || status == CKPT_ERR_LIMIT || status == CKPT_ERR_FORMAT;
+    if (step->unplaced)
+        step->managed = status != CKPT_ERR_FORMAT;
+    step->info.flags = damaged ? CKPT_STEP_DAMAGED : CKPT_STEP_UNREADABLE;
+    step->status = damaged ? CKPT_ERR_DAMAGED : status;
+    step->system = ckpt_last_errno();
+    return ckpt__arena_text(arena, ckpt_last_error(), &step->info.problem);
+}
+
+static int conclude(struct look *look, int status)
+{
+    ckpt__candidate *candidate = look->candidate;
+    if (status == CKPT_ERR_MEMORY || status == CKPT_ERR_CANCELLED)
+        return status;
+    if (status != CKPT_ERR_NOT_FOUND) {
+        candidate->found = CKPT__FOUND_STEP;
+        return status == CKPT_OK ? CKPT_OK : note_problem(&candidate->arena, look->step, status);
+    }
+    if (look->step->linked)
+        candidate->found = CKPT__FOUND_BROKEN_LINK;
+    else if (has_other_saves(look))
+        candidate->found = CKPT__FOUND_ORPHANS;
+    return CKPT_OK;
+}
+
+/* Files also go missing when a step is deleted or replaced under the reader. */
+static bool was_overtaken(const struct look *look, int status)
+{
+    return look->had_manifest && (status == CKPT_ERR_DAMAGED || status == CKPT_ERR_NOT_FOUND) &&
+           ckpt__has_changed(look->manifest, &look->step->manifest);
+}
+
+int ckpt__examine_candidate(const ckpt__listing *folder, ckpt__candidate *candidate)
+{
+    const ckpt_step_info named = candidate->step.info;
+    const char *manifest;
+    int status = CKPT_OK;
+    CKPT_TRY(ckpt__arena_join(&candidate->arena, named.path, "/" CKPT__MANIFEST_NAME, &manifest));
+    for (bool again = true; again;) {
+        struct look look = {.candidate = candidate, .step = &candidate->step, .manifest = manifest};
+        candidate->step = (ckpt__listed){.info = named, .unplaced = true};
+        candidate->found = CKPT__FOUND_NOTHING;
+        status = read_step(&look, folder);
+        again = was_overtaken(&look, status);
+        if (!again)
+            status = conclude(&look, status);
+        ckpt__listing_clear(&look.files);
+        ckpt__source_release(look.source);
+    }
+    return status;
+}
