@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.21)
-project(ckpt VERSION 1.0.0 LANGUAGES C DESCRIPTION "Checkpoints for training jobs on many devices")
+project(ckpt VERSION 1.0.0 LANGUAGES NONE
+  DESCRIPTION "Checkpoints for training jobs on many devices")
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -13,6 +14,8 @@ option(CKPT_BUILD_TOOLS "Build the commands, examples and benchmarks" ${PROJECT_
 option(CKPT_INSTALL "Install libckpt with `cmake --install`" ${PROJECT_IS_TOP_LEVEL})
 option(CKPT_WERROR "Treat compiler warnings as errors" OFF)
 set(CKPT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+
+include(tools/cmake/dependencies.cmake)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
@@ -32,8 +35,6 @@ if(CKPT_SANITIZE)
 endif()
 
 include(GNUInstallDirs)
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
 
 set(CKPT_PUBLIC_INCLUDES ${PROJECT_SOURCE_DIR}/variables/base/include
     ${PROJECT_SOURCE_DIR}/variables/include ${PROJECT_SOURCE_DIR}/libckpt/include)
@@ -44,13 +45,13 @@ add_subdirectory(variables)
 add_subdirectory(format)
 add_subdirectory(libckpt)
 
-if(SKBUILD)
-  add_subdirectory(python)
-endif()
-
 if(CKPT_BUILD_TOOLS)
   add_subdirectory(tools)
   add_subdirectory(examples)
+endif()
+
+if(SKBUILD)
+  add_subdirectory(python)
 endif()
 
 if(CKPT_INSTALL)

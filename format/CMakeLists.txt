@@ -1,8 +1,3 @@
-find_package(HDF5 1.10.5 REQUIRED COMPONENTS C)
-pkg_check_modules(CKPT_ZSTD REQUIRED libzstd>=1.4)
-pkg_check_modules(CKPT_JANSSON REQUIRED jansson>=2.11)
-pkg_check_modules(CKPT_XXHASH REQUIRED libxxhash>=0.8)
-
 # A shared HDF5 brings the other libraries that its compiler wrapper lists.
 set(CKPT_HDF5_INCLUDE_DIRS ${HDF5_C_INCLUDE_DIRS})
 set(CKPT_HDF5_LINK_LIBRARIES ${HDF5_C_LIBRARIES})

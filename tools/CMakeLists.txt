@@ -1,5 +1,3 @@
-pkg_check_modules(CKPT_JANSSON REQUIRED jansson>=2.11)
-
 # What the commands share. Like them, it sees only the library's public headers.
 file(GLOB sources CONFIGURE_DEPENDS cli/*.c)
 add_library(ckpt_cli STATIC ${sources})

@@ -21,6 +21,7 @@ function(add_script name)
     RESOURCE_LOCK install_manifest)
 endfunction()
 
+add_script(missing)
 add_script(subproject ${PARTS})
 if(NOT CKPT_INSTALL OR NOT CKPT_BUILD_TOOLS OR IS_ABSOLUTE ${CMAKE_INSTALL_LIBDIR})
   return()
