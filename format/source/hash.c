@@ -2,10 +2,18 @@
 
 #include "base/error.h"
 
-#ifdef CKPT_HAVE_XXH_DISPATCH
+#if defined CKPT_HAVE_XXH_DISPATCH
 #include <xxh_x86dispatch.h>
+#elif defined CKPT_XXH_AVX2
+#include "format/source/hash_avx2.h"
 #else
 #include <xxhash.h>
+#endif
+
+#ifdef CKPT_XXH_AVX2
+#define FASTEST(plain, avx2) (__builtin_cpu_supports("avx2") ? (avx2) : (plain))
+#else
+#define FASTEST(plain, avx2) plain
 #endif
 
 static const char digits[] = "0123456789abcdef";
@@ -21,12 +29,12 @@ static ckpt__hash canonical(XXH128_hash_t hash)
 
 ckpt__hash ckpt__hash_of(const void *bytes, size_t size)
 {
-    return canonical(XXH3_128bits(bytes, size));
+    return canonical(FASTEST(XXH3_128bits, ckpt__xxh128_avx2)(bytes, size));
 }
 
 uint64_t ckpt__hash64_of(const void *bytes, size_t size)
 {
-    return XXH3_64bits(bytes, size);
+    return FASTEST(XXH3_64bits, ckpt__xxh64_avx2)(bytes, size);
 }
 
 ckpt__hash_string ckpt__hash_text(ckpt__hash hash)
@@ -63,7 +71,7 @@ int ckpt__hasher_new(ckpt__hasher **out)
 void ckpt__hasher_add(ckpt__hasher *hasher, const void *bytes, size_t size)
 {
     if (size > 0)
-        XXH3_128bits_update((XXH3_state_t *)hasher, bytes, size);
+        FASTEST(XXH3_128bits_update, ckpt__xxh128_add_avx2)((XXH3_state_t *)hasher, bytes, size);
 }
 
 ckpt__hash ckpt__hasher_finish(ckpt__hasher *hasher)
