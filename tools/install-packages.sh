@@ -11,6 +11,7 @@ declare -A sets=(
     [test]="python3-venv git file"
     [lint]="clang-format clang-tidy mandoc shellcheck"
     [bench]="fio python3-dev"
+    [chroot]="debootstrap"
     [clang]="clang"
     [arm]="gcc-aarch64-linux-gnu qemu-user"
 )

@@ -14,6 +14,7 @@ from ckpt._ffi._errors import (
 )
 from ckpt._ffi._marks import Mean, PerReplica, Shard, Sum
 from ckpt._ffi._native import version as __version__
+from ckpt._folders import get_include, get_library_dir
 from ckpt._load import load, metadata
 from ckpt._manager import Manager
 from ckpt._model import Function, Model, load_model
@@ -44,6 +45,8 @@ __all__ = [
     "Step",
     "Sum",
     "__version__",
+    "get_include",
+    "get_library_dir",
     "load",
     "load_model",
     "metadata",

@@ -16,7 +16,10 @@ DONE_BY = {
     ("install.md", "pkg-config --cflags"): "tests/install/test_prefix.sh",
     ("install.md", "find_package(ckpt"): "tests/install/consumer/CMakeLists.txt",
     ("install.md", "FetchContent_Declare"): "tests/install/parent/CMakeLists.txt",
-    ("python.md", "pip install ."): "tests/python/test_wheel.py",
+    ("install.md", "pip install libckpt-"): "tests/python/test_wheel.py",
+    ("install.md", "ckpt.get_include()"): "tests/python/test_wheel.py",
+    ("install.md", "conda create"): "tools/wheel.sh",
+    ("install.md", "pip install ."): "tools/wheel.sh",
     ("tutorial-python.md", "torchrun"): "tests/python/test_manual.py",
 }
 

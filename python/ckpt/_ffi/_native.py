@@ -18,7 +18,7 @@ Out = POINTER(c_void_p)
 _H = TypeVar("_H", bound="Handle")
 
 
-def _locate(name: str) -> str:
+def locate(name: str) -> str:
     file = f"lib{name}.so"
     chosen = os.environ.get("CKPT_LIBRARY_DIR")
     folders = [chosen] if chosen else list(sys.modules[__name__.partition(".")[0]].__path__)
@@ -35,7 +35,7 @@ class Library:
     """A shared library that is installed with the package. ImportError if it is not."""
 
     def __init__(self, name: str) -> None:
-        path = _locate(name)
+        path = locate(name)
         self._slow, self._quick = ctypes.CDLL(path), ctypes.PyDLL(path)
 
     def quick(self, name: str, *arguments: Any, result: Any = c_int) -> Callable[..., Any]:
