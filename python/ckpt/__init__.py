@@ -21,6 +21,7 @@ from ckpt._model import Function, Model, load_model
 from ckpt._restore import Report, restore
 from ckpt._save import Stats, save
 from ckpt._steps import Step
+from ckpt._trees._classes import register
 
 __all__ = [
     "LOCAL",
@@ -50,6 +51,7 @@ __all__ = [
     "load",
     "load_model",
     "metadata",
+    "register",
     "restore",
     "save",
     "save_async",

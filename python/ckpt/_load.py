@@ -19,7 +19,8 @@ from ckpt._ffi._reader import Entry, Reader
 from ckpt._ffi._warnings import reported
 from ckpt._frameworks import _registry
 from ckpt._trees._build import Builder, Getter
-from ckpt._trees._structure import Node, Stored
+from ckpt._trees._outline import Node
+from ckpt._trees._structure import Stored
 from ckpt._trees._values import TAGS
 
 
@@ -27,7 +28,7 @@ class _Mapper(Builder):
     """Maps the arrays that lie whole and uncompressed in a file, and reads the others."""
 
     def __init__(self, stored: Stored, checkpoint: Checkpoint, framework: str | None) -> None:
-        super().__init__(stored, checkpoint, False, framework)
+        super().__init__(stored, checkpoint, framework)
         self._reader, self._batches = stored.reader, False
         self._files: dict[tuple[bytes, int], mapping.mmap] = {}
         self.unmapped: list[str] = []
@@ -123,7 +124,7 @@ def load(
     with _exit.delayed(), Reader(path) as reader, Checkpoint() as checkpoint:
         stored = Stored(reader)
         mapper = _Mapper(stored, checkpoint, framework) if mmap else None
-        builder = mapper or Builder(stored, checkpoint, False, framework)
+        builder = mapper or Builder(stored, checkpoint, framework)
         get = (
             builder.build(stored.root, (), PLAIN)
             if only is None
@@ -138,8 +139,14 @@ def load(
                 f"{reader.path}: these were read, as they are compressed, split or unaligned and "
                 f"cannot be mapped: {some(mapper.unmapped)}"
             )
-        _restore.warn(messages)
-        return get()
+        tree = get()
+        if only is None and (hidden := [n for n, tag in stored.shadowed.items() if tag != "none"]):
+            messages.append(
+                f"{reader.path}: these are left out, as other ranks saved a container in their "
+                f"place: {some(hidden)}"
+            )
+        _restore.warn(messages + builder.warnings())
+        return tree
 
 
 @reported

@@ -12,23 +12,26 @@ from ckpt._ffi import _abi, _exit
 from ckpt._ffi._calls import Progress, Watcher
 from ckpt._ffi._checkpoint import Checkpoint
 from ckpt._ffi._errors import RestoreWarning, some
-from ckpt._ffi._native import Handle, Out, Path, check, failure, lib
+from ckpt._ffi._native import Handle, Path, check, failure, lib
 from ckpt._ffi._reader import Reader
+from ckpt._ffi._restoring import restore_from
 from ckpt._ffi._warnings import reported
-from ckpt._trees._match import Plan
+from ckpt._trees._objects import Plan
 from ckpt._trees._states import Survey
 from ckpt._trees._structure import Stored
 
 Remap = str | Sequence[int] | None
 
-_Options = POINTER(_abi.RestoreOptions)
-restore_from = lib.slow("ckpt_checkpoint_restore_from", c_void_p, c_void_p, _Options, Out)
 _free = lib.slow("ckpt_restore_free", c_void_p, result=None)
 _names = lib.quick(
     "ckpt_restore_names", c_void_p, c_int, POINTER(POINTER(c_char_p)), POINTER(c_size_t)
 )
 _bytes_read = lib.quick("ckpt_restore_bytes_read", c_void_p, result=c_uint64)
 
+_OTHER_RANKS = (
+    ". Each rank saved its own, and the ranks are now others. If this is a data loader's position, "
+    "samples may repeat or be skipped"
+)
 _REMAPS = {None: _abi.REMAP_DEFAULT, "first": _abi.REMAP_FIRST, "cycle": _abi.REMAP_CYCLE}
 
 
@@ -105,9 +108,10 @@ class Findings(Handle):
             step=step,
         )
 
-    def warnings(self) -> list[str]:
+    def warnings(self, resuming: bool = False) -> list[str]:
+        advice = _OTHER_RANKS if resuming else ""
         return [
-            f"{text}: {some(names)}"
+            f"{text}: {some(names)}{advice}"
             for finding, text in (
                 (_abi.UNCONSUMED_COMPONENTS, "these stored components were left out"),
                 (_abi.UNMATCHED_COMPONENTS, "nothing is stored for these, which keep their values"),
@@ -169,6 +173,6 @@ def restore(
         with reader, ranks.together(last=True):
             findings = fill(checkpoint, reader, options, watcher, ranks)
             report = findings.report(plan.finish())
-            messages = reader.warnings() + plan.warnings() + findings.warnings()
+            messages = reader.warnings() + plan.warnings() + findings.warnings(resuming=True)
     warn(messages)
     return report

@@ -10,8 +10,9 @@ from ckpt._ffi._checkpoint import Checkpoint
 from ckpt._ffi._errors import DamagedError
 from ckpt._ffi._native import Handle, Out, fail, lib
 from ckpt._ffi._reader import Reader
-from ckpt._restore import Findings, Report, restore_from
-from ckpt._trees._match import Plan
+from ckpt._ffi._restoring import restore_from
+from ckpt._restore import Findings, Report
+from ckpt._trees._objects import Plan
 from ckpt._trees._states import Survey
 from ckpt._trees._structure import Stored
 
@@ -64,4 +65,9 @@ class Resumption:
                 return None, []
             report = findings.report(plan.finish(), resumed.step)
         skipped = [resumed.warning.decode(errors="backslashreplace")] if resumed.warning else []
-        return report, [*skipped, *self._messages, *plan.warnings(), *findings.warnings()]
+        return report, [
+            *skipped,
+            *self._messages,
+            *plan.warnings(),
+            *findings.warnings(resuming=True),
+        ]

@@ -11,7 +11,7 @@ import ckpt
 import numpy as np
 import pytest
 from ckpt._ffi import _abi, _errors
-from ckpt._trees import _structure
+from ckpt._trees import _outline
 from support import ROOT, assert_same, command, flip_a_bit, random_bits
 
 SAMPLES = ROOT / "tests" / "data" / "interchange"
@@ -73,8 +73,8 @@ def test_a_tree_that_ckpt_save_has_changed_restores_by_its_names(path, tmp_path)
 
 
 def test_variables_and_a_description_that_disagree_load_as_the_variables_are(path, monkeypatch):
-    notes = _structure.notes(_structure.outline("dict", ["gone", 7], ["int", "str"]), {}, None)
-    monkeypatch.setattr(_structure, "notes", lambda *_: notes)
+    notes = _outline.notes({"type": "dict", "keys": ["gone", 7], "items": ["int", "str"]}, {}, None)
+    monkeypatch.setattr(_outline, "notes", lambda *_: notes)
     ckpt.save(path, {7: "a", "more": {"w": np.ones(1)}})
     assert_same(ckpt.load(path), {7: "a", "more": {"w": np.ones(1)}})
 
@@ -83,7 +83,7 @@ def test_variables_and_a_description_that_disagree_load_as_the_variables_are(pat
     "note", ["not json", '{"at":[],"tree":{"type":"os.system","items":[]}}', "[" * 100_000]
 )
 def test_an_invalid_description_of_the_tree_is_an_error(path, monkeypatch, note):
-    monkeypatch.setattr("ckpt._trees._structure.notes", lambda *_: {"python/tree/0": note})
+    monkeypatch.setattr("ckpt._trees._outline.notes", lambda *_: {"python/tree/0": note})
     ckpt.save(path, {"w": np.ones(1)})
     with pytest.raises(ckpt.FormatError, match="description of its Python tree"):
         ckpt.load(path)

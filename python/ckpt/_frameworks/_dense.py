@@ -24,8 +24,6 @@ from ckpt._ffi._memory import (
 _CODES = {getattr(torch, d.name): code for code, d in DTYPES.items() if hasattr(torch, d.name)}
 _DTYPES = {code: dtype for dtype, code in _CODES.items()}
 ORDINARY = (torch.Tensor, torch.nn.Parameter)
-# Freed memory leaves a null pointer plus the offset of a view, in elements of at most this size.
-_WIDEST = 16
 
 
 def dtype_of(code: int) -> Any:
@@ -74,20 +72,34 @@ def _target_form(dtype: Any, shape: Shape, strides: Shape) -> Form:
     return form
 
 
+@functools.lru_cache(maxsize=4096)
+def _span(shape: Shape, strides: Shape) -> int:
+    """How many elements lie from a tensor's first to its last."""
+    return 1 + sum((size - 1) * step for size, step in zip(shape, strides, strict=True))
+
+
+def require_storage(tensor: Any) -> None:
+    """FSDP and offloading free a tensor's memory, and leave it its shape."""
+    if 0 not in (shape := tensor.shape):
+        end = (tensor.storage_offset() + _span(shape, tensor.stride())) * tensor.dtype.itemsize
+        if tensor.untyped_storage().nbytes() < end:
+            raise ValueError("the tensor's memory has been freed")
+
+
 def view(tensor: Any) -> View:
     if type(tensor) not in ORDINARY:
         tensor = _unwrap(tensor)
     if tensor.is_nested:
         raise TypeError("a nested tensor cannot be stored; store its values and its offsets")
     form = _form(tensor.dtype, tensor.shape, tensor.stride())
-    if tensor.is_cpu and not tensor.is_conj() and not tensor.is_neg():
-        address = tensor.data_ptr()
-        low = address <= tensor.storage_offset() * _WIDEST
-        if low and 0 not in form.shape and not tensor.untyped_storage().nbytes():
-            raise ValueError("the tensor's memory has been freed")
-        return View(form, address, tensor)
     if tensor.is_meta:
-        raise ValueError("the tensor is on the meta device, so it has no memory; use to_empty()")
+        raise ValueError(
+            "the tensor is on the meta device, so it has no memory; use to_empty(), and compute "
+            "again any buffers that the module's state_dict() leaves out"
+        )
+    require_storage(tensor)
+    if tensor.is_cpu and not tensor.is_conj() and not tensor.is_neg():
+        return View(form, tensor.data_ptr(), tensor)
     _synchronize(tensor.device)
     # The address is only for telling tied tensors, which a pending negation would defeat.
     return View(form, 0 if tensor.is_cpu else tensor.data_ptr(), tensor, _Copier(tensor))
@@ -126,9 +138,11 @@ def batch(arrays: list[Any], target: bool) -> tuple[str, Batch] | None:
         dtype = tensor.dtype
         if not tensor.is_cpu or tensor.is_neg() or (dtype.is_complex and tensor.is_conj()):
             return None
-        if (address := tensor.data_ptr()) <= tensor.storage_offset() * _WIDEST:
+        shape, strides, address = tensor.shape, tensor.stride(), tensor.data_ptr()
+        end = (tensor.storage_offset() + _span(shape, strides)) * dtype.itemsize
+        if not address or tensor.untyped_storage().nbytes() < end:
             return None
-        forms.append(form_of(dtype, tensor.shape, tensor.stride()))
+        forms.append(form_of(dtype, shape, strides))
         addresses.append(address)
     if target:
         _increment_versions(arrays)

@@ -8,8 +8,11 @@ from torch.distributed.tensor import empty as empty_dtensor
 
 from ckpt._ffi._marks import MEAN, MIRRORED, SHARDED, SUM, Kind
 from ckpt._ffi._memory import Piece, Shape, Spread
-from ckpt._frameworks._dense import code_of, view
+from ckpt._frameworks import _subclasses
+from ckpt._frameworks._dense import code_of, require_storage, view
+from ckpt._frameworks._pieces import Placed
 from ckpt._frameworks._placements import Split, held_boxes
+from ckpt._trees._tree import Parts
 
 _SHARDS = ("Shard", "_StridedShard")
 _PARTIALS = {"sum": SUM, "avg": MEAN}
@@ -52,8 +55,7 @@ def _splits(tensor: Any, coordinate: list[int]) -> tuple[tuple[Split, ...], ...]
     return tuple(tuple(Split(sizes[d], coordinate[d], factors[d]) for d in each) for each in dims)
 
 
-def _pieces(tensor: Any, local: Any, coordinate: list[int]) -> list[Piece]:
-    shape = tuple(tensor.shape)
+def _pieces(tensor: Any, local: Any, shape: Shape, coordinate: list[int]) -> list[Piece]:
     as_order = getattr(tensor._spec, "use_strided_shard_as_shard_order", True)
     expected, boxes = held_boxes(shape, _splits(tensor, coordinate), as_order)
     if expected != local.shape and (boxes or local.numel()):
@@ -67,26 +69,48 @@ def _pieces(tensor: Any, local: Any, coordinate: list[int]) -> list[Piece]:
     return [Piece(view(local), boxes[0][0] if boxes else (0,) * local.ndim)]
 
 
-def contents(tensor: Any) -> Spread | None:
-    kind = _kind(tensor)
-    coordinate = tensor.device_mesh.get_coordinate()
-    if coordinate is None:
+def _inner(tensor: Any, local: Any, inner: Any) -> Any:
+    """A part of a subclass is sharded as the whole is if it has the same sharded axes.
+
+    Any other, such as a scale for each block, is left to be stored for each rank where they differ.
+    """
+    axes = {p.dim for p in tensor.placements if type(p).__name__ in _SHARDS}
+    if inner.ndim != local.ndim or any(inner.shape[axis] != local.shape[axis] for axis in axes):
+        return inner
+    shape = tuple(tensor.shape[a] if a in axes else size for a, size in enumerate(inner.shape))
+    return Placed(inner, shape, lambda: _spread(tensor, inner.detach(), shape))
+
+
+def contents(tensor: Any) -> Spread | Parts | None:
+    if tensor.device_mesh.get_coordinate() is None:
+        _kind(tensor)  # a rank outside the mesh refuses what the others do
         return None
     with torch.no_grad():
         local = tensor.to_local()
     local = (local.wait() if hasattr(local, "wait") else local).detach()
-    shape = tuple(tensor.shape)
+    if not _subclasses.is_wrapper(local):
+        return _spread(tensor, local, tuple(tensor.shape))
+    parts = _subclasses.parts_of(local)
+    return parts._replace(items={k: _inner(tensor, local, v) for k, v in parts.items.items()})
+
+
+def _spread(tensor: Any, local: Any, shape: Shape) -> Spread:
+    if local.layout is torch.strided and not local.is_meta:
+        require_storage(local)
+    kind, coordinate = _kind(tensor), tensor.device_mesh.get_coordinate()
     if local.ndim != len(shape) or (kind != SHARDED and tuple(local.shape) != shape):
         raise _refusal(tensor, f"the local shape {tuple(local.shape)} does not fit {shape}")
-    pieces = _pieces(tensor, local, coordinate) if kind == SHARDED else [Piece(view(local))]
+    pieces = _pieces(tensor, local, shape, coordinate) if kind == SHARDED else [Piece(view(local))]
     # An empty shard has no address, and its rank must find the same ties as the others.
     storage = (local.untyped_storage()._cdata, local.storage_offset(), local.stride())
-    tie = (storage, tensor.dtype, shape, tuple(tensor.placements), id(tensor.device_mesh))
-    return Spread(kind, code_of(tensor.dtype), shape, pieces, tie)
+    tie = (storage, local.dtype, shape, tuple(tensor.placements), id(tensor.device_mesh))
+    return Spread(kind, code_of(local.dtype), shape, pieces, tie)
 
 
 def empty_beside(parameter: DTensor, dtype: Any, shape: Shape) -> Any:
-    """A slot of another shape than its parameter's, sharded on the axes that the two share."""
+    """A slot, sharded on the axes that it shares with its parameter."""
+    if shape == tuple(parameter.shape):
+        return torch.empty_like(parameter, dtype=dtype, requires_grad=False)
 
     def placed(placement: Any) -> Any:
         if type(placement).__name__ not in _SHARDS or len(shape) != parameter.ndim:

@@ -82,3 +82,27 @@ def held_boxes(
         for box in itertools.product(*axes)
     ]
     return tuple(sum(map(len, runs)) for runs in held), boxes
+
+
+def flat_boxes(
+    shape: tuple[int, ...], start: int, stop: int
+) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
+    """The offsets and shapes of the boxes that hold elements `start` to `stop` in C order."""
+    if start >= stop:
+        return
+    if not shape:
+        yield (), ()
+        return
+    row = math.prod(shape[1:])
+    first, last = -(-start // row), stop // row  # the whole rows
+
+    def within(index: int) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
+        inner = flat_boxes(shape[1:], max(start - index * row, 0), min(stop - index * row, row))
+        return (((index, *offset), (1, *extent)) for offset, extent in inner)
+
+    if start % row:
+        yield from within(start // row)
+    if first < last:
+        yield (first, *[0] * len(shape[1:])), (last - first, *shape[1:])
+    if stop % row and last >= first:
+        yield from within(last)

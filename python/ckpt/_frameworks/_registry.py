@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ckpt._ffi._memory import Batch, Form, Memory, Shape, View
+from ckpt._frameworks._pieces import Placed
+from ckpt._trees._tree import Parts
 from ckpt._trees._values import TYPES
 
-# An array's memory; the named parts of a sparse one; or None on a rank that holds none of it.
-Contents = Memory | dict[str, Any] | None
+# An array's memory; the simpler arrays that it is made of; or None on a rank that holds none.
+Contents = Memory | Parts | None
 
 
 class Framework(Protocol):
@@ -58,17 +60,18 @@ def named(name: str) -> Framework:
     return _by_name[name]
 
 
-def of(value: object) -> Framework | None:
-    if type(value) in _BUILT_IN:
-        return None
+def family_of(value: object) -> str:
+    """The name of an array's framework, and empty for anything else."""
     torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
     if isinstance(value, np.ndarray | np.generic):
-        name = "numpy"
-    elif torch and isinstance(value, torch.Tensor):
-        name = "torch"
-    elif jax and isinstance(value, jax.Array | jax.ShapeDtypeStruct):
-        name = "jax"
-    else:
+        return "numpy"
+    if torch and isinstance(value, torch.Tensor | Placed):
+        return "torch"
+    return "jax" if jax and isinstance(value, jax.Array | jax.ShapeDtypeStruct) else ""
+
+
+def of(value: object) -> Framework | None:
+    if type(value) in _BUILT_IN or not (name := family_of(value)):
         return None
     by_type[type(value)] = framework = named(name)
     return framework

@@ -4,6 +4,8 @@ from typing import Any
 
 import torch
 
+from ckpt._trees._tree import Parts
+
 _SPARSE_INDICES = {
     "sparse_coo": ("indices",),
     "sparse_csr": ("crow_indices", "col_indices"),
@@ -13,7 +15,11 @@ _SPARSE_INDICES = {
 }
 
 
-def parts_of(tensor: Any) -> dict[str, Any]:
+def parts_of(tensor: Any) -> Parts:
+    return Parts("sparse", _items_of(tensor.detach()))
+
+
+def _items_of(tensor: Any) -> dict[str, Any]:
     layout = str(tensor.layout).removeprefix("torch.")
     if layout not in _SPARSE_INDICES:
         raise TypeError(f"a tensor with the layout {tensor.layout} cannot be stored")

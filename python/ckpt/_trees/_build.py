@@ -1,69 +1,54 @@
 """Makes new values out of what is stored: all of a load, and the parts that a target lacks."""
 
 import functools
-from collections import Counter, OrderedDict, deque, namedtuple
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ckpt._ffi import _abi
 from ckpt._ffi._checkpoint import Checkpoint
-from ckpt._ffi._errors import FormatError
+from ckpt._ffi._errors import FormatError, some
 from ckpt._ffi._marks import PER_REPLICA, Kind
-from ckpt._ffi._memory import DTYPES, Form, View, array_at
+from ckpt._ffi._memory import DTYPES, Form, Memory, View, array_at
 from ckpt._ffi._reader import Entry
 from ckpt._frameworks import _numpy, _registry
-from ckpt._trees import _values
-from ckpt._trees._structure import Node, Stored, Tree
-from ckpt._trees._tree import SEQUENCE_TYPES, Keys, names_under
+from ckpt._trees import _remake, _values
+from ckpt._trees._classes import Classes
+from ckpt._trees._outline import Node, Tree
+from ckpt._trees._structure import Stored
+from ckpt._trees._tree import Keys, name_of, names_under
 
 Getter = Callable[[], Any]  # gives the value, once the restore has run
 Maker = Callable[[Keys, Entry], Any]  # gives an empty tensor, placed as the caller needs it
 
-_CONTAINERS: dict[str, Callable[[Any], Any]] = {
-    "dict": dict,
-    "OrderedDict": OrderedDict,
-    "Counter": Counter,
-    "list": list,
-    "tuple": tuple,
-    "deque": deque,
-}
 _form = functools.lru_cache(maxsize=4096)(Form)  # equal forms are then one object
-_make_class: Callable[..., Any] = namedtuple
 
 
 class Unfilled(Exception):
     """From a getter: this is a new replica, for which nothing is stored."""
 
 
-@functools.lru_cache(maxsize=256)
-def _namedtuple(label: str, fields: tuple[str, ...]) -> Any:
-    """A class of the same name and fields. Importing the real one would let a file run code."""
+def decode(name: str, tag: str, array: NDArray[Any], find: _values.Finder | None = None) -> Any:
     try:
-        return _make_class(label, fields, rename=True)._make
-    except ValueError:
-        return tuple
-
-
-def _decode(name: str, tag: str, array: NDArray[Any]) -> Any:
-    try:
-        return _values.decode(tag, array)
-    except (RecursionError, TypeError, ValueError) as error:
+        return _values.decode(tag, array, find)
+    except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise FormatError(f"{name}: it is not a valid {tag} value: {error}") from error
 
 
 class Builder:
-    """`routed`: this process may get another component than the first, of another shape."""
-
     def __init__(
-        self, stored: Stored, checkpoint: Checkpoint, routed: bool, framework: str | None = None
+        self, stored: Stored, checkpoint: Checkpoint, framework: str | None = None
     ) -> None:
-        self._stored, self._checkpoint = stored, checkpoint
-        self._routed, self._framework = routed, framework
-        self._batches = not routed
+        self._stored, self._checkpoint, self._framework = stored, checkpoint, framework
+        self._batches = True
+        self.classes = Classes()
+        self._losses: dict[str, list[str]] = {}  # the names that each applies to
         self._made: dict[tuple[int, int, Kind], tuple[View, Getter]] = {}
+
+    def warnings(self) -> list[str]:
+        """Call after the getters."""
+        return [f"{loss}: {some(names)}" for loss, names in self._losses.items()]
 
     def build(self, tree: Tree, path: Keys, kind: Kind, make: Maker | None = None) -> Getter:
         if not isinstance(tree, Node):
@@ -73,12 +58,12 @@ class Builder:
                 return self._into(name, make(path, entry), kind)
             return self.leaf(name, tree, entry, kind)
         if not make and (items := self._batch(tree, path, kind)):
-            return lambda: self._container(tree, items)
-        make = None if tree.type == "sparse" else make
+            return lambda: self._container(tree, path, items)
+        make = None if tree.type == "sparse" or "tensor" in tree.facts else make
         getters = {
             key: self.build(child, (*path, key), kind, make) for key, child in tree.children.items()
         }
-        return lambda: self._container(tree, {key: get() for key, get in getters.items()})
+        return lambda: self._container(tree, path, {key: get() for key, get in getters.items()})
 
     def _batch(self, node: Node, path: Keys, kind: Kind) -> dict[Any, Any] | None:
         """A short cut for a container of untied arrays that can exist before they are filled."""
@@ -92,43 +77,38 @@ class Builder:
         if stored.renamed or not stored.reader.tied.isdisjoint(names):
             return None
         framework = _registry.named(self._framework or tag or "numpy")
-        entries = map(stored.reader.entries.__getitem__, names)
+        entries = list(map(stored.reader.entries.__getitem__, names))
+        if any(entry.component_count > 1 and not entry.tiled for entry in entries):
+            return None
         batch = framework.empty_batch([_form(entry.dtype, entry.shape) for entry in entries])
         if batch is None:
             return None
         self._checkpoint.track_batch(names, batch, kind)
         return dict(zip(node.children, batch.owners, strict=True))
 
-    def _container(self, node: Node, items: dict[Any, Any]) -> Any:
-        if node.type in SEQUENCE_TYPES:
-            return _CONTAINERS[node.type](map(items.get, range(max(items, default=-1) + 1)))
-        if node.type == "namedtuple":
-            return _namedtuple(node.label, tuple(items))(items.values())
-        if node.type == "groups":
-            return list(items.values())
-        if node.type == "sparse" and self._framework in (None, "torch", "pt"):
-            _registry.named("torch")
-            from ckpt._frameworks import _sparse
-
-            return _sparse.assemble(items)
-        return _CONTAINERS.get(node.type, dict)(items)
+    def _container(self, node: Node, path: Keys, items: dict[Any, Any]) -> Any:
+        tensors = self._framework in (None, "torch", "pt")
+        container, loss = _remake.container(node, items, self.classes, tensors, path)
+        if loss:
+            self._losses.setdefault(loss, []).append(name_of(path))
+        return container
 
     def _into(self, name: str, array: Any, kind: Kind) -> Getter:
         contents, _ = _registry.named("torch").target(array, False)
-        if contents is not None and not isinstance(contents, dict):
+        if contents is not None and isinstance(contents, Memory):
             self._checkpoint.track(name, contents, kind)
         return lambda: array
 
     def _shape_unknown(self, entry: Entry, kind: Kind) -> bool:
-        if kind == PER_REPLICA:
-            return True
-        several = self._routed and entry.component_count > 1 and not entry.tiled
-        return several and kind.code != _abi.SYNC_ON_READ and entry.kind != _abi.SYNC_ON_READ
+        """Only the library knows which component this rank gets, and whether it gets any."""
+        return kind == PER_REPLICA or len(self._stored.shapes(entry)) > 1
 
-    def leaf(self, name: str, tag: str, entry: Entry, kind: Kind) -> Getter:
+    def leaf(
+        self, name: str, tag: str, entry: Entry, kind: Kind, find: _values.Finder | None = None
+    ) -> Getter:
         if tag in _values.TAGS and _values.fits(tag, DTYPES[entry.dtype], len(entry.shape)):
             array = self._array(name, _numpy, "", entry, kind)
-            return lambda: _decode(name, tag, array())
+            return lambda: decode(name, tag, array(), find or self.classes.find)
         family = tag.partition(" ")[0]
         saved_by = family if family in ("torch", "jax") else "numpy"
         return self._array(name, _registry.named(self._framework or saved_by), tag, entry, kind)

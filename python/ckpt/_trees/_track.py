@@ -1,6 +1,7 @@
 """Turns a tree into the variables and notes of a checkpoint object, ready to save."""
 
 import json
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import islice
@@ -9,13 +10,15 @@ from typing import Any, NamedTuple
 from ckpt._distributed._group import Group
 from ckpt._ffi import _abi
 from ckpt._ffi._checkpoint import Checkpoint
+from ckpt._ffi._errors import SaveWarning, some
 from ckpt._ffi._marks import MEAN, MIRRORED, PER_REPLICA, PLAIN, SHARDED, SUM, Kind, Mark
 from ckpt._ffi._memory import CODES, Batch, Footprint, Memory, marked, views_of
 from ckpt._frameworks import _numpy, _registry
-from ckpt._trees import _structure, _values
-from ckpt._trees._states import Survey, is_optimizer
-from ckpt._trees._structure import Outline
-from ckpt._trees._tree import Branch, Keys, branch_of, located, name_of, names_under, not_a_leaf
+from ckpt._trees import _classes, _containers, _outline, _values
+from ckpt._trees._containers import branch_of
+from ckpt._trees._outline import Outline
+from ckpt._trees._states import Survey
+from ckpt._trees._tree import Branch, Keys, Parts, located, name_of, names_under, not_a_leaf
 from ckpt._trees._values import Whole
 
 
@@ -57,10 +60,13 @@ class _Walk:
         self._survey, self._kind, self._uneven = survey, kind, uneven
         self.leaves: list[_Leaf | _Run] = []
         self.plain: dict[str, Outline] = {}
+        self.unstored: list[str] = []
         self.outline = self._visit(survey.tree, (), None)
 
     def _visit(self, value: Any, path: Keys, mark: Mark | None) -> Outline:
         kind = type(value)
+        if kind in _classes.registered:
+            value, kind = _containers.registered_branch(value, path), Branch
         if framework := _registry.by_type.get(kind):
             return self._array(framework, value, path, mark)
         if isinstance(value, Mark):
@@ -75,21 +81,18 @@ class _Walk:
             if name_of(path) in self._uneven:
                 return self._plain_whole(value, path, mark)
             self.plain[name_of(path)] = ascii(sorted(map(ascii, value)))
-        if state := self._survey.state(value):
-            if is_optimizer(value):
-                from ckpt._frameworks import _optimizers
-
-                return self._visit(_optimizers.by_name(value, state, self._survey), path, mark)
-            return self._visit(state.tree, path, mark)
+        if kind is not Branch and self._survey.state(value):
+            return self._visit(self._survey.tree_to_save(value, mark is not None), path, mark)
         branch = value if kind is Branch else branch_of(value, path)
         if branch is None:
             raise not_a_leaf(value, path)
+        self.unstored += [f"{name_of(path)}.{key}" for key in _containers.unstored(value, branch)]
         if mark is None and (found := _registry.batch_of(branch.items, target=False)):
             self._run().add(path, branch.items, found[1])
             items: list[Outline] = [found[0]] * len(branch.items)
         else:
             items = [self._visit(child, (*path, key), mark) for key, child in branch.items.items()]
-        return _structure.outline(branch.type, branch.items, items, branch.label)
+        return _outline.outline(branch, items)
 
     def _run(self) -> _Run:
         if not self.leaves or not isinstance(run := self.leaves[-1], _Run):
@@ -101,12 +104,13 @@ class _Walk:
     ) -> Outline:
         try:
             tag, contents = framework.source(array, mark is not None)
-            if mark and (mark._kind in (SUM, MEAN, SHARDED) or not isinstance(contents, dict)):
+            if mark and (mark._kind in (SUM, MEAN, SHARDED) or not isinstance(contents, Parts)):
                 contents = marked(contents, mark)
         except (TypeError, ValueError) as error:
             raise located(error, path) from None
-        if isinstance(contents, dict):
-            return self._visit(Branch("sparse", contents, dict), path, mark)
+        if isinstance(contents, Parts):
+            branch = Branch(contents.type, contents.items, dict, facts=contents.facts)
+            return self._visit(branch, path, mark)
         self.leaves.append(_Leaf(path, contents, mark._kind if mark else self._kind))
         return tag
 
@@ -123,7 +127,7 @@ class _Walk:
         branch = branch_of(value, path) if type(value) in (dict, list, tuple) else None
         if branch and (summed or type(value) is dict or len(value) <= _values.MAX_SEPARATE_ITEMS):
             items = [self._plain(v, (*path, k), kind, as_float) for k, v in branch.items.items()]
-            return _structure.outline(branch.type, branch.items, items)
+            return _outline.outline(branch, items)
         tag, array = _values.encode(float(value) if as_float and type(value) is int else value)
         if summed and tag not in ("int", "float"):
             raise TypeError(f"{name_of(path)}: only arrays and 64-bit numbers can be summed")
@@ -225,9 +229,12 @@ def gather(
     survey: Survey, group: Group, metadata: Mapping[str, str] | None, background: bool = False
 ) -> Checkpoint:
     """Collective. The result borrows the arrays' memory, and keeps them alive."""
-    kind = MIRRORED if group.size > 1 else PLAIN
+    kind, survey.saving_ranks = MIRRORED if group.size > 1 else PLAIN, group.size
     with group.together():
         walk = _Walk(survey, kind)
+        if walk.unstored:
+            text = "these attributes of containers are not stored, as they are not plain values"
+            warnings.warn(f"{text}: {some(walk.unstored)}", SaveWarning, stacklevel=5)
     uneven = _uneven_values(walk, group)
     with group.together():
         walk = _Walk(survey, kind, uneven) if uneven else walk
@@ -235,7 +242,7 @@ def gather(
         renamed = _track(checkpoint, walk.leaves, kind, background)
         checkpoint.forget_ties()
         rank = group.rank if group.size > 1 else None
-        for key, text in _structure.notes(walk.outline, renamed, rank).items():
+        for key, text in _outline.notes(walk.outline, renamed, rank).items():
             checkpoint.set_note(_abi.ANNOTATIONS, key, text)
         _set_metadata(checkpoint, metadata)
     return checkpoint
