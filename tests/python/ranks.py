@@ -8,15 +8,17 @@ import warnings
 from datetime import timedelta
 
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(
-    [
-        "torch._dynamo",
-        "torch.distributed.fsdp",
-        "torch.distributed.tensor.parallel",
-        "pytest",
-        "ckpt",
-    ]
-)
+_preloaded = []
+
+
+def preload(*modules):
+    """Has the ranks start with these imported. Call it before the first rank starts."""
+    _preloaded.extend(modules)
+    _context.set_forkserver_preload(_preloaded)
+
+
+preload("torch._dynamo", "torch.distributed.fsdp", "torch.distributed.tensor.parallel")
+preload("pytest", "ckpt")
 
 
 def _rank_main(function, rank, size, store, timeout, arguments, results):
