@@ -12,7 +12,7 @@ if ! command -v micromamba >/dev/null; then
     exit 1
 fi
 
-conda=$root/build/wheel/conda venv=$root/build/wheel/venv
+conda=$(realpath -m build/wheel/conda) venv=$root/build/wheel/venv
 lists=(tools/wheel/toolchain.txt tools/wheel/libraries.txt)
 if ! cat "${lists[@]}" | cmp -s - "$conda/installed"; then
     echo "Installing ${lists[*]} into $conda"
