@@ -75,6 +75,13 @@ CKPT_API int64_t ckpt_steps_latest(const ckpt_steps *steps);
  * of the run's own has the metric. */
 CKPT_API int64_t ckpt_steps_best(const ckpt_steps *steps, const char *metric, ckpt_goal goal);
 
+/* Takes a name, which lasts for the call. Any status but CKPT_OK ends the listing with it. */
+typedef int (*ckpt_name_fn)(void *context, const char *name);
+
+/* For a program that names its checkpoints itself: gives each name in a folder, on a disk or at a
+ * URL, in sorted order. A folder that does not exist has none. */
+CKPT_API int ckpt_folder_list(const char *folder, ckpt_name_fn visit, void *context);
+
 CKPT_END_DECLS
 
 #endif
