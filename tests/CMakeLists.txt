@@ -1,6 +1,9 @@
 pkg_check_modules(CUNIT REQUIRED IMPORTED_TARGET cunit)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
+set_property(DIRECTORY APPEND PROPERTY
+  TEST_INCLUDE_FILES ${CMAKE_CURRENT_SOURCE_DIR}/support/environment.cmake)
+
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

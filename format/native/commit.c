@@ -1,5 +1,6 @@
 #include "format/native/commit.h"
 
+#include "base/text.h"
 #include "format/native/cleanup.h"
 #include "format/native/file_names.h"
 #include "format/native/native.h"
@@ -51,11 +52,39 @@ static int open_old(const char *folder, ckpt__source **out)
                                         : ckpt__refuse_link(folder, "replace");
 }
 
+static uint32_t leftover_seconds(const ckpt__commit *commit)
+{
+    return commit->leftover_seconds ? commit->leftover_seconds : CKPT__DEFAULT_LEFTOVER_SECONDS;
+}
+
 static void remove_leftovers(const ckpt__commit *commit, const ckpt__save_id *kept)
 {
-    ckpt__remove_leftovers(commit->folder, kept,
-                           commit->leftover_seconds ? commit->leftover_seconds
-                                                    : CKPT__DEFAULT_LEFTOVER_SECONDS);
+    ckpt__remove_leftovers(commit->folder, kept, leftover_seconds(commit));
+}
+
+/* `path` starts with the name of this checkpoint, or of one beside it. Another job's save is given
+ * at least the default time. */
+static bool is_stale_upload(void *context, const char *path, int64_t idle_seconds)
+{
+    const ckpt__commit *commit = context;
+    const char *own = ckpt__path_name(commit->folder), *name = strchr(path, '/');
+    ckpt__save_id id;
+    if (!name || strchr(++name, '/') || !ckpt__is_save_file(name, &id))
+        return false;
+    bool ours = commit->is_step || (ckpt__starts_with(path, own) && path + strlen(own) + 1 == name);
+    return idle_seconds > leftover_seconds(commit) &&
+           (ours || idle_seconds > CKPT__DEFAULT_LEFTOVER_SECONDS);
+}
+
+/* A save that was killed during its uploads leaves no name in any listing, so nothing else would
+ * lead back to its folder. */
+static void abort_stale_uploads(const ckpt__commit *commit)
+{
+    char *parent;
+    if (ckpt__path_parent(commit->folder, &parent) != CKPT_OK)
+        return;
+    ckpt__discard_uploads(parent, is_stale_upload, (void *)commit);
+    free(parent);
 }
 
 /* Stale leftovers go before anything is written, since they may be what fills the disk. */
@@ -126,6 +155,35 @@ static int write_attachment(struct finishing *finishing, size_t number)
     return ckpt__file_finish(&finishing->file);
 }
 
+static int check_listed(const ckpt__commit *commit, const ckpt__catalog *catalog,
+                        ckpt__listing *listing)
+{
+    int status = ckpt__folder_list(commit->folder, listing);
+    CKPT_TRY(status == CKPT_ERR_NOT_FOUND ? CKPT_OK : status);
+    /* This leaves little time for a race on a store that ignores the commit's condition. */
+    if (!commit->overwrite && ckpt__listing_has(listing, CKPT__MANIFEST_NAME))
+        return ckpt__fail(CKPT_ERR_EXISTS, "%s already exists", commit->folder);
+    for (size_t i = 0; i < catalog->files.count; i++) {
+        ckpt__facts facts;
+        const char *name = catalog->files.items[i].name;
+        bool found = ckpt__listing_has(listing, name);
+        CKPT_TRY(found ? ckpt__listing_examine(listing, name, &facts) : CKPT_OK);
+        if (ckpt__file_check(name, found ? &facts : NULL, catalog->files.items[i].size, NULL))
+            return ckpt__prefix_error(
+                CKPT_ERR_IO, "cannot commit %s (all ranks must share one store)", commit->folder);
+    }
+    return CKPT_OK;
+}
+
+/* One request, however many ranks there are. */
+static int require_every_object(const ckpt__commit *commit, const ckpt__catalog *catalog)
+{
+    ckpt__listing listing = {0};
+    int status = check_listed(commit, catalog, &listing);
+    ckpt__listing_clear(&listing);
+    return status;
+}
+
 static int require_every_file(const char *folder, const ckpt__catalog *catalog)
 {
     for (size_t i = 0; i < catalog->files.count; i++) {
@@ -153,7 +211,9 @@ static int check_before_commit(void *context)
 {
     struct finishing *finishing = context;
     const ckpt__commit *commit = finishing->commit;
-    CKPT_TRY(require_every_file(commit->folder, finishing->catalog));
+    CKPT_TRY(ckpt__is_remote(commit->folder)
+                 ? require_every_object(commit, finishing->catalog)
+                 : require_every_file(commit->folder, finishing->catalog));
     CKPT_TRY(sync_names(commit));
     return commit->overwrite ? open_old(commit->folder, &finishing->old) : CKPT_OK;
 }
@@ -190,7 +250,9 @@ static int finish(struct finishing *finishing, const ckpt__manifest *manifest)
     CKPT_TRY(publish_manifest(finishing));
     if (finishing->old)
         ckpt__remove_catalog_files(commit->folder, &finishing->old->catalog);
-    if (commit->made == 0)
+    if (ckpt__is_remote(commit->folder))
+        abort_stale_uploads(commit);
+    else if (commit->made == 0)
         remove_leftovers(commit, &commit->id);
     return CKPT_OK;
 }
@@ -213,6 +275,9 @@ void ckpt__commit_abandon(const ckpt__commit *commit)
 {
     if (commit->visible || !*commit->id.text)
         return;
+    ckpt__watch watch = {.brief = true};
+    ckpt__watch_begin(&watch);
     ckpt__remove_files_of_save(commit->folder, commit->id);
+    ckpt__watch_end(&watch);
     ckpt__folder_unmake(commit->folder, commit->made);
 }

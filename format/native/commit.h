@@ -8,6 +8,7 @@ typedef struct ckpt__commit {
     const char *folder;
     bool overwrite;
     uint32_t leftover_seconds; /* 0: the default */
+    bool is_step;              /* so the folders beside it are the same job's */
 
     ckpt__save_id id; /* for the names of the save's files */
     size_t made;      /* folders */

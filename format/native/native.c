@@ -20,6 +20,7 @@ struct native {
     const char *manifest_path;
     ckpt__facts opened;               /* the manifest, just before it was read */
     _Atomic(struct loaded *) *tables; /* one for each file, loaded at its first use */
+    atomic_size_t tables_missed;
 };
 
 /* Files also go missing when a writer replaces or prunes the checkpoint, and that is no damage. */
@@ -88,9 +89,42 @@ static int load_once(struct native *native, uint32_t file)
     return status;
 }
 
+struct prefetch {
+    struct native *native;
+    uint32_t first;
+};
+
+/* Only the first is needed yet. If another fails, it is loaded again when it is. */
+static int prefetch_table(void *context, ckpt__worker *worker, size_t task)
+{
+    const struct prefetch *prefetch = context;
+    size_t file = (prefetch->first + task) % prefetch->native->source.catalog.files.count;
+    ckpt__worker_yield(worker);
+    int status = load_once(prefetch->native, (uint32_t)file);
+    ckpt__worker_resume(worker);
+    return task == 0 || status == CKPT_ERR_CANCELLED ? status : CKPT_OK;
+}
+
+/* Over a network, tables come many at once. A small checkpoint gives all of them. A rank may need
+ * few of a large one's, so each miss there brings twice as many as the last. */
+static int load_with_neighbours(struct native *native, uint32_t file)
+{
+    const ckpt__catalog *catalog = &native->source.catalog;
+    size_t count = catalog->files.count, missed = native->tables_missed++;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += CKPT_MIN(catalog->files.items[i].size, CKPT__SMALL_TRANSFER + 1);
+    if (bytes > CKPT__SMALL_TRANSFER)
+        count = CKPT_MIN(count, (size_t)2 << CKPT_MIN(missed, 6));
+    size_t waiting = (size_t)ckpt__traits_of(catalog->folder).in_flight * CKPT__SMALL_FACTOR;
+    return ckpt__parallel_waiting(&(ckpt__job){.threads = 1}, waiting, count, prefetch_table,
+                                  &(struct prefetch){native, file});
+}
+
 static int get_table(struct native *native, uint32_t file, const ckpt__table **out)
 {
-    CKPT_TRY(explain(&native->source, load_once(native, file)));
+    bool remote = !native->tables[file] && ckpt__is_remote(native->source.catalog.folder);
+    CKPT_TRY(explain(&native->source, (remote ? load_with_neighbours : load_once)(native, file)));
     const struct loaded *loaded = native->tables[file];
     *out = &loaded->table;
     return loaded->damage ? ckpt__fail(CKPT_ERR_DAMAGED, "%s", loaded->damage) : CKPT_OK;

@@ -62,10 +62,34 @@ static int run_alone(ckpt__job *job, struct scan *scan)
     return CKPT_OK;
 }
 
+/* Over a network, each file in a batch would cost a round trip after the last one's. */
+static size_t count_in_file(const ckpt__chunk_ref *refs, size_t count)
+{
+    size_t taken = 1;
+    while (taken < count && ckpt__part_file(refs[taken].part) == ckpt__part_file(refs->part))
+        taken++;
+    return taken;
+}
+
+/* How many workers may wait for a network; 0 if the chunks are near. */
+static size_t count_waiting(const ckpt__chunk_ref *refs, size_t count, uint64_t bytes)
+{
+    for (size_t i = 0; i < count; i++) {
+        const ckpt__source *source = refs[i].part.source;
+        const char *folder = source->origin ? source->origin : source->catalog.folder;
+        if ((i == 0 || source != refs[i - 1].part.source) && ckpt__is_remote(folder))
+            return (size_t)ckpt__traits_of(folder).in_flight *
+                   (bytes <= CKPT__SMALL_TRANSFER ? CKPT__SMALL_FACTOR : 1);
+    }
+    return 0;
+}
+
 static int run_scan(ckpt__job *job, struct scan *scan, const ckpt__chunk_ref *refs, size_t count)
 {
     /* A small job is cut finer, so that every core has a share of it. */
-    uint64_t share = total_size(refs, count) / (2 * ckpt__job_threads(job));
+    uint64_t bytes = total_size(refs, count);
+    size_t waiting = count_waiting(refs, count, bytes);
+    uint64_t share = bytes / (2 * (ckpt__job_threads(job) + waiting));
     uint64_t limit = CKPT_MIN(CKPT_MAX(share, CKPT__CHUNK_BYTES), scan->batch_bytes);
     bool sequential = false;
     for (size_t i = 0; i < count; i++) {
@@ -74,13 +98,15 @@ static int run_scan(ckpt__job *job, struct scan *scan, const ckpt__chunk_ref *re
             limit = CKPT_MIN(limit, DERIVED_BATCH_BYTES);
     }
     scan->refs = refs;
-    for (size_t at = 0; at < count;
-         at += count_within(refs + at, count - at, limit, CKPT__BATCH_CHUNKS))
+    for (size_t at = 0, taken; at < count; at += taken) {
+        taken = count_within(refs + at, count - at, limit, CKPT__BATCH_CHUNKS);
+        taken = waiting ? count_in_file(refs + at, taken) : taken;
         CKPT_TRY(CKPT_PUSH(&scan->starts, at));
+    }
     CKPT_TRY(CKPT_PUSH(&scan->starts, count));
     if (sequential)
         return run_alone(job, scan);
-    CKPT_TRY(ckpt__parallel(job, scan->starts.count - 1, run_batch, scan));
+    CKPT_TRY(ckpt__parallel_waiting(job, waiting, scan->starts.count - 1, run_batch, scan));
     return ckpt__job_report(job);
 }
 

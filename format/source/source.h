@@ -66,6 +66,7 @@ struct ckpt__source {
     const ckpt__source_type *type;
     ckpt__catalog catalog;
     const char *opened_path; /* as the user named it, made absolute; NULL unless it is a reader */
+    const char *origin; /* of a derived source: the folder of a remote one that it reads, or NULL */
     atomic_size_t references;
 };
 

@@ -103,6 +103,8 @@ int ckpt__stream_read_file(ckpt__stream *stream, const ckpt__source *source, uin
     ckpt__file *open;
     CKPT_TRY(ckpt__stream_file(stream, source, file, &open));
     stream->worker->job->bytes_read += size;
+    if (ckpt__is_remote(open->path))
+        return ckpt__file_read_batch(open, stream->worker, out, size, offset);
     return ckpt__file_read(open, out, size, offset);
 }
 

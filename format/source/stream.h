@@ -37,7 +37,8 @@ int ckpt__sink_to_target(void *context, const ckpt__chunk_ref *ref, const void *
 int ckpt__stream_file(ckpt__stream *stream, const ckpt__source *source, uint32_t file,
                       ckpt__file **out);
 
-/* Reads from that file, and counts the bytes for the job. */
+/* Reads from that file, and counts the bytes for the job. While it waits for a network, another
+ * worker has the core, so hold no lock. */
 int ckpt__stream_read_file(ckpt__stream *stream, const ckpt__source *source, uint32_t file,
                            void *out, size_t size, uint64_t offset);
 

@@ -10,6 +10,10 @@ static const struct scheme {
     const ckpt__backend *backend;
 } schemes[] = {
     {"", &ckpt__disk},
+#ifdef CKPT_WITH_CURL
+    {"s3", &ckpt__object_store}, {"gs", &ckpt__object_store},
+    {"http", &ckpt__web},        {"https", &ckpt__web},
+#endif
 };
 
 static const ckpt__backend *backend_named(const char *name, size_t length)
@@ -57,5 +61,28 @@ int ckpt__backend_to_write(const char *path, const ckpt__backend **out)
 ckpt__traits ckpt__traits_of(const char *path)
 {
     const ckpt__backend *backend = ckpt__find_backend(path);
-    return (backend ? backend : &ckpt__disk)->traits;
+    ckpt__traits traits = (backend ? backend : &ckpt__disk)->traits;
+    if (backend && backend->count_in_flight)
+        traits.in_flight = backend->count_in_flight();
+    return traits;
+}
+
+bool ckpt__is_remote(const char *path)
+{
+    const ckpt__backend *backend = path ? ckpt__find_backend(path) : NULL;
+    return backend && backend->traits.remote;
+}
+
+void ckpt__discard_uploads(const char *folder, ckpt__upload_choice choose, void *context)
+{
+    const ckpt__backend *backend = ckpt__find_backend(folder);
+    if (!backend || !backend->clear_uploads)
+        return;
+    ckpt__error message = {0};
+    ckpt__watch watch = {.brief = true};
+    ckpt__error_keep(&message, CKPT_ERR_STATE);
+    ckpt__watch_begin(&watch);
+    backend->clear_uploads(folder, choose, context);
+    ckpt__watch_end(&watch);
+    ckpt__error_raise(&message);
 }

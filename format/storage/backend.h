@@ -11,6 +11,10 @@
 
 typedef struct ckpt__backend {
     ckpt__traits traits;
+    /* Optional: in place of the traits' own number. */
+    uint32_t (*count_in_flight)(void);
+    /* Optional: shortens a path from a user, in place, to the form that the library keeps. */
+    int (*accept)(char *path);
 
     /* Reading. Every backend has the first four. */
     int (*examine)(const char *path, bool follow_link, ckpt__facts *out);
@@ -51,6 +55,9 @@ typedef struct ckpt__backend {
     /* Optional. Both paths are this backend's. */
     int (*clone)(const char *from, const char *to);
 
+    /* Optional: for ckpt__discard_uploads(). */
+    int (*clear_uploads)(const char *folder, ckpt__upload_choice choose, void *context);
+
     /* Only a file system has these. */
     int (*resolve)(const char *path, char **out);
     int (*exclude_writers)(const ckpt__file *file);
@@ -61,7 +68,7 @@ typedef struct ckpt__backend {
     int (*sync_above)(const char *path, size_t levels);
 } ckpt__backend;
 
-extern const ckpt__backend ckpt__disk;
+extern const ckpt__backend ckpt__disk, ckpt__object_store, ckpt__web;
 
 /* The file comes with the path of the folder to make it in. */
 int ckpt__disk_create_unnamed(ckpt__file *file);

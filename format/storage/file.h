@@ -22,10 +22,21 @@ typedef struct ckpt__traits {
     uint64_t write_unit; /* writes go out in multiples of this */
     uint64_t read_gap;   /* unwanted bytes that are cheaper to read than to skip */
     uint32_t in_flight;  /* how many transfers to keep waiting, beyond the threads that compute */
+    bool remote;         /* every operation costs a round trip */
 } ckpt__traits;
+
+/* A remote transfer this small waits for round trips and not for bytes, so it keeps more in flight.
+ */
+enum {
+    CKPT__SMALL_TRANSFER = 32 << 20,
+    CKPT__SMALL_FACTOR = 3
+};
 
 /* The file system's, if no backend serves the path. */
 ckpt__traits ckpt__traits_of(const char *path);
+
+/* The trait alone, which is quick. The path may be NULL. */
+bool ckpt__is_remote(const char *path);
 
 /* Opens a regular file to read. CKPT_ERR_NOT_FOUND if there is none, and CKPT_ERR_FORMAT if it is
  * something else, such as a pipe, on which this does not wait. */

@@ -100,6 +100,13 @@ int ckpt__rename(const char *from, const char *to, bool replace);
  * could; if not, `to` is absent. Leaves the message alone. */
 bool ckpt__clone(const char *from, const char *to);
 
+/* Whether to abort an upload. `name` is its path below the folder, and may have slashes. */
+typedef bool (*ckpt__upload_choice)(void *context, const char *name, int64_t idle_seconds);
+
+/* A store keeps the parts of an unfinished upload, unseen, and charges for them. This aborts those
+ * under a folder that are chosen. It ignores failure, and leaves the message alone. */
+void ckpt__discard_uploads(const char *folder, ckpt__upload_choice choose, void *context);
+
 /* Removes a file, if it is there. */
 int ckpt__remove(const char *folder, const char *name);
 

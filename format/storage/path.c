@@ -120,7 +120,12 @@ int ckpt__path_accept(const char *path, char **out)
     CKPT_TRY(ckpt__copy_text(out, path));
     for (size_t i = 0, length = ckpt__scheme_length(path); i < length; i++)
         (*out)[i] = (char)tolower((unsigned char)path[i]);
-    return CKPT_OK;
+    int status = backend->accept ? backend->accept(*out) : CKPT_OK;
+    if (status != CKPT_OK) {
+        free(*out);
+        *out = NULL;
+    }
+    return status;
 }
 
 /* `path` is empty, or starts with a slash. Returns its new end. */

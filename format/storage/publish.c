@@ -16,12 +16,19 @@ static int look_after_failure(struct publishing *publishing, int failure)
     ckpt__buffer *found = &publishing->found;
     ckpt__error error = {0};
     ckpt__error_keep(&error, failure);
+    ckpt__watch watch = {.brief = true};
+    if (failure == CKPT_ERR_CANCELLED)
+        ckpt__watch_begin(&watch);
     int status = ckpt__file_load(publishing->path, request->size, found);
+    if (failure == CKPT_ERR_CANCELLED)
+        ckpt__watch_end(&watch);
     if (status == CKPT_OK && found->count == request->size &&
         memcmp(found->items, request->bytes, request->size) == 0)
         return CKPT_OK;
-    request->visible =
-        status == CKPT_ERR_IO || status == CKPT_ERR_MEMORY || status == CKPT_ERR_CANCELLED;
+    /* A request that was given up may still arrive, unless its condition has failed. */
+    bool may_arrive = publishing->backend->traits.remote && failure != CKPT_ERR_EXISTS;
+    request->visible = may_arrive || status == CKPT_ERR_IO || status == CKPT_ERR_MEMORY ||
+                       status == CKPT_ERR_CANCELLED;
     return ckpt__error_raise(&error);
 }
 

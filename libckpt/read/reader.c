@@ -266,6 +266,9 @@ int ckpt_reader_locate(ckpt_reader *reader, size_t variable, size_t component, c
     CKPT_REQUIRE(path);
     CKPT_REQUIRE(offset);
     CKPT_TRY(find_part(reader, variable, component, &part));
+    if (ckpt__is_remote(catalog_of(reader)->folder))
+        return ckpt__fail(CKPT_ERR_UNSUPPORTED, "%s is remote, so it cannot be mapped into memory",
+                          catalog_of(reader)->folder);
     CKPT_TRY(ckpt__part_prefix_error(locate(part, offset), part));
     part.component = component == CKPT__VALUE ? 0 : component;
     *path = catalog_of(reader)->files.items[ckpt__part_file(part)].path;

@@ -142,6 +142,8 @@ static int retain(struct view *view, ckpt__source *source)
         return CKPT_OK;
     if (source->type->sequential)
         view->source.type = &sequential_type;
+    if (source->origin || ckpt__is_remote(source->catalog.folder))
+        view->source.origin = source->origin ? source->origin : source->catalog.folder;
     return CKPT_PUSH(&view->retained, ckpt__source_retain(source));
 }
 

@@ -137,7 +137,11 @@ int ckpt__save_run(ckpt__save *save, int status)
                     .context = save->context},
         .commit = commit_for(save->path, &save->options),
     };
+    ckpt__watch watch = ckpt__job_watch(&saving.job);
+    saving.commit.is_step = save->step != NULL;
+    ckpt__watch_begin(&watch);
     status = run(&saving, status);
+    ckpt__watch_end(&watch);
     save->committed = ckpt__save_committed(status);
     if (saving.all_came && !save->committed && status != CKPT_ERR_OUTCOME_UNKNOWN)
         status = undo(&saving, status);

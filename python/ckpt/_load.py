@@ -122,6 +122,8 @@ def load(
         _registry.named(framework)
     watcher = Watcher(progress, "loading")
     with _exit.delayed(), Reader(path) as reader, Checkpoint() as checkpoint:
+        if mmap and reader.remote:
+            raise ValueError(f"{reader.path} is remote, so it cannot be mapped: leave out mmap")
         stored = Stored(reader)
         mapper = _Mapper(stored, checkpoint, framework) if mmap else None
         builder = mapper or Builder(stored, checkpoint, framework)

@@ -1,5 +1,7 @@
 #include "support/harness.h"
 
+#include "support/environment.h"
+
 #include <CUnit/Basic.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -100,7 +102,7 @@ static bool is_chosen(size_t test, int argc, char **argv)
 int main(int argc, char **argv)
 {
     setvbuf(stdout, NULL, _IONBF, 0);
-    if (CU_initialize_registry() != CUE_SUCCESS)
+    if (!test_isolate_environment() || CU_initialize_registry() != CUE_SUCCESS)
         return 1;
     for (size_t i = 0; i < test_count; i++) {
         if (!is_chosen(i, argc, argv))

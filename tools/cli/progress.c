@@ -101,11 +101,18 @@ static void on_signal(int number)
     caught = number;
 }
 
+static int is_interrupted(void *context)
+{
+    (void)context;
+    return caught;
+}
+
 void catch_interrupts(void)
 {
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART}, before;
     sigemptyset(&action.sa_mask);
+    ckpt_set_cancel_check(is_interrupted, NULL);
     /* What nohup or a shell's background job ignores stays ignored. */
     for (size_t i = 0; i < COUNT(signals); i++)
         if (sigaction(signals[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)

@@ -4,6 +4,7 @@
 
 option(CKPT_WITH_NPZ "Read and write .npz archives and read .keras ones, with libzip" ON)
 option(CKPT_WITH_ONNX "Read and write ONNX and the functions of saved models, with protobuf-c" ON)
+option(CKPT_WITH_CURL "Reach s3://, gs:// and http(s):// URLs, with libcurl" ON)
 
 # Notes that WHAT is missing, with its packages in Debian and in conda-forge. A further argument is
 # the option that needs it.
@@ -82,6 +83,12 @@ if(CKPT_WITH_ONNX)
   if(NOT CKPT_PROTOC_C OR NOT CKPT_PROTOC_GEN_C)
     ckpt_missing(protoc-c protobuf-c-compiler protobuf-c CKPT_WITH_ONNX)
   endif()
+endif()
+
+if(CKPT_WITH_CURL)
+  ckpt_require(CKPT_CURL libcurl>=7.61 libcurl4-openssl-dev libcurl CKPT_WITH_CURL)
+  ckpt_require(CKPT_CRYPTO libcrypto>=1.1 libssl-dev openssl CKPT_WITH_CURL)
+  ckpt_require(CKPT_EXPAT expat>=2.2 libexpat1-dev expat CKPT_WITH_CURL)
 endif()
 
 if(missing)

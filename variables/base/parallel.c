@@ -3,6 +3,7 @@
 #include "base/control_group.h"
 #include "base/error.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -67,17 +68,53 @@ void ckpt__worker_resume(ckpt__worker *worker)
         continue;
 }
 
+void ckpt__worker_wait(ckpt__worker *worker, pthread_cond_t *changed, pthread_mutex_t *mutex)
+{
+    ckpt__worker_yield(worker);
+    pthread_cond_wait(changed, mutex);
+    pthread_mutex_unlock(mutex);
+    ckpt__worker_resume(worker);
+    pthread_mutex_lock(mutex);
+}
+
+static int report(void *job)
+{
+    return ckpt__job_report(job);
+}
+
+ckpt__watch ckpt__job_watch(ckpt__job *job)
+{
+    return (ckpt__watch){.check = report, .context = job};
+}
+
+static void note_status(struct ckpt__team *team, int status)
+{
+    if (status != CKPT_OK && !atomic_exchange(&team->failed, true))
+        ckpt__error_keep(&team->error, status);
+}
+
+/* One worker's failure ends the others' waits. */
+static int check_worker(void *context)
+{
+    const ckpt__worker *worker = context;
+    if (worker->team->failed)
+        return ckpt__fail(CKPT_ERR_CANCELLED, "cancelled");
+    return worker->index == 0 ? ckpt__job_report(worker->job) : CKPT_OK;
+}
+
 /* Entered with a core, which it gives up at the end. */
 static void take_tasks(ckpt__worker *worker)
 {
     struct ckpt__team *team = worker->team;
+    ckpt__watch watch = {.check = check_worker, .context = worker};
+    ckpt__watch_begin(&watch);
     for (size_t task; !team->failed && (task = team->next++) < team->tasks;) {
         int status = team->run(team->context, worker, task);
         if (status == CKPT_OK && worker->index == 0)
             status = ckpt__job_report(worker->job);
-        if (status != CKPT_OK && !atomic_exchange(&team->failed, true))
-            ckpt__error_keep(&team->error, status);
+        note_status(team, status);
     }
+    ckpt__watch_end(&watch);
     ckpt__worker_yield(worker);
 }
 
@@ -105,19 +142,42 @@ static size_t start_workers(ckpt__worker *workers, pthread_t *threads, size_t co
     return started;
 }
 
+static void join_watchfully(pthread_t thread, ckpt__worker *caller)
+{
+    for (struct timespec until;;) {
+        clock_gettime(CLOCK_REALTIME, &until);
+        until = ckpt__watch_next(until);
+        if (pthread_timedjoin_np(thread, NULL, &until) != ETIMEDOUT)
+            return;
+        note_status(caller->team, check_worker(caller));
+        note_status(caller->team, ckpt__watch_check());
+    }
+}
+
 int ckpt__parallel(ckpt__job *job, size_t tasks, ckpt__task_fn run, void *context)
+{
+    return ckpt__parallel_waiting(job, 0, tasks, run, context);
+}
+
+int ckpt__parallel_waiting(ckpt__job *job, size_t waiting, size_t tasks, ckpt__task_fn run,
+                           void *context)
 {
     struct ckpt__team team = {.run = run, .context = context, .tasks = tasks};
     ckpt__worker workers[CKPT__MAX_WORKERS] = {{0, job, &team}};
     pthread_t threads[CKPT__MAX_WORKERS];
     size_t cores = ckpt__job_threads(job);
-    size_t count = CKPT_MIN(tasks, cores + CKPT_MIN(2 * cores, CKPT__IO_WORKERS));
+    size_t wanted = cores + (waiting ? waiting : CKPT_MIN(2 * cores, CKPT__IO_WORKERS));
+    size_t count = CKPT_MIN(tasks, CKPT_MIN(wanted, CKPT__MAX_WORKERS));
     /* The calling thread starts with a core of its own, so that it always gets to report. */
     sem_init(&team.cores, 0, (unsigned)cores - 1);
     count = start_workers(workers, threads, count);
     take_tasks(workers);
-    for (size_t i = 1; i < count; i++)
-        pthread_join(threads[i], NULL);
+    for (size_t i = 1; i < count; i++) {
+        if (waiting)
+            join_watchfully(threads[i], workers);
+        else
+            pthread_join(threads[i], NULL);
+    }
     sem_destroy(&team.cores);
     return ckpt__error_raise(&team.error);
 }

@@ -2,7 +2,10 @@
  * lost in a fork. */
 #pragma once
 
+#include "base/watch.h"
+
 #include <ckpt/types.h>
+#include <pthread.h>
 #include <stdatomic.h>
 
 enum {
@@ -35,9 +38,20 @@ typedef int (*ckpt__task_fn)(void *context, ckpt__worker *worker, size_t task);
  * thread takes part, and reports progress between its tasks. */
 int ckpt__parallel(ckpt__job *job, size_t tasks, ckpt__task_fn run, void *context);
 
+/* The same, for tasks that wait for a network: there are `waiting` more workers than cores, and
+ * progress is also reported during waits, so that it can cancel them. */
+int ckpt__parallel_waiting(ckpt__job *job, size_t waiting, size_t tasks, ckpt__task_fn run,
+                           void *context);
+
+/* A watch that reports the job's progress, for the calling thread's own waits. */
+ckpt__watch ckpt__job_watch(ckpt__job *job);
+
 /* Bracket a wait for the disk, during which another worker has this one's core. */
 void ckpt__worker_yield(ckpt__worker *worker);
 void ckpt__worker_resume(ckpt__worker *worker);
+
+/* pthread_cond_wait(), without keeping the core from the worker that is awaited. */
+void ckpt__worker_wait(ckpt__worker *worker, pthread_cond_t *changed, pthread_mutex_t *mutex);
 
 /* Calls the progress callback; fails if that cancels. */
 int ckpt__job_report(ckpt__job *job);

@@ -51,7 +51,7 @@ static int check_locked(ckpt__extent *extent, ckpt__stream *stream, void *buffer
         if (extent->claimed < extent->size) {
             CKPT_TRY(sum_next_piece(extent, stream, buffer));
         } else if (extent->busy > 0) {
-            pthread_cond_wait(&extent->gate->changed, &extent->gate->mutex);
+            ckpt__worker_wait(stream->worker, &extent->gate->changed, &extent->gate->mutex);
         } else {
             extent->spoiled = false;
             extent->claimed = extent->sum = 0;

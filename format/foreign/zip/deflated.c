@@ -67,8 +67,11 @@ static int refill(struct decoder *decoder)
     const ckpt__deflated *member = decoder->member;
     z_stream *z = &decoder->z;
     size_t size = CKPT_MIN(member->packed_size - z->total_in, INPUT_BYTES);
-    CKPT_TRY(ckpt__stream_read_file(decoder->stream, member->array.extent.source, 0, decoder->input,
-                                    size, member->packed_offset + z->total_in));
+    /* This may hold a lock that other workers wait for, so it must keep its core. */
+    ckpt__file *file;
+    CKPT_TRY(ckpt__stream_file(decoder->stream, member->array.extent.source, 0, &file));
+    decoder->stream->worker->job->bytes_read += size;
+    CKPT_TRY(ckpt__file_read(file, decoder->input, size, member->packed_offset + z->total_in));
     z->next_in = decoder->input;
     z->avail_in = (uInt)size;
     return CKPT_OK;

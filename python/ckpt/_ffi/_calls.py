@@ -7,15 +7,20 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from ctypes import CFUNCTYPE, c_int, c_void_p
 from typing import Any, Generic, TypeVar
 
 from ckpt._ffi import _abi, _gate
+from ckpt._ffi._native import lib
 
 T = TypeVar("T")
 Progress = bool | Callable[[int, int], object] | None
 
 _SIGNAL_SECONDS = 0.1
 _POLL_SECONDS = 0.001
+
+_CancelCheck = CFUNCTYPE(c_int, c_void_p)
+_set_cancel_check = lib.quick("ckpt_set_cancel_check", c_void_p, c_void_p, result=None)
 
 
 class _Bar:
@@ -155,8 +160,17 @@ class Watcher:
             except BaseException as another:
                 error = another
 
+    def _cancellable(self, call: Callable[[], T]) -> T:
+        """Lets `error` end a wait for remote storage, also in a call that reports no progress."""
+        check = _CancelCheck(lambda _: self.error is not None)
+        _set_cancel_check(check, None)
+        try:
+            return call()
+        finally:
+            _set_cancel_check(None, None)
+
     def _run_aside(self, call: Callable[[], T]) -> T:
-        task = _Task(call, self._bell)
+        task = _Task(lambda: self._cancellable(call), self._bell)
         try:
             _start(task.make)
             self._serve(task)

@@ -1,6 +1,8 @@
 """A stored checkpoint in any format, as the C reader lists it."""
 
 import os
+import re
+from collections.abc import Callable
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ckpt._ffi import _abi
+from ckpt._ffi import _abi, _calls
 from ckpt._ffi._errors import Status
 from ckpt._ffi._memory import DTYPES, Shape
 from ckpt._ffi._native import Handle, Out, Path, check, failure, lib, path_text, text
@@ -49,13 +51,20 @@ class Entry(NamedTuple):
 class Reader(Handle):
     def __init__(self, path: Path, borrowed: int | None = None) -> None:
         """`borrowed` is a reader that the library has opened, and will free."""
+        self.path = os.fsdecode(path)
+        self.remote = re.match(r"(s3|gs|https?)://", self.path, re.IGNORECASE) is not None
         if borrowed is None:
-            super().__init__(_open, _free, path_text(path), 0)
+            self._wait_for(lambda: Handle.__init__(self, _open, _free, path_text(path), 0))
         else:
             self._as_parameter_, self._free = c_void_p(borrowed), lambda _: None
-        self.path = os.fsdecode(path)
+        if self.path.lower().startswith(("http://", "https://")):  # its password or signature
+            self.path = re.sub(r"(?<=//)[^/?#]*@|[?#].*", "", self.path)
         self._scratch = _abi.StoredVariable()
         self._shapes: dict[Shape, Shape] = {}  # so that entries share them
+
+    def _wait_for(self, call: Callable[[], None]) -> None:
+        """A network can take long enough for Ctrl-C to matter."""
+        return _calls.run(call) if self.remote else call()
 
     def notes(self, notes: int) -> dict[str, str]:
         found: dict[str, str] = {}
@@ -122,7 +131,8 @@ class Reader(Handle):
     def read(self, entry: Entry) -> NDArray[Any]:
         """Reads a small value at once, apart from any restore."""
         array = np.empty(entry.shape, DTYPES[entry.dtype])
-        check(_read(self, entry.variable, entry.component, None, array.ctypes.data, array.nbytes))
+        where = (entry.variable, entry.component, None, array.ctypes.data, array.nbytes)
+        self._wait_for(lambda: check(_read(self, *where)))
         return array
 
     def locate(self, entry: Entry) -> tuple[bytes, int] | None:

@@ -89,6 +89,13 @@ typedef enum ckpt_warning_kind {
  * newest 32. */
 CKPT_API ckpt_warning_kind ckpt_take_warning(char *text, size_t size);
 
+typedef int (*ckpt_cancel_fn)(void *context);
+
+/* While this thread waits for remote storage in any call, `check` is called some 20 times a second.
+ * If it returns nonzero, the call fails with CKPT_ERR_CANCELLED. This covers the calls that have no
+ * progress callback, such as opening a reader. NULL removes it. */
+CKPT_API void ckpt_set_cancel_check(ckpt_cancel_fn check, void *context);
+
 /* The enumerator's name, such as "CKPT_ERR_SHAPE". */
 CKPT_API const char *ckpt_status_name(int status);
 

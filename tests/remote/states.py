@@ -1,0 +1,34 @@
+import functools
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+BIN = Path(os.environ["CKPT_BIN"])
+URL = "s3://bucket/run/checkpoint"
+
+
+@functools.cache
+def noise(size):
+    return np.random.default_rng(size).integers(0, 256, size, np.uint8)
+
+
+def small(step=1):
+    return {"step": np.array(step), "weights": np.arange(50_000, dtype=np.float32) * step}
+
+
+def large(step=1, mib=11):
+    """It does not compress, so it takes several parts."""
+    return small(step) | {"noise": noise(mib << 20)}
+
+
+def assert_same(found, wanted):
+    assert found.keys() == wanted.keys()
+    assert [name for name in wanted if not np.array_equal(found[name], wanted[name])] == []
+
+
+def command(name, *arguments, status=0):
+    result = subprocess.run([BIN / name, *arguments], capture_output=True, text=True, timeout=300)
+    assert result.returncode == status, result.stderr
+    return result.stdout + result.stderr

@@ -1,0 +1,5 @@
+#pragma once
+
+#include <stdbool.h>
+
+bool test_isolate_environment(void);
