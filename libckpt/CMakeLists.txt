@@ -20,7 +20,7 @@ foreach(layer ckpt_base ckpt_variables ckpt_format ckpt_libckpt ckpt_entry_point
 endforeach()
 get_target_property(needs ckpt_format CKPT_NEEDS)
 ckpt_library(ckpt SHARED ckpt STATIC static DESCRIPTION ${PROJECT_DESCRIPTION}
-  INCLUDES ${CKPT_PUBLIC_INCLUDES} NEEDS ${needs} m pthread)
+  INCLUDES ${CKPT_PUBLIC_INCLUDES} NEEDS ${needs} m pthread ${CMAKE_DL_LIBS})
 
 add_subdirectory(mpi)
 add_subdirectory(run)

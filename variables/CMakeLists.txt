@@ -1,10 +1,11 @@
 add_subdirectory(base)
 
 ckpt_layer(variables)
-target_link_libraries(ckpt_variables PUBLIC ckpt_base)
+target_link_libraries(ckpt_variables PUBLIC ckpt_base ${CMAKE_DL_LIBS})
 ckpt_folder(group)
 ckpt_folder(tensor)
 ckpt_folder(device USES group)
-ckpt_folder(variable USES device tensor)
+ckpt_folder(accelerator)
+ckpt_folder(variable USES accelerator device tensor)
 ckpt_folder(replica USES variable)
 ckpt_folder(stream USES variable)

@@ -1,6 +1,7 @@
 #include "libckpt/background/saver.h"
 
 #include "base/clock.h"
+#include "libckpt/background/pinned_snapshot.h"
 #include "libckpt/background/saver_queue.h"
 #include "libckpt/background/snapshot.h"
 #include "variables/group/group.h"
@@ -17,6 +18,7 @@ enum phase {
 struct ckpt_saver {
     ckpt__save_mode mode;
     ckpt__snapshot snapshot;
+    ckpt__pinned_snapshot pinned;
     ckpt_save_stats stats;
 
     /* Any thread may use these. */
@@ -33,7 +35,7 @@ struct ckpt_saver {
     double pause_seconds;
 
     /* The thread's, while it runs. */
-    ckpt__save_request request; /* only its group, which is retained, and its function */
+    ckpt__save_request request; /* only its mode, its group, which is retained, and its function */
     ckpt__save save;
     ckpt_save_options options; /* as they were given */
     ckpt__saver_queue_entry turn;
@@ -50,7 +52,7 @@ int ckpt_saver_new(const ckpt_saver_options *options, ckpt_saver **out)
     CKPT_TRY(ckpt__check_flags(ours.flags, CKPT_SAVER_LIVE, "ckpt_saver_options"));
     CKPT_TRY(CKPT_ALLOC(saver, 1));
     saver->mode = ours.flags & CKPT_SAVER_LIVE ? CKPT__LIVE : CKPT__SNAPSHOT;
-    saver->snapshot.budget = ours.snapshot_bytes;
+    saver->snapshot.budget = saver->pinned.budget = ours.snapshot_bytes;
     saver->phase = DONE;
     pthread_mutex_init(&saver->lock, NULL);
     pthread_cond_init(&saver->advanced, NULL);
@@ -78,6 +80,7 @@ int ckpt_saver_close(ckpt_saver *saver)
     if (saver->begun)
         return status; /* in a forked child, where the save's state may be half changed */
     ckpt__snapshot_clear(&saver->snapshot);
+    ckpt__pinned_snapshot_clear(&saver->pinned);
     pthread_mutex_destroy(&saver->lock);
     pthread_cond_destroy(&saver->advanced);
     free(saver);
@@ -113,13 +116,63 @@ static int on_progress(void *context, uint64_t done, uint64_t total)
            saver->cancelled;
 }
 
+static int on_orders(void *context, const ckpt__writing *writing)
+{
+    ckpt_saver *saver = context;
+    ckpt__save *save = &saver->save;
+    CKPT_TRY(ckpt__pinned_snapshot_add_shares(&saver->pinned, save->inventory,
+                                              ckpt_group_size(save->group), writing, &save->stats));
+    for (size_t i = 0; i < writing->orders.count; i++)
+        if (writing->orders.items[i].exposed)
+            return CKPT_OK;
+    advance(saver, TAKEN);
+    return CKPT_OK;
+}
+
+/* The host's variables are copied while the devices' copies are on their way. `host` gets their
+ * figures. */
+static int take_snapshots(ckpt_saver *saver, ckpt_save_stats *host)
+{
+    ckpt__save *save = &saver->save;
+    ckpt__job job = {
+        .threads = save->options.threads, .progress = is_cancelled, .progress_context = saver};
+    bool has_shares;
+    int status = ckpt__pinned_snapshot_start(
+        &saver->pinned, save->inventory, ckpt_group_size(save->group), &save->stats, &has_shares);
+    saver->snapshot.pinned = saver->pinned.whole.size + saver->pinned.shares.size;
+    if (status == CKPT_OK)
+        status = ckpt__snapshot_take(&saver->snapshot, save->inventory, &job, host);
+    CKPT_TRY(ckpt__copies_finish(&saver->pinned.copies, NULL, status));
+    if (has_shares)
+        save->on_orders = on_orders;
+    else if (save->stats.excess_bytes == 0 && host->excess_bytes == 0)
+        advance(saver, TAKEN);
+    return CKPT_OK;
+}
+
+/* A live save holds device memory only until it is in pinned memory. The small state that such a
+ * job has on the host is copied too, or the job would wait for the storage all the same. */
+static int take_live_devices(ckpt_saver *saver)
+{
+    enum {
+        SMALL_STATE_BYTES = 64 << 20
+    };
+    saver->snapshot.budget = SMALL_STATE_BYTES;
+    int status = take_snapshots(saver, &CKPT_SAVE_STATS());
+    if (status != CKPT_OK)
+        advance(saver, TAKEN);
+    return status;
+}
+
 static void *run(void *context)
 {
     ckpt_saver *saver = context;
     const ckpt__save_request *request = &saver->request;
-    ckpt__saver_queue_wait(&saver->turn);
     int status = ckpt__error_raise(&saver->error);
     saver->error.status = CKPT_OK;
+    if (status == CKPT_OK && request->mode == CKPT__LIVE && saver->save.inventory->bus)
+        status = take_live_devices(saver);
+    ckpt__saver_queue_wait(&saver->turn);
     status = request->run ? request->run(request->context, &saver->save, status)
                           : ckpt__save_run(&saver->save, status);
     ckpt__error_keep(&saver->error, status);
@@ -148,14 +201,7 @@ static int prepare(ckpt_saver *saver, const ckpt__save_request *request)
     save->options.progress = on_progress;
     save->options.progress_context = save->context = saver;
     save->on_taken = request->mode == CKPT__BLOCKING ? NULL : on_taken;
-    if (request->mode != CKPT__SNAPSHOT)
-        return CKPT_OK;
-    ckpt__job job = {
-        .threads = save->options.threads, .progress = is_cancelled, .progress_context = saver};
-    CKPT_TRY(ckpt__snapshot_take(&saver->snapshot, save->inventory, &job, &save->stats));
-    if (save->stats.excess_bytes == 0)
-        advance(saver, TAKEN);
-    return CKPT_OK;
+    return request->mode == CKPT__SNAPSHOT ? take_snapshots(saver, &save->stats) : CKPT_OK;
 }
 
 static void reset(ckpt_saver *saver, ckpt_group *group)
@@ -189,7 +235,8 @@ int ckpt__saver_begin(ckpt_saver *saver, const ckpt__save_request *request, int 
     ckpt__error_keep(&saver->error, status);
     if (status != CKPT_OK)
         advance(saver, TAKEN);
-    saver->request = (ckpt__save_request){.group = ckpt__group_retain(request->group),
+    saver->request = (ckpt__save_request){.mode = request->mode,
+                                          .group = ckpt__group_retain(request->group),
                                           .run = request->run,
                                           .context = request->context};
     saver->begun = true;

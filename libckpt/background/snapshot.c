@@ -5,6 +5,7 @@
 #include "base/cache.h"
 #include "base/control_group.h"
 #include "format/source/stream.h"
+#include "libckpt/save/device_reads.h"
 
 #include <sys/mman.h>
 
@@ -57,6 +58,8 @@ static int list_variable(struct taking *taking, size_t index)
     ckpt__index_clear(&taking->by_offset);
     for (size_t i = 0; i < live->component_count; i++) {
         ckpt__part part = {&taking->inventory->source, index, i};
+        if (live->on_device && live->on_device[i].port)
+            continue;
         CKPT_TRY(CKPT_PUSH(&taking->items,
                            (struct item){.part = part,
                                          .bytes = ckpt__entry_bytes(ckpt__part_entry(part), i),
@@ -136,8 +139,9 @@ static uint64_t make_room(ckpt__snapshot *snapshot, ckpt__scratch *memory, uint6
     if (budget == 0 && wanted <= memory->size)
         return wanted;
     if (budget == 0)
-        budget =
-            (ckpt__memory_headroom("") + snapshot->distinct.size + snapshot->diverged.size) / 2;
+        budget = (ckpt__memory_headroom("") + snapshot->distinct.size + snapshot->diverged.size +
+                  snapshot->pinned) /
+                 2;
     uint64_t allowed = budget - CKPT_MIN(taken, budget), room = CKPT_MIN(wanted, allowed);
     /* The other buffer may have grown into this one's part of the budget. */
     if (snapshot->budget && memory->size > ckpt__round_up(allowed, CKPT__HUGE_PAGE))

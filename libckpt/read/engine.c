@@ -1,6 +1,7 @@
 #include "libckpt/read/engine.h"
 
 #include "libckpt/read/plan.h"
+#include "variables/accelerator/writer.h"
 
 /* A planned copy, with only as many numbers as it has axes. */
 struct move {
@@ -91,7 +92,7 @@ static void find_share(const struct move *move, const ckpt__box *chunk, ckpt__bo
 static void *direct_target(const struct move *move, const ckpt__chunk_ref *ref)
 {
     const ckpt__target *target = move->target;
-    if (target->write || target->array.dtype != ckpt__part_entry(ref->part)->dtype)
+    if (target->write || target->port || target->array.dtype != ckpt__part_entry(ref->part)->dtype)
         return NULL;
     ckpt__box chunk, share;
     int64_t to[CKPT_MAX_RANK];
@@ -124,6 +125,7 @@ struct delivery {
     const ckpt__engine *engine;
     size_t delivered;
     ckpt__scratch host; /* for targets behind callbacks */
+    ckpt__device_writer writer;
 };
 
 static int write_box(const ckpt__target *target, const int64_t *offset, const int64_t *shape,
@@ -155,6 +157,13 @@ static int deliver_share(struct delivery *delivery, const struct move *move, con
     find_share(move, chunk, &share, to);
     ckpt__array from = ckpt__array_at(bytes, share.rank, share.offset);
     move->target->touched = true;
+    if (move->target->port) {
+        ckpt__box box;
+        ckpt__box_set(&box, share.rank, to, share.shape);
+        return ckpt__device_write(&delivery->writer,
+                                  (ckpt__device_box){move->target->port, move->target->array, &box},
+                                  from);
+    }
     if (move->target->write)
         return write_through_host(delivery, move->target, from, &share, to);
     ckpt__array into = ckpt__array_at(move->target->array, share.rank, to);
@@ -183,13 +192,13 @@ static int deliver(void *context, const ckpt__chunk_ref *ref, const void *bytes)
 
 static int run_batch(void *context, ckpt__stream *stream, const ckpt__chunk_ref *refs, size_t count)
 {
-    struct delivery delivery = {.engine = context};
+    struct delivery delivery = {.engine = context, .writer.worker = stream->worker};
     int status = ckpt__stream_read(stream, refs, count, deliver, &delivery);
     /* The chunk that failed may have been read into its target already. */
     if (status != CKPT_OK && refs[delivery.delivered].target)
         delivery.engine->touches.items[refs[delivery.delivered].tag].move->target->touched = true;
     ckpt__scratch_clear(&delivery.host);
-    return status;
+    return ckpt__device_writer_finish(&delivery.writer, status);
 }
 
 int ckpt__engine_run(ckpt__engine *engine, ckpt__job *job)
@@ -215,6 +224,8 @@ void ckpt__engine_clear(ckpt__engine *engine)
 int ckpt__target_zero(ckpt__target *target, const ckpt__box *box)
 {
     target->touched = true;
+    if (target->port)
+        return ckpt__device_zero((ckpt__device_box){target->port, target->array, box});
     if (!target->write) {
         ckpt__array_zero(target->array, box->rank, box->shape);
         return CKPT_OK;

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "format/source/stream.h"
+#include "variables/accelerator/bus.h"
 
 #include <ckpt/variable.h>
 
@@ -12,6 +13,7 @@ typedef struct ckpt__target {
     ckpt__array array;
     ckpt_write_fn write; /* in place of the array's data and strides */
     void *context;
+    ckpt__port *port;    /* if the array is in device memory */
     atomic_bool touched; /* set once it may have changed */
 } ckpt__target;
 

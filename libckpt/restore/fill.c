@@ -60,6 +60,10 @@ static int add_slot(ckpt__filling *filling, ckpt__claim *claim, size_t index, ck
     CKPT_TRY(CKPT_ARENA_ALLOC(&filling->engine.arena, slot, 1));
     *slot = (struct ckpt__slot){.claim = claim, .index = index, .from = from, .zero = zero};
     CKPT_TRY(ckpt__prefix_error(choose_box(slot, &box), "%s", claim->name));
+    if (component->accelerator)
+        CKPT_TRY(ckpt__prefix_error(
+            ckpt__variable_connect(claim->variable, index, &filling->bus, &slot->target.port), "%s",
+            claim->name));
     CKPT_TRY(CKPT_PUSH(&filling->slots, slot));
     return zero ? CKPT_OK : ckpt__engine_add(&filling->engine, from, &box, &slot->target, NULL);
 }
@@ -129,4 +133,6 @@ void ckpt__filling_clear(ckpt__filling *filling)
 {
     ckpt__engine_clear(&filling->engine);
     CKPT_CLEAR(&filling->slots);
+    ckpt__bus_free(filling->bus);
+    filling->bus = NULL;
 }

@@ -7,6 +7,7 @@
 /* Zeroed, it has nothing to do. */
 typedef struct ckpt__filling {
     ckpt__engine engine;
+    ckpt__bus *bus;
     CKPT_VECTOR(struct ckpt__slot *) slots;
 } ckpt__filling;
 

@@ -53,7 +53,7 @@ static int find_pieces(ckpt__arena *arena, const ckpt_variable *variable, size_t
         CKPT_TRY(ckpt_variable_component(variable, i, &each));
         if (kind != CKPT_SHARDED && kind != CKPT_PLAIN && each.replica != replica)
             continue;
-        if (each.read)
+        if (each.read || each.accelerator)
             return ckpt__fail(CKPT_ERR_UNSUPPORTED, "it is not in host memory");
         out->items[out->count++] =
             (struct piece){{each.rank, each.offset, each.shape},

@@ -26,6 +26,9 @@ typedef struct ckpt__task {
     bool plainly_named; /* every holder has the entry's name, and no other, for the variable */
 } ckpt__task;
 
+/* In place of a shard copy's component: it is a copy of a whole value that is checked last. */
+#define CKPT__PRESUMED_EQUAL UINT32_MAX
+
 /* A copy of a shard that has several, which must all have one digest. */
 typedef struct ckpt__shard_copy {
     ckpt__holder holder;

@@ -2,6 +2,7 @@
  * That leaves no rank more than one task above its share, so where that is too much, the large
  * mirrored variables are cut into boxes, and it is done again. */
 #include "libckpt/save/assignment.h"
+#include "libckpt/save/cuts.h"
 
 enum {
     /* Small values change size from one save to the next. If they counted, they would move the
@@ -74,15 +75,12 @@ static bool is_worth_cutting(const struct balance *balance, uint64_t share, uint
  * order. There may be up to twice as many boxes as were asked for. */
 static int cut_layout(ckpt__arena *arena, int64_t boxes, ckpt__layout *layout)
 {
-    ckpt__cells runs[CKPT_MAX_RANK][2];
-    ckpt__cuts axes[CKPT_MAX_RANK];
-    int64_t made = 1;
+    int64_t cells[CKPT_MAX_RANK], made = 1;
     for (size_t i = 0; i < layout->rank; i++) {
-        int64_t length = layout->shape[i], parts = CKPT_MIN(length, (boxes + made - 1) / made);
-        ckpt__cuts_evenly(length, parts, runs[i], &axes[i]);
-        made *= parts;
+        cells[i] = CKPT_MIN(layout->shape[i], (boxes + made - 1) / made);
+        made *= cells[i];
     }
-    return ckpt__layout_grid(arena, layout->rank, layout->shape, axes, layout);
+    return ckpt__cut_grid(arena, layout->rank, layout->shape, cells, layout);
 }
 
 static int cut_task(struct balance *balance, ckpt__task task, uint64_t limit)

@@ -31,25 +31,23 @@ struct declaring {
     size_t next_digest;
 };
 
-/* Whether the copies of a value are equal decides how it is stored. Copies of a shard must be equal
- * anyway, so they are hashed later, and only once rank 0 has found which shards have any. */
-static bool may_diverge(const struct declaring *declaring, size_t index)
+static ckpt__copy_check check_of(const struct declaring *declaring, size_t index)
 {
-    const ckpt__live *live = &declaring->inventory->variables.items[index];
-    ckpt_kind kind = ckpt_variable_kind(live->variable);
-    return (kind == CKPT_PLAIN || kind == CKPT_MIRRORED) &&
-           (ckpt_group_size(declaring->group) > 1 || live->component_count > 1);
+    return ckpt__copy_check_of(declaring->inventory, index, ckpt_group_size(declaring->group));
 }
 
 static int take_digests(struct declaring *declaring, ckpt__job *job)
 {
     ckpt__inventory *inventory = declaring->inventory;
     for (size_t i = 0; i < inventory->variables.count; i++) {
-        size_t count =
-            may_diverge(declaring, i) ? inventory->variables.items[i].component_count : 0;
+        size_t count = check_of(declaring, i) == CKPT__CHECK_FIRST
+                           ? inventory->variables.items[i].component_count
+                           : 0;
         for (size_t k = 0; k < count; k++)
             CKPT_TRY(CKPT_PUSH(&declaring->hashed, (ckpt__part){&inventory->source, i, k}));
     }
+    CKPT_TRY(
+        ckpt__fetch_small_parts(inventory, declaring->hashed.items, declaring->hashed.count, job));
     CKPT_TRY(CKPT_ALLOC(declaring->digests, declaring->hashed.count));
     return ckpt__digest_parts(declaring->hashed.items, declaring->hashed.count, job,
                               declaring->digests);
@@ -114,13 +112,13 @@ static void put_body(struct declaring *declaring, size_t index)
     ckpt__buffer *out = declaring->out;
     const ckpt__live *live = &declaring->inventory->variables.items[index];
     const ckpt__entry *entry = &declaring->inventory->source.catalog.entries.items[index];
-    bool hashed = may_diverge(declaring, index);
+    ckpt__copy_check check = check_of(declaring, index);
     const uint64_t numbers[] = {ckpt_variable_kind(live->variable),
                                 ckpt_variable_aggregation(live->variable),
                                 entry->dtype,
                                 live->spans,
                                 live->resizable,
-                                hashed,
+                                check,
                                 live->replicas,
                                 live->component_count};
     for (size_t i = 0; i < CKPT_COUNT(numbers); i++)
@@ -131,7 +129,7 @@ static void put_body(struct declaring *declaring, size_t index)
         ckpt__put_varint(out, component->replica);
         ckpt__put_varint(out, entry->devices[i]);
         ckpt__put_region(out, (ckpt__region){component->rank, component->offset, component->shape});
-        if (hashed)
+        if (check == CKPT__CHECK_FIRST)
             ckpt__put(out, &declaring->digests[declaring->next_digest++], sizeof(ckpt__hash));
     }
 }
@@ -143,7 +141,7 @@ void ckpt__take_declared(ckpt__cursor *cursor, ckpt__declared *out)
     out->dtype = (ckpt_dtype)ckpt__take_varint(cursor);
     out->spans = ckpt__take_varint(cursor);
     out->resizable = ckpt__take_varint(cursor);
-    out->hashed = ckpt__take_varint(cursor);
+    out->check = (ckpt__copy_check)ckpt__take_varint(cursor);
     out->replicas = ckpt__take_varint(cursor);
     out->component_count = ckpt__take_varint(cursor);
     ckpt__take_box(cursor, &out->shape);
@@ -156,7 +154,7 @@ void ckpt__take_declared_component(ckpt__cursor *cursor, const ckpt__declared *v
     out->device = ckpt__take_varint(cursor);
     ckpt__take_box(cursor, &out->box);
     out->digest = (ckpt__hash){0};
-    if (variable->hashed)
+    if (variable->check == CKPT__CHECK_FIRST)
         ckpt__take_into(cursor, &out->digest, sizeof out->digest);
 }
 

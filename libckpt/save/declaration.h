@@ -3,7 +3,7 @@
 
 #include "base/bytes.h"
 #include "libckpt/checkpoint/message.h"
-#include "libckpt/save/inventory.h"
+#include "libckpt/save/copy_checks.h"
 
 /* Reads the values whose copies might differ, to declare their digests. */
 int ckpt__declare(ckpt__inventory *inventory, const char *path, const ckpt_group *group,
@@ -27,14 +27,15 @@ typedef struct ckpt__declared {
     ckpt_kind kind;
     ckpt_aggregation aggregation;
     ckpt_dtype dtype;
-    bool spans, resizable, hashed;
+    bool spans, resizable;
+    ckpt__copy_check check;
     size_t replicas, component_count;
     ckpt__box shape;
 } ckpt__declared;
 
 typedef struct ckpt__declared_component {
     size_t replica, device;
-    ckpt__hash digest; /* zero unless the variable is hashed */
+    ckpt__hash digest; /* zero unless the copies are checked first */
     ckpt__box box;
 } ckpt__declared_component;
 

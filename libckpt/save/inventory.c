@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "format/source/stream.h"
 #include "libckpt/restore/pending.h"
+#include "libckpt/save/device_reads.h"
 #include "variables/variable/access.h"
 
 /* Whether a sink may be given the memory itself. Another thread may be changing it, and a sink that
@@ -42,21 +43,30 @@ static int find_bytes(ckpt__stream *stream, const ckpt__chunk_ref *ref, const vo
     return ckpt__array_copy(dense, live, box.rank, box.shape);
 }
 
+int ckpt__inventory_read(ckpt__stream *stream, const ckpt__chunk_ref *ref, ckpt__sink_fn sink,
+                         void *context)
+{
+    const void *bytes = NULL;
+    CKPT_TRY(ckpt__prefix_error(find_bytes(stream, ref, &bytes), "%s",
+                                ckpt__part_entry(ref->part)->name));
+    return sink(context, ref, bytes);
+}
+
 static int read_many(ckpt__stream *stream, const ckpt__chunk_ref *refs, size_t count,
                      ckpt__sink_fn sink, void *context)
 {
-    for (const ckpt__chunk_ref *ref = refs; ref < refs + count; ref++) {
-        const void *bytes = NULL;
-        CKPT_TRY(ckpt__prefix_error(find_bytes(stream, ref, &bytes), "%s",
-                                    ckpt__part_entry(ref->part)->name));
-        CKPT_TRY(sink(context, ref, bytes));
-    }
+    if (((const ckpt__inventory *)refs->part.source)->bus)
+        return ckpt__read_devices(stream, refs, count, sink, context);
+    for (const ckpt__chunk_ref *ref = refs; ref < refs + count; ref++)
+        CKPT_TRY(ckpt__inventory_read(stream, ref, sink, context));
     return CKPT_OK;
 }
 
 static void clear(ckpt__source *source)
 {
     ckpt__inventory *inventory = (ckpt__inventory *)source;
+    ckpt__disconnect_devices(inventory);
+    ckpt__source_release(inventory->cuts);
     for (size_t i = 0; i < inventory->variables.count; i++)
         ckpt_variable_free(inventory->variables.items[i].variable);
     for (size_t i = 0; i < inventory->carried.count; i++) {
@@ -137,6 +147,7 @@ static int add_variable(ckpt__inventory *inventory, const ckpt__tracked *tracked
         .name = tracked->name, .kind = CKPT_PER_REPLICA, .dtype = ckpt_variable_dtype(variable)};
     CKPT_TRY(ckpt__arena_numbers(&catalog->arena, live.shape.rank, &live.shape.shape));
     CKPT_TRY(copy_components(catalog, &live, &entry));
+    CKPT_TRY(ckpt__prefix_error(ckpt__connect_devices(inventory, &live), "%s", entry.name));
     CKPT_TRY(ckpt__catalog_add(catalog, &entry));
     CKPT_TRY(CKPT_PUSH(&inventory->variables, live));
     ckpt__variable_retain(variable);
@@ -247,6 +258,7 @@ int ckpt__inventory_detach(ckpt__inventory *inventory, ckpt__part part, void *co
     component->data = copy;
     component->strides = strides;
     component->read = NULL;
+    component->accelerator = NULL;
     live->detached[part.component] = true;
     return CKPT_OK;
 }

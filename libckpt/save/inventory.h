@@ -5,6 +5,7 @@
 #include "format/source/source.h"
 #include "libckpt/checkpoint/checkpoint.h"
 #include "libckpt/restore/restore.h"
+#include "variables/accelerator/bus.h"
 
 typedef struct ckpt__live {
     ckpt_variable *variable;
@@ -12,8 +13,9 @@ typedef struct ckpt__live {
     size_t replicas;
     bool spans, resizable, frozen;
     size_t component_count;
-    ckpt_component *components; /* copies, which may be pointed at a snapshot */
-    bool *detached;             /* for each: it has been; NULL if none has */
+    ckpt_component *components;          /* copies, which may be pointed at a snapshot */
+    bool *detached;                      /* for each: it has been; NULL if none has */
+    struct ckpt__device_part *on_device; /* for each; NULL if none has an accelerator */
 } ckpt__live;
 
 /* A pending value to carry forward. */
@@ -35,6 +37,9 @@ typedef struct ckpt__inventory {
     ckpt__index carried_names; /* the first name of each */
     ckpt__source *stored;      /* saved as it is laid out, in place of variables; or NULL */
     ckpt__carried_location *destination; /* made ahead, so that nothing can fail after the commit */
+    ckpt__source *cuts;                  /* NULL until ckpt__cut() */
+    ckpt__bus *bus;                      /* NULL unless a variable is in device memory */
+    bool trusts_copies, checks_last;     /* see copy_checks.h */
 } ckpt__inventory;
 
 /* For a save to the absolute `path`. Release it as a source, on the checkpoint object's thread. */
@@ -42,6 +47,10 @@ int ckpt__inventory_take(ckpt_checkpoint *checkpoint, const char *path, ckpt__in
 
 /* For a save of all that a source has, which must outlast the inventory. */
 int ckpt__inventory_of_source(ckpt__source *source, const char *path, ckpt__inventory **out);
+
+/* Gives `sink` a chunk of a component that is not in device memory. */
+int ckpt__inventory_read(ckpt__stream *stream, const ckpt__chunk_ref *ref, ckpt__sink_fn sink,
+                         void *context);
 
 /* Makes the inventory read a component from a copy in C order, which must outlast its reads. */
 int ckpt__inventory_detach(ckpt__inventory *inventory, ckpt__part part, void *copy);

@@ -17,7 +17,7 @@ struct merging {
     ckpt__assignment *assignment;
     ckpt__declared first;
     uint32_t first_rank;
-    bool tied;
+    bool tied, checked_last;
     ckpt__entry entry;
 };
 
@@ -45,6 +45,10 @@ static int check_agreement(const struct merging *merging, const ckpt__declared *
         !ckpt__shape_equal(a->shape.rank, a->shape.shape, b->shape.rank, b->shape.shape))
         return disagree(merging, "shape", ckpt__shape_text(a->shape.rank, a->shape.shape).text,
                         ckpt__shape_text(b->shape.rank, b->shape.shape).text, rank);
+    bool trusts = a->check == CKPT__CHECK_NEVER;
+    if (trusts != (b->check == CKPT__CHECK_NEVER))
+        return disagree(merging, "copies", trusts ? "trusted" : "compared",
+                        trusts ? "compared" : "trusted", rank);
     if (a->spans != b->spans)
         return disagree(merging, "device list", a->spans ? "the group's" : "a local one",
                         b->spans ? "the group's" : "a local one", rank);
@@ -90,6 +94,7 @@ static int take_mention(struct merging *merging, const ckpt__mention *mention, b
         merging->first_rank = mention->rank;
     }
     CKPT_TRY(check_agreement(merging, &variable, mention->rank));
+    merging->checked_last |= variable.check == CKPT__CHECK_LAST;
     for (uint32_t i = 0; i < variable.component_count; i++)
         CKPT_TRY(take_component(merging, &cursor, &variable,
                                 (ckpt__holder){mention->rank, mention->variable, i, 0}));
@@ -146,12 +151,13 @@ static int add_task(struct merging *merging, const struct ckpt__held *copies, si
 static int add_shard_copies(struct merging *merging, const struct ckpt__held *copies, size_t count)
 {
     ckpt__assignment *assignment = merging->assignment;
-    for (size_t i = 0; count > 1 && i < count; i++)
+    size_t entry = assignment->catalog.entries.count;
+    size_t component =
+        merging->checked_last ? CKPT__PRESUMED_EQUAL : merging->merger->regions.count;
+    for (size_t i = 0; count > 1 && merging->first.check != CKPT__CHECK_NEVER && i < count; i++)
         CKPT_TRY(CKPT_PUSH(&assignment->shard_copies,
-                           (ckpt__shard_copy){copies[i].holder,
-                                              (uint32_t)assignment->catalog.entries.count,
-                                              (uint32_t)merging->merger->regions.count,
-                                              (uint32_t)copies[i].replica}));
+                           (ckpt__shard_copy){copies[i].holder, (uint32_t)entry,
+                                              (uint32_t)component, (uint32_t)copies[i].replica}));
     return CKPT_OK;
 }
 
@@ -175,10 +181,10 @@ static int merge_shards(struct merging *merging)
                               merger->regions.count, &merging->entry.layout);
 }
 
-static bool are_all_equal(const struct ckpt__held *held, size_t count)
+static bool are_all_equal(const struct ckpt__held *held, size_t count, bool hashed)
 {
     for (size_t i = 1; i < count; i++)
-        if (!ckpt__hash_equal(held->digest, held[i].digest) ||
+        if ((hashed && !ckpt__hash_equal(held->digest, held[i].digest)) ||
             !ckpt__shape_equal(held->box.rank, held->box.shape, held[i].box.rank,
                                held[i].box.shape))
             return false;
@@ -213,7 +219,9 @@ static int merge_values(struct merging *merging)
     if (entry->replicas > 1)
         entry->kind = ckpt__kind_on_several(entry->kind);
     bool single = ckpt__kind_on_several(entry->kind) == CKPT_MIRRORED && merger->held.count > 0 &&
-                  are_all_equal(merger->held.items, merger->held.count);
+                  are_all_equal(merger->held.items, merger->held.count, !merging->checked_last);
+    if (single && merging->checked_last)
+        CKPT_TRY(add_shard_copies(merging, merger->held.items, merger->held.count));
     entry->diverged = entry->kind == CKPT_MIRRORED && !single;
     merging->assignment->diverged += entry->diverged;
     CKPT_TRY(single ? add_task(merging, merger->held.items, merger->held.count)
@@ -259,6 +267,9 @@ static int add_tied_value(struct merging *merging, const ckpt__mention *mentions
                                   same == CKPT__NONE ? assignment->catalog.entries.count : same));
     if (same == CKPT__NONE)
         return ckpt__catalog_add(&assignment->catalog, &merging->entry);
+    for (size_t i = assignment->shard_copies.count;
+         i-- > 0 && assignment->shard_copies.items[i].entry == assignment->catalog.entries.count;)
+        assignment->shard_copies.items[i].entry = (uint32_t)same;
     assignment->holders.count = assignment->tasks.items[--assignment->tasks.count].first_holder;
     return ckpt__catalog_add_alias(&assignment->catalog, same, merging->entry.name);
 }

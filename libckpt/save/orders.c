@@ -1,11 +1,8 @@
 #include "libckpt/save/orders.h"
 
-#include "format/native/digest.h"
 #include "format/native/manifest/dataset_paths.h"
-#include "libckpt/read/view.h"
+#include "libckpt/save/cuts.h"
 #include "libckpt/save/declaration.h"
-
-#include <stdio.h>
 
 /* After a heading come the orders, each starting with these flags. There is one order for every
  * component of the checkpoint, so each leaves out what its rank knows already. */
@@ -46,6 +43,18 @@ static void put_order(const ckpt__assignment *assignment, const ckpt__task *task
     ckpt__put_region(out, (ckpt__region){box.rank, box.offset, box.shape});
 }
 
+static void put_copy(const ckpt__assignment *assignment, const ckpt__shard_copy *copy,
+                     ckpt__buffer *out)
+{
+    const ckpt__layout *layout = &assignment->catalog.entries.items[copy->entry].layout;
+    bool cut = copy->component == CKPT__PRESUMED_EQUAL && layout->tiled;
+    ckpt__put_varint(out, IS_SHARD_COPY | (cut ? HAS_BOX : 0));
+    ckpt__put_varint(out, copy->holder.variable);
+    ckpt__put_varint(out, copy->holder.component);
+    for (size_t i = 0; cut && i < layout->rank; i++)
+        ckpt__put_varint(out, layout->grid[i].cell_count);
+}
+
 static void put_heading(const ckpt__assignment *assignment, ckpt__save_id id, ckpt__buffer *out)
 {
     size_t count = assignment->catalog.entries.count;
@@ -66,10 +75,8 @@ int ckpt__put_orders(const ckpt__assignment *assignment, ckpt__save_id id, ckpt_
         put_order(assignment, task, &each[writer_of(assignment, task)->rank]);
     }
     for (size_t i = 0; i < assignment->shard_copies.count; i++) {
-        const ckpt__holder *holder = &assignment->shard_copies.items[i].holder;
-        ckpt__put_varint(&each[holder->rank], IS_SHARD_COPY);
-        ckpt__put_varint(&each[holder->rank], holder->variable);
-        ckpt__put_varint(&each[holder->rank], holder->component);
+        const ckpt__shard_copy *copy = &assignment->shard_copies.items[i];
+        put_copy(assignment, copy, &each[copy->holder.rank]);
     }
     int status = CKPT_OK;
     for (size_t rank = 0; rank < assignment->ranks; rank++) {
@@ -84,21 +91,29 @@ int ckpt__put_orders(const ckpt__assignment *assignment, ckpt__save_id id, ckpt_
     return status;
 }
 
-/* Replaces `*part` by a box of it. */
-static int take_cut(ckpt__cursor *cursor, ckpt__source *boxes, ckpt__part *part)
+/* Replaces the order's part by a box of it. */
+static int take_cut(ckpt__cursor *cursor, ckpt__inventory *inventory, ckpt__order *order)
 {
     ckpt__box box;
-    char name[32];
     ckpt__take_box(cursor, &box);
-    ckpt__part cut = {boxes, boxes->catalog.entries.count, 0};
-    snprintf(name, sizeof name, "%zu", cut.entry);
-    CKPT_TRY(ckpt__catalog_add_tensor(&boxes->catalog, name, ckpt__part_entry(*part)->dtype,
-                                      box.rank, box.shape, 0, NULL));
-    for (size_t i = 0; i < box.rank; i++)
-        box.offset[i] = -box.offset[i];
-    CKPT_TRY(ckpt__view_feed(cut, &(ckpt__feed){*part, box.offset}, 1));
-    *part = cut;
-    return CKPT_OK;
+    order->start = ckpt__cut_start(order->whole, &box);
+    return ckpt__cut(inventory, order->whole, &box, &order->part);
+}
+
+static int take_copy(ckpt__cursor *cursor, ckpt__inventory *inventory, ckpt__part part, bool is_cut,
+                     ckpt__writing *writing)
+{
+    if (!is_cut)
+        return ckpt__copy_add(inventory, writing, part, NULL);
+    ckpt__box whole;
+    ckpt__layout cuts;
+    int64_t cells[CKPT_MAX_RANK];
+    ckpt__entry_box(ckpt__part_entry(part), part.component, &whole);
+    for (size_t i = 0; i < whole.rank; i++)
+        cursor->overrun |= (cells[i] = (int64_t)ckpt__take_varint(cursor)) < 1;
+    CKPT_TRY(ckpt__check_message(cursor));
+    CKPT_TRY(ckpt__cut_grid(&writing->arena, whole.rank, whole.shape, cells, &cuts));
+    return ckpt__copy_add(inventory, writing, part, &cuts);
 }
 
 static bool find_part(ckpt__inventory *inventory, const char *name, size_t variable,
@@ -117,8 +132,7 @@ static bool find_part(ckpt__inventory *inventory, const char *name, size_t varia
     return component < ckpt__part_entry(*out)->layout.count;
 }
 
-static int take_order(ckpt__cursor *cursor, ckpt__inventory *inventory, ckpt__source *boxes,
-                      ckpt__writing *writing)
+static int take_order(ckpt__cursor *cursor, ckpt__inventory *inventory, ckpt__writing *writing)
 {
     uint64_t flags = ckpt__take_varint(cursor);
     size_t variable = ckpt__take_varint(cursor), component = ckpt__take_varint(cursor);
@@ -128,11 +142,12 @@ static int take_order(ckpt__cursor *cursor, ckpt__inventory *inventory, ckpt__so
     cursor->overrun |= !find_part(inventory, order.name, variable, component, &order.part);
     CKPT_TRY(ckpt__check_message(cursor));
     if (flags & IS_SHARD_COPY)
-        return CKPT_PUSH(&writing->shard_copies, order.part);
+        return take_copy(cursor, inventory, order.part, flags & HAS_BOX, writing);
     if (!(flags & HAS_NAME))
         order.name = ckpt__part_entry(order.part)->name;
+    order.whole = order.part;
     if (flags & HAS_BOX)
-        CKPT_TRY(take_cut(cursor, boxes, &order.part));
+        CKPT_TRY(take_cut(cursor, inventory, &order));
     char usual[CKPT_MAX_NAME_BYTES + 2];
     if (!dataset)
         dataset = ckpt__usual_dataset(order.name, usual);
@@ -142,8 +157,8 @@ static int take_order(ckpt__cursor *cursor, ckpt__inventory *inventory, ckpt__so
     return CKPT_PUSH(&writing->orders, order);
 }
 
-int ckpt__take_orders(const ckpt__buffer *message, ckpt__inventory *inventory, ckpt__source *boxes,
-                      ckpt__job *job, ckpt__writing *writing, ckpt_save_stats *stats)
+int ckpt__take_orders(const ckpt__buffer *message, ckpt__inventory *inventory, ckpt__job *job,
+                      ckpt__writing *writing, ckpt_save_stats *stats)
 {
     ckpt__cursor cursor = ckpt__cursor_over(message->items, message->count);
     ckpt__take_into(&cursor, writing->id.text, sizeof writing->id.text - 1);
@@ -157,11 +172,9 @@ int ckpt__take_orders(const ckpt__buffer *message, ckpt__inventory *inventory, c
     }
     CKPT_TRY(CKPT_RESERVE(&writing->orders, inventory->variables.count));
     while (cursor.left > 0)
-        CKPT_TRY(take_order(&cursor, inventory, boxes, writing));
+        CKPT_TRY(take_order(&cursor, inventory, writing));
     CKPT_TRY(ckpt__check_message(&cursor));
-    CKPT_TRY(CKPT_ARENA_ALLOC(&writing->arena, writing->copy_digests, writing->shard_copies.count));
-    return ckpt__digest_parts(writing->shard_copies.items, writing->shard_copies.count, job,
-                              writing->copy_digests);
+    return inventory->checks_last ? CKPT_OK : ckpt__copies_digest(inventory, writing, job);
 }
 
 void ckpt__put_receipt(const ckpt__writing *writing, ckpt__buffer *out)
@@ -175,7 +188,7 @@ void ckpt__put_receipt(const ckpt__writing *writing, ckpt__buffer *out)
     }
     for (size_t i = 0; i < writing->orders.count; i++)
         ckpt__put_varint(out, writing->orders.items[i].file);
-    ckpt__put(out, writing->copy_digests, writing->shard_copies.count * sizeof(ckpt__hash));
+    ckpt__put(out, writing->copy_digests, writing->copy_count * sizeof(ckpt__hash));
 }
 
 struct receipt {
@@ -244,6 +257,8 @@ static int compare_shard_copies(const ckpt__assignment *assignment, struct recei
             first = copy;
             expected = digest;
         } else if (!ckpt__hash_equal(digest, expected)) {
+            if (copy->component == CKPT__PRESUMED_EQUAL)
+                return ckpt__fail(CKPT__COPIES_DIFFER, "the copies of a variable differ");
             return refuse_shard_copies(&assignment->catalog, first, copy);
         }
     }

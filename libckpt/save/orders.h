@@ -11,10 +11,9 @@ int ckpt__put_orders(const ckpt__assignment *assignment, ckpt__save_id id,
                      ckpt__rank_messages *out);
 
 /* Fills the writing's id and orders, which point into the message, and the counts of variables.
- * Reads its shard copies, for their digests. Boxes of a live component are read through `boxes`, an
- * empty view. */
-int ckpt__take_orders(const ckpt__buffer *message, ckpt__inventory *inventory, ckpt__source *boxes,
-                      ckpt__job *job, ckpt__writing *writing, ckpt_save_stats *stats);
+ * Reads its shard copies, for their digests, unless the inventory checks last. */
+int ckpt__take_orders(const ckpt__buffer *message, ckpt__inventory *inventory, ckpt__job *job,
+                      ckpt__writing *writing, ckpt_save_stats *stats);
 
 void ckpt__put_receipt(const ckpt__writing *writing, ckpt__buffer *out);
 

@@ -4,14 +4,14 @@
 #include "format/native/cleanup.h"
 #include "format/native/data_file.h"
 #include "format/native/manifest/dataset_paths.h"
-#include "libckpt/read/view.h"
 #include "libckpt/save/declaration.h"
 #include "libckpt/save/orders.h"
 
 int ckpt__import_save_options(ckpt_save_options *ours, const ckpt_save_options *theirs)
 {
     CKPT_TRY(CKPT_IMPORT(ckpt_save_options, ours, theirs));
-    CKPT_TRY(ckpt__check_flags(ours->flags, CKPT_SAVE_OVERWRITE | CKPT_SAVE_BUFFERED_IO,
+    CKPT_TRY(ckpt__check_flags(ours->flags,
+                               CKPT_SAVE_OVERWRITE | CKPT_SAVE_BUFFERED_IO | CKPT_SAVE_TRUST_COPIES,
                                "ckpt_save_options"));
     if (ours->stats)
         CKPT_TRY(CKPT_EXPORT(ckpt_save_stats, ours->stats, &CKPT_SAVE_STATS()));
@@ -43,7 +43,6 @@ struct saving {
     ckpt__save *save;
     ckpt__job job;
     ckpt__buffer message, orders;
-    ckpt__source *boxes;
     ckpt__writing writing;
     bool all_came;
 
@@ -68,15 +67,18 @@ static int write_share(struct saving *saving)
 {
     ckpt__save *save = saving->save;
     ckpt__writing *writing = &saving->writing;
-    CKPT_TRY(ckpt__view_new(&saving->boxes));
-    CKPT_TRY(ckpt__take_orders(&saving->orders, save->inventory, saving->boxes, &saving->job,
-                               writing, &save->stats));
+    CKPT_TRY(
+        ckpt__take_orders(&saving->orders, save->inventory, &saving->job, writing, &save->stats));
     save->id = writing->id;
     for (size_t i = 0; save->on_taken && i < writing->orders.count; i++) {
         ckpt__order *order = &writing->orders.items[i];
         order->exposed = ckpt__inventory_exposes(save->inventory, order->part, order->name);
     }
+    if (save->on_orders)
+        CKPT_TRY(save->on_orders(save->context, writing));
     CKPT_TRY(ckpt__writing_run(writing, &saving->job));
+    if (save->inventory->checks_last)
+        CKPT_TRY(ckpt__copies_digest(save->inventory, writing, &saving->job));
     save->stats.bytes = writing->bytes;
     save->stats.stored_bytes = writing->stored_bytes;
     save->stats.linked_bytes = writing->linked_bytes;
@@ -123,9 +125,8 @@ static int undo(struct saving *saving, int status)
     return ckpt__error_raise(&error);
 }
 
-int ckpt__save_run(ckpt__save *save, int status)
+static int attempt(ckpt__save *save, int status)
 {
-    double start = ckpt__seconds();
     struct saving saving = {
         .save = save,
         .job = ckpt__save_job(&save->options),
@@ -147,11 +148,23 @@ int ckpt__save_run(ckpt__save *save, int status)
         status = undo(&saving, status);
     ckpt__buffer_clear(&saving.message);
     ckpt__buffer_clear(&saving.orders);
-    ckpt__source_release(saving.boxes);
     ckpt__writing_clear(&saving.writing);
     ckpt__rank_messages_clear(&saving.heard);
     ckpt__rank_messages_clear(&saving.answers);
     ckpt__assignment_clear(&saving.assignment);
+    return status;
+}
+
+int ckpt__save_run(ckpt__save *save, int status)
+{
+    double start = ckpt__seconds();
+    if (status == CKPT_OK)
+        save->inventory->checks_last = save->inventory->bus && !save->on_taken;
+    status = attempt(save, status);
+    if (status == CKPT__COPIES_DIFFER && save->inventory) {
+        save->inventory->checks_last = false;
+        status = attempt(save, CKPT_OK);
+    }
     save->stats.seconds = ckpt__seconds() - start;
     return status;
 }
@@ -166,9 +179,10 @@ int ckpt__save_prepare(ckpt__save *save, ckpt_checkpoint *checkpoint, const char
     CKPT_TRY(ckpt__path_absolute(path, &absolute));
     int status = ckpt__inventory_take(checkpoint, absolute, &save->inventory);
     free(absolute);
-    if (status == CKPT_OK)
-        save->path = save->inventory->destination->path;
-    return status;
+    CKPT_TRY(status);
+    save->path = save->inventory->destination->path;
+    save->inventory->trusts_copies = save->options.flags & CKPT_SAVE_TRUST_COPIES;
+    return CKPT_OK;
 }
 
 void ckpt__save_conclude(ckpt__save *save)

@@ -6,6 +6,8 @@
 
 #include <ckpt/save.h>
 
+struct ckpt__writing;
+
 typedef struct ckpt__save {
     const char *path; /* absolute */
     ckpt_save_options options;
@@ -17,6 +19,9 @@ typedef struct ckpt__save {
     const char *previous;
     void (*on_taken)(void *context);
     void *context;
+
+    /* Optional. Called with the same context once this rank knows what it will write. */
+    int (*on_orders)(void *context, const struct ckpt__writing *writing);
 
     /* These come back. */
     ckpt_save_stats stats;

@@ -106,7 +106,7 @@ int ckpt__writing_run(ckpt__writing *writing, ckpt__job *job)
 void ckpt__writing_clear(ckpt__writing *writing)
 {
     CKPT_CLEAR(&writing->orders);
-    CKPT_CLEAR(&writing->shard_copies);
+    CKPT_CLEAR(&writing->copy_refs);
     CKPT_CLEAR(&writing->files);
     ckpt__arena_clear(&writing->arena);
 }

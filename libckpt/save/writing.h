@@ -11,6 +11,8 @@ typedef struct ckpt__order {
     size_t component;    /* its number there */
     const char *dataset; /* its path in the file */
     bool exposed;        /* the values are in memory that the program is waiting to change */
+    ckpt__part whole;    /* the same as `part`, unless that is a box cut from this */
+    uint64_t start;      /* the place of its bytes in `whole` */
 
     /* These come back. */
     bool unchanged; /* since the previous checkpoint */
@@ -35,7 +37,8 @@ typedef struct ckpt__writing {
      * written first. After a failure it may not have been called. */
     void (*on_taken)(void *context);
     void *context;
-    CKPT_VECTOR(ckpt__part) shard_copies; /* shards that it must show to equal their other copies */
+    size_t copy_count;          /* components that it must show to equal their other copies */
+    ckpt__chunk_refs copy_refs; /* their chunks, tagged with their numbers */
     ckpt__hash *copy_digests;
 
     /* These come back. */

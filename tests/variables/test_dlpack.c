@@ -70,7 +70,7 @@ TEST(a_tensor_that_is_refused_stays_the_callers)
     ckpt_variable *v;
     struct DLManagedTensorVersioned good = floats(data, (int64_t[]){1, 2}, &deletions), bad = good,
                                     *list = &bad;
-    bad.tensor.device_type = 2;
+    bad.tensor.device_type = 10;
     CHECK_FAILS(ckpt_variable_from_dlpack(NULL, &list, 1, &v), CKPT_ERR_UNSUPPORTED,
                 "not in host memory");
     bad = good, bad.major = 2;

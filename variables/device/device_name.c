@@ -49,7 +49,7 @@ static bool take_type_and_index(const char **at, ckpt__device *device)
             *c -= 'a' - 'A';
     /* The short form is for known types only, so that a misspelt field is not taken for one. */
     return is_long || strcmp(device->type, "CPU") == 0 || strcmp(device->type, "GPU") == 0 ||
-           strcmp(device->type, "TPU") == 0;
+           strcmp(device->type, "TPU") == 0 || strcmp(device->type, "CUDA") == 0;
 }
 
 static bool take_device(const char **at, ckpt__device *device)

@@ -1,6 +1,7 @@
 /* What the serializer needs of a variable, beyond the public accessors. */
 #pragma once
 
+#include "variables/accelerator/bus.h"
 #include "variables/device/device_name.h"
 #include "variables/device/devices.h"
 
@@ -11,6 +12,10 @@ uint32_t ckpt__variable_flags(const ckpt_variable *variable);
 
 /* A local component, with nothing left NULL but its unused data or callbacks. */
 const ckpt_component *ckpt__variable_component(const ckpt_variable *variable, size_t index);
+
+/* ckpt__bus_connect() for a component that has an accelerator. */
+int ckpt__variable_connect(const ckpt_variable *variable, size_t index, ckpt__bus **bus,
+                           ckpt__port **out);
 
 /* Gives a component of a resizable variable another shape, and zeros. Unchanged on failure. */
 int ckpt__variable_resize(ckpt_variable *variable, size_t index, size_t rank, const int64_t *shape);

@@ -193,7 +193,8 @@ static int add_given_part(const ckpt_variable *variable, ckpt__member *part, con
     }
     CKPT_TRY(check_memory(variable, &given));
     CKPT_TRY(make_part(part, &given, variable->dtype));
-    return check_place(variable, &part->component);
+    CKPT_TRY(check_place(variable, &part->component));
+    return ckpt__member_locate(variable, part);
 }
 
 /* A counting sort, which is stable. */

@@ -61,11 +61,13 @@ static int find_dtype(const struct DLTensor *tensor, ckpt_dtype *out)
 static int describe(struct arrival *arrival, ckpt_dtype *dtype, ckpt_component *out)
 {
     const struct DLTensor *tensor = arrival->tensor;
-    if (tensor->device_type != DL_CPU && tensor->device_type != DL_CUDA_HOST &&
+    if (tensor->device_type == DL_CUDA || tensor->device_type == DL_CUDA_MANAGED)
+        out->accelerator = ckpt_cuda();
+    if (!out->accelerator && tensor->device_type != DL_CPU && tensor->device_type != DL_CUDA_HOST &&
         tensor->device_type != DL_ROCM_HOST)
         return ckpt__fail(CKPT_ERR_UNSUPPORTED,
                           "it is on a DLPack device of type %" PRId32 ", not in host "
-                          "memory; give the component callbacks instead",
+                          "memory or CUDA's; give the component an accelerator or callbacks",
                           tensor->device_type);
     CKPT_TRY(find_dtype(tensor, dtype));
     uint64_t bytes;
@@ -254,7 +256,7 @@ static void delete_legacy(struct DLManagedTensor *self)
 
 static int check_exportable(const ckpt_variable *variable, const ckpt_component *component)
 {
-    if (component->read)
+    if (component->read || component->accelerator)
         return ckpt__fail(CKPT_ERR_UNSUPPORTED, "%s: it is not in host memory", variable->name);
     for (size_t i = 0; i < component->rank; i++)
         if (component->shape[i] > 1 &&

@@ -177,9 +177,8 @@ int ckpt_variable_component(const ckpt_variable *variable, size_t index, ckpt_co
 void *ckpt_variable_data(const ckpt_variable *variable, size_t index)
 {
     ckpt__member *part;
-    return variable && ckpt__variable_member(variable, index, &part) == CKPT_OK
-               ? part->component.data
-               : NULL;
+    return variable && ckpt__variable_member(variable, index, &part) == CKPT_OK ? part->value.data
+                                                                                : NULL;
 }
 
 int ckpt_variable_tensor(const ckpt_variable *variable, size_t index, ckpt_tensor *out)

@@ -11,6 +11,7 @@
 typedef struct ckpt__member {
     ckpt_component component;
     ckpt__value value;
+    int32_t device;   /* of its accelerator, if it has one */
     int64_t *numbers; /* its shape, offset and strides */
     void *allocation; /* NULL unless the memory is the library's */
     void *lender;     /* what keeps borrowed memory alive, if the variable must let it go */
@@ -52,6 +53,9 @@ int ckpt__variable_copy_of(const ckpt__value *value, ckpt_devices *devices, cons
 /* Gives a variable whose other fields are set the components that `spec` asks for. */
 int ckpt__variable_add_parts(ckpt_variable *variable, const ckpt_variable_spec *spec);
 void ckpt__member_clear(ckpt__member *part);
+
+/* Finds the device of a component that is in an accelerator's memory, and bars its values. */
+int ckpt__member_locate(const ckpt_variable *variable, ckpt__member *part);
 
 /* Gives a resizable component the shape and contents of `value`, which may be in it. */
 int ckpt__variable_replace(ckpt_variable *variable, size_t index, const ckpt__value *value);

@@ -40,6 +40,10 @@ CKPT_API int ckpt_saver_close(ckpt_saver *saver);
  * way the checkpoint object may be changed or freed at once. Variables with CKPT_VARIABLE_FROZEN
  * are neither copied nor waited for: they are read in place until the save is done.
  *
+ * Device memory is copied to a pinned snapshot in both modes. With CKPT_SAVER_LIVE, that happens
+ * after this returns, and it is all that ckpt_saver_wait_taken() waits for, unless the variables in
+ * host memory have more than 64 MiB.
+ *
  * The progress callback, and the callbacks that read variables, run on other threads. The options'
  * `stats` is filled by the call that waits for the save, and must last until then. The save talks
  * over a duplicate of the checkpoint object's group, never over the group itself. So in a group,

@@ -3,6 +3,7 @@
 #ifndef CKPT_CKPT_H
 #define CKPT_CKPT_H
 
+#include <ckpt/accelerator.h>
 #include <ckpt/background.h>
 #include <ckpt/checkpoint.h>
 #include <ckpt/convert.h>

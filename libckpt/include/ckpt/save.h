@@ -15,8 +15,13 @@ enum {
 };
 
 enum {
-    CKPT_SAVE_OVERWRITE = 1 << 0,  /* replace what is at the path, in one step */
-    CKPT_SAVE_BUFFERED_IO = 1 << 1 /* write through the page cache */
+    CKPT_SAVE_OVERWRITE = 1 << 0,   /* replace what is at the path, in one step */
+    CKPT_SAVE_BUFFERED_IO = 1 << 1, /* write through the page cache */
+
+    /* Take the copies of a mirrored variable or of a shard to be equal, so that each rank reads
+     * only what it writes. If they do differ, the checkpoint gets parts of any of them, with no
+     * error. Variables of up to 64 KiB are still compared. All ranks must set it, or none. */
+    CKPT_SAVE_TRUST_COPIES = 1 << 2
 };
 
 /* What a save did. In a group, the bytes are this rank's. */

@@ -29,7 +29,7 @@ UNCONSUMED_COMPONENTS, REPEATED, OVERWRITTEN = range(4, 7)
 VARIABLE_RESIZABLE, VARIABLE_READ_ONLY, VARIABLE_FROZEN = 1, 2, 32
 RESTORE_CAST, RESTORE_PARTIAL, RESTORE_STRICT = 1, 2, 4
 COMPRESS_FAST, COMPRESS_NONE = 0, -1
-SAVE_OVERWRITE = 1
+SAVE_OVERWRITE, SAVE_TRUST_COPIES = 1, 4
 MANAGER_BACKGROUND, MANAGER_LIVE, MANAGER_LINK_UNCHANGED, MANAGER_READ_ONLY = 1, 2, 4, 8
 LOWEST, HIGHEST = range(2)
 DUE_REQUESTED = 4
@@ -71,6 +71,8 @@ class Component(Sized):
         ("read", MoveFn),
         ("write", MoveFn),
         ("context", c_void_p),
+        ("accelerator", c_void_p),
+        ("stream", c_void_p),
     )
 
 

@@ -686,7 +686,7 @@ FUNCTION(ckpt_variable_constrain, int(ckpt_variable *));
 HANDLE(ckpt_variable);
 CALLBACK(ckpt_read_fn, int (*)(void *, const int64_t *, const int64_t *, void *));
 CALLBACK(ckpt_write_fn, int (*)(void *, const int64_t *, const int64_t *, const void *));
-STRUCT(ckpt_component, 80);
+STRUCT(ckpt_component, 96);
 FIELD(ckpt_component, 0, struct_size, uint64_t);
 FIELD(ckpt_component, 8, replica, uint64_t);
 FIELD(ckpt_component, 16, rank, uint32_t);

@@ -6,7 +6,6 @@
 #include "format/native/manifest/dataset_paths.h"
 #include "format/native/manifest/table.h"
 #include "format/source/stream.h"
-#include "libckpt/read/view.h"
 #include "libckpt/save/declaration.h"
 #include "libckpt/save/orders.h"
 
@@ -22,7 +21,6 @@ struct turn {
     ckpt_checkpoint *state;
     ckpt__inventory *inventory;
     ckpt__job job;
-    ckpt__source *boxes;
     ckpt__writing writing;
     ckpt__table table;
     ckpt__buffer table_bytes;
@@ -42,7 +40,6 @@ static int end_turn(struct turn *turn, int status)
     ckpt__buffer_clear(&turn->table_bytes);
     ckpt__table_clear(&turn->table);
     ckpt__writing_clear(&turn->writing);
-    ckpt__source_release(turn->boxes);
     if (turn->inventory)
         ckpt__source_release(&turn->inventory->source);
     ckpt_checkpoint_free(turn->state);
@@ -121,8 +118,7 @@ static int obey(simulation *job, uint32_t rank, const ckpt__rank_messages *order
     ckpt__cursor mine = ckpt__rank_messages_at(orders, rank);
     ckpt__buffer message = {(unsigned char *)mine.at, .count = mine.left};
     CKPT_TRY(begin_turn(job, rank, turn));
-    CKPT_TRY(ckpt__view_new(&turn->boxes));
-    CKPT_TRY(ckpt__take_orders(&message, turn->inventory, turn->boxes, &turn->job, &turn->writing,
+    CKPT_TRY(ckpt__take_orders(&message, turn->inventory, &turn->job, &turn->writing,
                                &CKPT_SAVE_STATS()));
     CKPT_TRY(write_hollow_file(turn));
     ckpt__put_receipt(&turn->writing, &job->receipts.bytes);

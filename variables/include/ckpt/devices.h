@@ -1,7 +1,8 @@
 /* Devices and lists of them.
  *
- * A device is a name such as "/job:worker/replica:0/task:1/device:CPU:0"; "CPU:1" and "/cpu:1" are
- * short forms. A list gives each replica its device. It never changes, so threads may share it. */
+ * A device is a name such as "/job:worker/replica:0/task:1/device:CPU:0"; "CPU:1", "/cpu:1" and
+ * "cuda:0" are short forms. A list gives each replica its device. It never changes, so threads may
+ * share it. */
 #ifndef CKPT_DEVICES_H
 #define CKPT_DEVICES_H
 

@@ -1,12 +1,13 @@
 /* Variables, which are values that are spread over devices.
  *
  * A component is the part of a variable on one device, and a variable holds those that are in this
- * process. Their memory is allocated by the library, or borrowed from the caller, or is on an
- * accelerator and reached through callbacks. Threads may share a variable, but nothing locks its
- * values, except as <ckpt/update.h> says. */
+ * process. Their memory is allocated by the library, or borrowed from the caller, or is on a GPU
+ * (see <ckpt/accelerator.h>), or is reached through callbacks. Threads may share a variable, but
+ * nothing locks its values, except as <ckpt/update.h> says. */
 #ifndef CKPT_VARIABLE_H
 #define CKPT_VARIABLE_H
 
+#include <ckpt/accelerator.h>
 #include <ckpt/devices.h>
 #include <ckpt/initializer.h>
 
@@ -14,9 +15,10 @@ CKPT_BEGIN_DECLS
 
 typedef struct ckpt_variable ckpt_variable;
 
-/* Moves a box of a component that lives on an accelerator, to or from `host`, where it is dense and
- * in C order. Offsets are within the component, and a box has at most a few MiB. Several of the
- * library's threads call at once. Return CKPT_OK, or fail by ckpt_set_error(). */
+/* Moves a box of a component whose memory the library cannot use, to or from `host`, where it is
+ * dense and in C order. In the component it need not be contiguous. Offsets are within the
+ * component, and a box has at most a few MiB. Several of the library's threads call at once. Return
+ * CKPT_OK when the box has moved, or fail by ckpt_set_error(). */
 typedef int (*ckpt_read_fn)(void *context, const int64_t *offset, const int64_t *shape, void *host);
 typedef int (*ckpt_write_fn)(void *context, const int64_t *offset, const int64_t *shape,
                              const void *host);
@@ -35,6 +37,11 @@ typedef struct ckpt_component {
     ckpt_read_fn read;      /* in place of `data` */
     ckpt_write_fn write;
     void *context; /* for both, which are kept until the variable is freed */
+
+    /* For `data` in a device's memory. If this is NULL, and the replica's device has a name such as
+     * "cuda:0", CUDA memory is recognized as such. */
+    const ckpt_accelerator *accelerator;
+    void *stream; /* where the application works on it; kept until the variable is freed */
 } ckpt_component;
 
 #define CKPT_COMPONENT(...) CKPT_SIZED(ckpt_component, __VA_ARGS__)
@@ -131,8 +138,8 @@ CKPT_API size_t ckpt_variable_component_count(const ckpt_variable *variable);
 CKPT_API int ckpt_variable_component(const ckpt_variable *variable, size_t index,
                                      ckpt_component *out);
 
-/* A component's first element; NULL if there is no such component or it is behind callbacks. The
- * address never changes, unless the variable is resizable. */
+/* A component's first element; NULL if there is no such component or it is not in host memory.
+ * The address never changes, unless the variable is resizable. */
 CKPT_API void *ckpt_variable_data(const ckpt_variable *variable, size_t index);
 
 /* Describes a component that is in host memory. */
