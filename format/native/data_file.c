@@ -3,19 +3,22 @@
 #include "format/native/data_file.h"
 
 #include "format/native/data_file_meta.h"
-#include "format/native/packing.h"
+#include "format/native/delta_packing.h"
 #include "format/source/stream.h"
 
 enum {
     SMALLEST_COMPRESSED = 16 << 10,
     SMALLEST_PAGE_ALIGNED = 64 << 10,
-    BATCH_BYTES = 2 * CKPT__HUGE_PAGE - 4 * CKPT__BLOCK, /* it fits in two, with its margins */
+    BATCH_BYTES = 2 * CKPT__HUGE_PAGE - 4 * CKPT__BLOCK,   /* it fits in two, with its margins */
+    DELTA_BATCH_BYTES = BATCH_BYTES / 2 - 2 * CKPT__BLOCK, /* a worker holds the base's too */
+    INDEX_BYTES = 192, /* what the metadata of a filtered dataset adds, and more */
     PAGE_ALIGNMENT = 4096,
     ALIGNMENT = 64
 };
 
 struct stage {
     ckpt__packer packer;
+    ckpt__delta_packer delta;
     ckpt__scratch memory; /* a batch, which only the disk reads */
 };
 
@@ -79,7 +82,9 @@ static int plan_pieces(struct writer *writer, uint64_t *bytes)
         CKPT_TRY(plan_piece(writer, &writer->request->pieces[i]));
         *bytes += writer->table.datasets.items[i].bytes;
     }
-    return CKPT_OK;
+    if (!writer->request->base)
+        return CKPT_OK;
+    return CKPT_ARENA_ALLOC(&writer->table.arena, writer->table.marks, writer->refs.count);
 }
 
 /* Neighbouring chunks on their way to the file. */
@@ -102,6 +107,69 @@ static size_t padded_size(const struct writer *writer, const ckpt__chunk_ref *re
     return writer->refs.items[writer->table.datasets.items[ref->tag].first_chunk].size;
 }
 
+/* NULL if the base is not kept. */
+static ckpt__kept_chunk *kept_of(const struct writer *writer, const ckpt__chunk_ref *ref)
+{
+    ckpt__kept_chunk *all = writer->request->pieces[ref->tag].kept;
+    size_t first = writer->table.datasets.items[ref->tag].first_chunk;
+    return all ? all + (ref - writer->refs.items - first) : NULL;
+}
+
+static int read_base(const struct writer *writer, ckpt__delta_packer *delta, ckpt__worker *worker,
+                     const ckpt__chunk_ref *refs, size_t count)
+{
+    delta->taken = delta->base.refs.count = 0;
+    for (const ckpt__chunk_ref *ref = refs; ref < refs + count; ref++) {
+        const ckpt__kept_chunk *kept = kept_of(writer, ref);
+        ckpt__chunk_ref wanted = {.part = writer->request->pieces[ref->tag].base,
+                                  .offset = ref->offset,
+                                  .size = ref->size};
+        if (wanted.part.source && !(kept && kept->bytes))
+            CKPT_TRY(CKPT_PUSH(&delta->base.refs, wanted));
+    }
+    return ckpt__prefix_error(ckpt__base_reading_run(&delta->base, worker),
+                              "cannot use %s as the base", writer->request->base);
+}
+
+/* A small dataset has one chunk, and becomes a filtered one only if its differences repay that. */
+static int pack_delta(const struct batch *batch, const ckpt__chunk_ref *ref,
+                      ckpt__delta_chunk input, unsigned char *out)
+{
+    const struct writer *writer = batch->writer;
+    ckpt__dataset *dataset = &writer->table.datasets.items[ref->tag];
+    ckpt__chunk *chunk = chunk_of(writer, ref);
+    CKPT_TRY(ckpt__pack_delta(&batch->stage->delta, &batch->stage->packer, input, out, chunk,
+                              &writer->table.marks[ref - writer->refs.items]));
+    if (dataset->filtered)
+        return CKPT_OK;
+    dataset->filtered =
+        chunk->filter_mask == CKPT__DELTA_MASK && chunk->stored_size + INDEX_BYTES < ref->size;
+    if (dataset->filtered)
+        return CKPT_OK;
+    chunk->stored_hash = 0;
+    return ckpt__pack_plain(input.bytes, ref->size, out, chunk);
+}
+
+static int pack(const struct batch *batch, const ckpt__chunk_ref *ref, const void *bytes,
+                unsigned char *out)
+{
+    const struct writer *writer = batch->writer;
+    const ckpt__data_file *request = writer->request;
+    ckpt__chunk *chunk = chunk_of(writer, ref);
+    ckpt__kept_chunk *kept = kept_of(writer, ref);
+    ckpt__chunk_form form = {ref->size, padded_size(writer, ref),
+                             ckpt_dtype_size(ckpt__part_entry(ref->part)->dtype)};
+    if (request->base && (kept || request->pieces[ref->tag].base.source))
+        return pack_delta(batch, ref, (ckpt__delta_chunk){form, request->compression, bytes, kept},
+                          out);
+    if (writer->table.datasets.items[ref->tag].filtered)
+        CKPT_TRY(ckpt__pack_encoded(&batch->stage->packer, request->compression, form, bytes, out,
+                                    chunk));
+    else
+        CKPT_TRY(ckpt__pack_plain(bytes, ref->size, out, chunk));
+    return kept ? ckpt__kept_chunk_fill(kept, chunk, out) : CKPT_OK;
+}
+
 static int stage_chunk(void *context, const ckpt__chunk_ref *ref, const void *bytes)
 {
     struct batch *batch = context;
@@ -113,14 +181,7 @@ static int stage_chunk(void *context, const ckpt__chunk_ref *ref, const void *by
     memset(out - (at - batch->used), 0, at - batch->used);
     if (writer->appending)
         chunk->offset = at;
-    if (writer->table.datasets.items[ref->tag].filtered) {
-        ckpt__chunk_form form = {ref->size, padded_size(writer, ref),
-                                 ckpt_dtype_size(ckpt__part_entry(ref->part)->dtype)};
-        CKPT_TRY(ckpt__pack_encoded(&batch->stage->packer, writer->request->compression, form,
-                                    bytes, out, chunk));
-    } else {
-        CKPT_TRY(ckpt__pack_plain(bytes, ref->size, out, chunk));
-    }
+    CKPT_TRY(pack(batch, ref, bytes, out));
     batch->used = at + chunk->stored_size;
     return CKPT_OK;
 }
@@ -136,6 +197,8 @@ static int stage_batch(struct batch *batch, ckpt__stream *stream, const ckpt__ch
     CKPT_TRY(ckpt__scratch_reserve(&batch->stage->memory,
                                    CKPT_MAX(CKPT__BLOCK + room + CKPT__BLOCK, least)));
     batch->bytes = batch->stage->memory.bytes + CKPT__BLOCK;
+    if (writer->request->base)
+        CKPT_TRY(read_base(writer, &batch->stage->delta, stream->worker, refs, count));
     stream->reads_once = true;
     CKPT_TRY(ckpt__stream_read(stream, refs, count, stage_chunk, batch));
     size_t read = atomic_fetch_add(&writer->runs_read, count) + count;
@@ -194,7 +257,8 @@ static int write_chunks(struct writer *writer, ckpt__job *job)
     CKPT_TRY(ckpt__file_create_as(&writer->file, &plan));
     if (writer->appending)
         writer->end = ckpt__round_up(writer->end, writer->file.alignment);
-    CKPT_TRY(ckpt__scan_by(job, BATCH_BYTES, writer->refs.items, writer->refs.count,
+    CKPT_TRY(ckpt__scan_by(job, writer->request->base ? DELTA_BATCH_BYTES : BATCH_BYTES,
+                           writer->refs.items, writer->refs.count,
                            writer->appending ? append_batch : place_batch, writer));
     return ckpt__file_end_batches(&writer->file, writer->end);
 }
@@ -247,6 +311,7 @@ static void clear_stages(struct writer *writer)
 {
     for (size_t i = 0; i < CKPT_COUNT(writer->stages); i++) {
         ckpt__packer_clear(&writer->stages[i].packer);
+        ckpt__delta_packer_clear(&writer->stages[i].delta);
         ckpt__scratch_clear(&writer->stages[i].memory);
     }
     CKPT_CLEAR(&writer->refs);

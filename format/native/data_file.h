@@ -1,6 +1,7 @@
 /* Writing one HDF5 data file. */
 #pragma once
 
+#include "format/native/kept_base.h"
 #include "format/native/manifest/manifest.h"
 #include "format/source/source.h"
 
@@ -10,13 +11,19 @@ typedef struct ckpt__piece {
     const char *dataset;  /* its path in the file */
     const char **aliases; /* its other paths */
     size_t alias_count;
+
+    /* Optional. A whole file fills the kept chunks. A delta takes the base's values from those that
+     * are full, and the rest from `base`, which has the shape of `part`. */
+    ckpt__part base;
+    ckpt__kept_chunk *kept;
 } ckpt__piece;
 
 typedef struct ckpt__data_file {
     const char *path; /* must not exist; the caller removes it on failure */
     const ckpt__piece *pieces;
     size_t piece_count;
-    int compression; /* as in ckpt_save_options */
+    int compression;  /* as in ckpt_save_options */
+    const char *base; /* in a delta, which is compressed: the base's path, for messages */
 
     /* Optional. Called on any thread once the pieces have been read, unless they have no bytes. */
     void (*on_read)(void *context);

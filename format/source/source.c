@@ -1,5 +1,7 @@
 #include "format/source/source.h"
 
+#include "format/source/base.h"
+
 void *ckpt__source_new(const ckpt__source_type *type, size_t size)
 {
     ckpt__source *source = ckpt__calloc(1, size);
@@ -20,6 +22,8 @@ void ckpt__source_release(ckpt__source *source)
 {
     if (!source || --source->references > 0)
         return;
+    if (source->base)
+        source->base->free(source->base);
     if (source->type->clear)
         source->type->clear(source);
     ckpt__catalog_clear(&source->catalog);

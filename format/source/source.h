@@ -11,6 +11,7 @@
 
 typedef struct ckpt__source ckpt__source;
 typedef struct ckpt__stream ckpt__stream;
+typedef struct ckpt__base ckpt__base;
 
 /* A stored component. With CKPT__VALUE, the aggregate of an entry that has one. */
 typedef struct ckpt__part {
@@ -22,8 +23,9 @@ typedef struct ckpt__part {
 typedef struct ckpt__chunk_ref {
     ckpt__part part;
     uint64_t offset, size;
-    void *target; /* where the reader wants the bytes, or NULL */
-    size_t tag;   /* the reader's own */
+    void *target;    /* where the reader wants the bytes, or NULL */
+    size_t tag;      /* the reader's own */
+    bool holds_base; /* in a delta: the target has the base's values already */
 } ckpt__chunk_ref;
 
 /* Takes a chunk's bytes, which last until it returns. They may be at the chunk's target already. */
@@ -67,6 +69,7 @@ struct ckpt__source {
     ckpt__catalog catalog;
     const char *opened_path; /* as the user named it, made absolute; NULL unless it is a reader */
     const char *origin; /* of a derived source: the folder of a remote one that it reads, or NULL */
+    ckpt__base *base;   /* of a delta that is open for reading, which owns it; else NULL */
     atomic_size_t references;
 };
 

@@ -17,6 +17,7 @@ enum {
     NEVER_FILLED = 1 << 2,
 
     SHUFFLE_FILTER = 2,
+    DELTA_FILTER = 52427, /* of those for private use */
     OPTIONAL = 1
 };
 
@@ -26,10 +27,19 @@ static size_t size_width(const ckpt__chunking *chunking)
     return 1 + ckpt__width_of((uint64_t)chunking->rows * chunking->row_bytes);
 }
 
+static bool has_differences(const ckpt__chunk *chunks, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (chunks[i].filter_mask == CKPT__DELTA_MASK)
+            return true;
+    return false;
+}
+
 /* An array of more than a page has a bit for each page that exists, and a checksum for each. */
 static void write_entries(ckpt__tail *tail, uint64_t header, const ckpt__chunking *chunking,
                           const ckpt__chunk *chunks)
 {
+    bool delta = has_differences(chunks, chunking->count);
     ckpt__buffer *out = &tail->bytes;
     uint64_t start = ckpt__block_begin(tail, "FADB", 0);
     uint64_t pages = chunking->count > PAGE_ENTRIES ? (chunking->count - 1) / PAGE_ENTRIES + 1 : 0;
@@ -44,7 +54,7 @@ static void write_entries(ckpt__tail *tail, uint64_t header, const ckpt__chunkin
         }
         ckpt__put_u64(out, chunks[i].offset);
         ckpt__put_uint(out, chunks[i].stored_size, size_width(chunking));
-        ckpt__put_u32(out, chunks[i].filter_mask);
+        ckpt__put_u32(out, delta ? 0 : chunks[i].filter_mask);
     }
     ckpt__block_seal(tail, start);
 }
@@ -74,9 +84,25 @@ static void put_filter(ckpt__buffer *out, unsigned filter, size_t parameter)
     ckpt__put_uint(out, parameter, 4);
 }
 
+/* No HDF5 library has this filter, so each refuses the dataset, and gives the name. */
+static void put_delta_filter(ckpt__buffer *out)
+{
+    static const char name[] = "libckpt delta";
+    ckpt__put_uint(out, 1, 1); /* the filters */
+    ckpt__put_uint(out, DELTA_FILTER, 2);
+    ckpt__put_uint(out, sizeof name, 2);
+    ckpt__put_uint(out, 0, 2); /* it is required */
+    ckpt__put_uint(out, 0, 2); /* and has no parameter */
+    ckpt__put(out, name, sizeof name);
+}
+
 static void put_filters(ckpt__buffer *out, const ckpt__hdf5_meta_dataset *dataset)
 {
     ckpt__put_uint(out, 2, 1); /* the version */
+    if (has_differences(dataset->chunks, dataset->stored->chunk_count)) {
+        put_delta_filter(out);
+        return;
+    }
     ckpt__put_uint(out, 2, 1); /* the filters */
     put_filter(out, SHUFFLE_FILTER, ckpt_dtype_size(dataset->dtype));
     put_filter(out, CKPT__ZSTD_FILTER, dataset->level);

@@ -5,6 +5,7 @@
 #include "format/source/catalog.h"
 
 #define CKPT__MANIFEST_NAME "manifest.json"
+#define CKPT__DELTA_FEATURE "delta"
 
 enum {
     CKPT__FORMAT_VERSION = 1
@@ -28,10 +29,17 @@ typedef struct ckpt__step_record {
     ckpt__dictionary metrics;
 } ckpt__step_record;
 
+/* What a delta records of its base. */
+typedef struct ckpt__base_record {
+    const char *path; /* from the delta's folder, or absolute; NULL in a whole checkpoint */
+    ckpt__hash id;    /* as ckpt__checkpoint_id() gave it */
+} ckpt__base_record;
+
 /* What a manifest has beyond a catalog. Zeroed, it is empty. */
 typedef struct ckpt__manifest {
     CKPT_VECTOR(ckpt__seal) seals; /* one for each of the catalog's files */
     ckpt__step_record step;
+    ckpt__base_record base; /* parsing puts its path in the catalog's arena */
 } ckpt__manifest;
 
 /* Fills an empty catalog, whose folder is set. CKPT_ERR_FORMAT if the text is some other program's

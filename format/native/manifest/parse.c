@@ -24,6 +24,7 @@ struct parser {
     ckpt__component_budget budget;
     int64_t stored_bytes, tensor_bytes;
     ckpt__arena texts;
+    bool is_delta;
 };
 
 static int malformed(const char *key)
@@ -120,12 +121,27 @@ static int parse_each(struct parser *parser, const ckpt__json_keys *object, cons
     return CKPT_OK;
 }
 
-static int refuse_feature(struct parser *parser, ckpt__json element)
+static int parse_feature(struct parser *parser, ckpt__json element)
 {
     const char *feature;
     CKPT_TRY(take_text(parser, element, "requires", &feature));
+    if (strcmp(feature, CKPT__DELTA_FEATURE) == 0) {
+        parser->is_delta = true;
+        return CKPT_OK;
+    }
     return ckpt__fail(CKPT_ERR_UNSUPPORTED, "libckpt %s lacks the feature '%s'; use a newer one",
                       ckpt_version(), feature);
+}
+
+static int parse_base(struct parser *parser, ckpt__json value)
+{
+    ckpt__base_record *base = &parser->manifest->base;
+    const char *path = NULL;
+    ckpt__json_keys object;
+    ckpt__json_list_keys(value, &object);
+    CKPT_TRY(get_text(parser, &object, "path", &path));
+    CKPT_TRY(get_hash(parser, &object, "id", &base->id));
+    return *path ? ckpt__arena_text(&parser->catalog->arena, path, &base->path) : malformed("path");
 }
 
 static int parse_run(struct parser *parser, const ckpt__json_keys *object, ckpt__step_record *step)
@@ -335,7 +351,9 @@ static int parse_variables(struct parser *parser, ckpt__json array)
 
 static int parse_members(struct parser *parser, const ckpt__json_keys *root)
 {
-    CKPT_TRY(parse_each(parser, root, "requires", refuse_feature));
+    CKPT_TRY(parse_each(parser, root, "requires", parse_feature));
+    if (parser->is_delta)
+        CKPT_TRY(ckpt__prefix_error(parse_base(parser, ckpt__json_get(root, "base")), "base"));
     CKPT_TRY(get_dictionary(parser, root, "metadata", &parser->catalog->metadata));
     CKPT_TRY(get_dictionary(parser, root, "annotations", &parser->catalog->annotations));
     if (ckpt__json_get(root, "step"))
@@ -440,4 +458,5 @@ void ckpt__manifest_clear(ckpt__manifest *manifest)
     CKPT_CLEAR(&manifest->seals);
     ckpt__dictionary_clear(&manifest->step.metrics);
     manifest->step.present = false;
+    manifest->base.path = NULL;
 }

@@ -85,6 +85,14 @@ static void put_step(ckpt__buffer *out, const char *before, const ckpt__step_rec
     put_raw(out, "}");
 }
 
+static void put_base(ckpt__buffer *out, const char *before, const ckpt__base_record *base)
+{
+    put_raw(out, before);
+    put_string(out, "{\"path\":", base->path);
+    put_string(out, ",\"id\":", ckpt__hash_text(base->id).text);
+    put_raw(out, "}");
+}
+
 /* Where the next element goes. */
 static ckpt__buffer *add_element(struct list *list)
 {
@@ -239,7 +247,10 @@ int ckpt__manifest_print(const ckpt__catalog *catalog, const ckpt__manifest *man
                      "{\n  \"format\": \"libckpt\",\n  \"version\": %d,\n  \"checksum\": \"%032d",
                      CKPT__FORMAT_VERSION, 0);
     size_t checksum_end = out->count;
-    ckpt__put_format(out, "\",\n  \"requires\": [],\n  \"writer\": \"libckpt %s\"", ckpt_version());
+    ckpt__put_format(out, "\",\n  \"requires\": [%s],\n  \"writer\": \"libckpt %s\"",
+                     manifest->base.path ? "\"" CKPT__DELTA_FEATURE "\"" : "", ckpt_version());
+    if (manifest->base.path)
+        put_base(out, ",\n  \"base\": ", &manifest->base);
     put_dictionary(out, ",\n  \"metadata\": ", &catalog->metadata);
     put_dictionary(out, ",\n  \"annotations\": ", &catalog->annotations);
     if (manifest->step.present)

@@ -9,6 +9,7 @@ enum {
 static const char magic[8] = {'C', 'K', 'P', 'T', 'T', 'B', 'L', '1'};
 
 _Static_assert(sizeof(ckpt__chunk) == 40, "a chunk's record is 40 bytes in the file");
+_Static_assert(sizeof(ckpt__base_mark) == 24, "a base's mark is 24 bytes in the file");
 
 void ckpt__table_print(const ckpt__table *table, ckpt__buffer *out)
 {
@@ -25,6 +26,9 @@ void ckpt__table_print(const ckpt__table *table, ckpt__buffer *out)
         ckpt__put_u32(out, dataset->filtered);
         ckpt__put_text(out, dataset->path);
     }
+    for (size_t i = 0; i < table->chunks.count; i++)
+        if (table->chunks.items[i].filter_mask == CKPT__DELTA_MASK)
+            ckpt__put(out, &table->marks[i], sizeof *table->marks);
 }
 
 static int invalid(const char *reason)
@@ -44,7 +48,8 @@ static int parse_chunks(ckpt__cursor *cursor, uint64_t count, uint64_t file_size
         const ckpt__chunk *chunk = &table->chunks.items[i];
         if (chunk->offset > file_size || chunk->stored_size > file_size - chunk->offset)
             return invalid("a chunk lies outside the file");
-        if (chunk->filter_mask != 0 && chunk->filter_mask != CKPT__SKIP_FILTERS)
+        if (chunk->filter_mask != 0 && chunk->filter_mask != CKPT__SKIP_FILTERS &&
+            chunk->filter_mask != CKPT__DELTA_MASK)
             return invalid("a chunk has an unknown filter mask");
     }
     return CKPT_OK;
@@ -70,6 +75,18 @@ static int parse_dataset(ckpt__cursor *cursor, size_t *next_chunk, ckpt__table *
     return CKPT_PUSH(&table->datasets, dataset);
 }
 
+static int parse_marks(ckpt__cursor *cursor, ckpt__table *table)
+{
+    for (size_t i = 0; i < table->chunks.count; i++) {
+        if (table->chunks.items[i].filter_mask != CKPT__DELTA_MASK)
+            continue;
+        if (!table->marks)
+            CKPT_TRY(CKPT_ARENA_ALLOC(&table->arena, table->marks, table->chunks.count));
+        ckpt__take_into(cursor, &table->marks[i], sizeof *table->marks);
+    }
+    return cursor->overrun ? invalid("it lacks the hashes of the base's values") : CKPT_OK;
+}
+
 int ckpt__table_parse(const void *bytes, size_t size, uint64_t file_size, ckpt__table *out)
 {
     ckpt__cursor cursor = ckpt__cursor_over(bytes, size);
@@ -83,6 +100,7 @@ int ckpt__table_parse(const void *bytes, size_t size, uint64_t file_size, ckpt__
     CKPT_TRY(ckpt__index_reserve(&out->paths, most));
     for (uint64_t i = 0; i < dataset_count; i++)
         CKPT_TRY(parse_dataset(&cursor, &next_chunk, out));
+    CKPT_TRY(parse_marks(&cursor, out));
     if (cursor.left != 0 || next_chunk != chunk_count)
         return invalid("it has records that nothing uses");
     return CKPT_OK;
@@ -152,4 +170,5 @@ void ckpt__table_clear(ckpt__table *table)
     CKPT_CLEAR(&table->chunks);
     ckpt__index_clear(&table->paths);
     ckpt__arena_clear(&table->arena);
+    table->marks = NULL;
 }

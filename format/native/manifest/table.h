@@ -16,6 +16,23 @@ typedef struct ckpt__chunk {
     uint64_t stored_hash; /* of its stored bytes; 0 in a contiguous dataset, where they are plain */
 } ckpt__chunk;
 
+enum {
+    CKPT__DELTA_MASK = 4, /* the filter mask of a chunk that is stored as differences */
+    CKPT__START_BYTES = 64
+};
+
+/* What such a chunk expects of the base's values, as it lies in the file. */
+typedef struct ckpt__base_mark {
+    ckpt__hash hash;
+    uint64_t
+        start; /* ckpt__start_hash(), which rules out most other values without a read of all */
+} ckpt__base_mark;
+
+static inline uint64_t ckpt__start_hash(const void *values, size_t size)
+{
+    return ckpt__hash64_of(values, CKPT_MIN(size, CKPT__START_BYTES));
+}
+
 typedef struct ckpt__dataset {
     const char *path;
     uint64_t bytes;
@@ -29,9 +46,18 @@ typedef struct ckpt__dataset {
 typedef struct ckpt__table {
     CKPT_VECTOR(ckpt__dataset) datasets;
     CKPT_VECTOR(ckpt__chunk) chunks;
-    ckpt__index paths; /* filled by parsing */
+    ckpt__base_mark *marks; /* one for each chunk; may be NULL if none has CKPT__DELTA_MASK */
+    ckpt__index paths;      /* filled by parsing */
     ckpt__arena arena;
 } ckpt__table;
+
+/* NULL unless the chunk, which is one of the table's, is stored as differences. */
+static inline const ckpt__base_mark *ckpt__table_mark(const ckpt__table *table,
+                                                      const ckpt__chunk *chunk)
+{
+    return chunk->filter_mask == CKPT__DELTA_MASK ? &table->marks[chunk - table->chunks.items]
+                                                  : NULL;
+}
 
 void ckpt__table_print(const ckpt__table *table, ckpt__buffer *out);
 
