@@ -16,8 +16,8 @@ static size_t word_size(size_t element_size)
     return CKPT_MIN(element_size, sizeof(uint64_t));
 }
 
-size_t ckpt__subtract(unsigned char *base, const unsigned char *values, size_t size,
-                      size_t element_size)
+size_t ckpt__subtract_bits(unsigned char *base, const unsigned char *values, size_t size,
+                           size_t element_size)
 {
     size_t width = word_size(element_size);
     return ckpt__difference_kernels_for(width)->subtract(base, values, size / width);

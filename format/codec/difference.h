@@ -13,10 +13,11 @@ typedef struct ckpt__differ {
 
 /* Replaces `size` bytes of the base's values by their differences from `values`, and returns how
  * many of those are not zero. */
-size_t ckpt__subtract(unsigned char *base, const unsigned char *values, size_t size,
-                      size_t element_size);
+size_t ckpt__subtract_bits(unsigned char *base, const unsigned char *values, size_t size,
+                           size_t element_size);
 
-/* Codes what ckpt__subtract() made of a chunk, and leaves the result in the differ's `best`. */
+/* Codes what ckpt__subtract_bits() made of a chunk, and leaves the result in the differ's `best`.
+ */
 int ckpt__differences_encode(ckpt__differ *differ, int compression,
                              const unsigned char *differences, size_t size, size_t element_size,
                              size_t changed);

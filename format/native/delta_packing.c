@@ -37,7 +37,7 @@ static int subtract(ckpt__delta_chunk input, unsigned char *base, ckpt__hash *ha
     for (size_t at = 0; at < input.form.size; at += sizeof piece) {
         size_t size = CKPT_MIN(sizeof piece, input.form.size - at);
         ckpt__hasher_add(hasher, memcpy(piece, values + at, size), size);
-        *changed += ckpt__subtract(base + at, piece, size, input.form.element_size);
+        *changed += ckpt__subtract_bits(base + at, piece, size, input.form.element_size);
     }
     *hash = ckpt__hasher_finish(hasher);
     return CKPT_OK;

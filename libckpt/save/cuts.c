@@ -31,8 +31,8 @@ static int read_many(ckpt__stream *stream, const ckpt__chunk_ref *refs, size_t c
         taken = CKPT_MIN(count - at, CKPT_COUNT(relay.runs));
         for (size_t i = at; i < at + taken; i++) {
             const struct cut *cut = ckpt__part_entry(refs[i].part)->detail;
-            relay.runs[i - at] = (ckpt__chunk_ref){cut->whole, cut->start + refs[i].offset,
-                                                   refs[i].size, refs[i].target, i};
+            relay.runs[i - at] = (ckpt__chunk_ref){
+                cut->whole, cut->start + refs[i].offset, refs[i].size, refs[i].target, i, false};
         }
         CKPT_TRY(ckpt__stream_read(stream, relay.runs, taken, relay_chunk, &relay));
     }
