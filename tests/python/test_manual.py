@@ -27,7 +27,7 @@ def a_training_job(run, code):
     model(torch.ones(3)).sum().backward()
     optimizer.step()
     scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 10)
-    run(model=model, optimizer=optimizer, scheduler=scheduler, step=5, loader=torch.Generator())
+    run(model=model, optimizer=optimizer, scheduler=scheduler, step=5, generator=torch.Generator())
     (manifest,) = Path().rglob("manifest.json")
     assert_same(ckpt.load(manifest.parent)["model"], model.state_dict())
 

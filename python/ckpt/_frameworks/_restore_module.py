@@ -31,7 +31,7 @@ def _has_own_loading(module: Any, is_root: bool) -> bool:
     kind, base = type(module), torch.nn.Module
     methods = (*_METHODS, "load_state_dict") if is_root else _METHODS
     if any(getattr(kind, name) is not getattr(base, name) for name in methods):
-        return not isinstance(module, torch.jit.ScriptModule)
+        return "_c" not in vars(module)  # TorchScript keeps a module's state where no copy reaches
     hooks = (module._load_state_dict_pre_hooks, module._load_state_dict_post_hooks)
     return any(not _fsdp.is_distributed_hook(hook) for each in hooks for hook in each.values())
 

@@ -3,6 +3,7 @@
 Groups are restored by their parameters' names, so those lists must follow them.
 """
 
+import contextlib
 import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -116,7 +117,8 @@ class _Follower:
 def _base_rates(state: Any) -> list[list[float]]:
     """Of a scheduler, and of those that it holds."""
     if type(state) is dict and type(state.get("base_lrs")) is list:
-        return [[float(rate) for rate in state["base_lrs"]]]
+        with contextlib.suppress(TypeError, ValueError):
+            return [[float(rate) for rate in state["base_lrs"]]]
     inner = state.values() if type(state) is dict else state if type(state) is list else ()
     return [rates for item in inner for rates in _base_rates(item)]
 

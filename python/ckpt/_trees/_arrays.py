@@ -40,6 +40,8 @@ class Place(NamedTuple):
     # Within an object's state, the structure is the stored one, and containers are made anew.
     in_state: bool = False
     make: Maker | None = None
+    # Whether the object's loading keeps apart two fields that are now one array.
+    unties: Callable[[], bool] = lambda: True
 
 
 def or_else(get: Getter, value: Any) -> Any:
@@ -194,6 +196,9 @@ class ArrayMatcher:
         if entry and isinstance(contents, View):
             if free and self._differs(name, contents.form, entry):
                 return self.replacement(array, path, place)
+            if self.rehearsal and free and self._is_anothers(contents, entry, name):
+                self.unmet.add(name)
+                return self.replacement(array, path, place)
             if self.rehearsal and entry.shape == contents.form.shape:
                 is_small = math.prod(entry.shape) <= SMALL
                 return self.replacement(array, path, place) if is_small else None
@@ -236,18 +241,23 @@ class ArrayMatcher:
             )
         return retyped or shapes != {form.shape}
 
+    def _is_anothers(self, memory: Memory, entry: Entry, name: str) -> bool:
+        """Whether the memory is to get another stored variable. If not, it is now this one's."""
+        for names, batch in self._batches:
+            for each, form, address in zip(names, batch.forms, batch.addresses, strict=True):
+                self._holders.setdefault(identity(View(form, address, None)), each)
+        self._batches.clear()
+        holder = self._holders.setdefault(tie, name) if (tie := identity(memory)) else name
+        other = entry if holder == name else self.stored.reader.find(holder)
+        return other is None or other.variable != entry.variable
+
     def _unless_tied(
         self, array: Any, memory: Memory, entry: Entry, path: Keys, place: Place
     ) -> Step | None:
         """Two fields may be one array only while the object is fresh."""
-        for names, batch in self._batches:
-            for name, form, address in zip(names, batch.forms, batch.addresses, strict=True):
-                self._holders.setdefault(identity(View(form, address, None)), name)
-        self._batches.clear()
-        holder = self._holders.get(tie) if (tie := identity(memory)) else None
-        other = self.stored.reader.find(holder) if holder else None
-        if holder is None or (other and other.variable == entry.variable):
-            self._track(self.stored.name(path), memory, place)
+        name = self.stored.name(path)
+        if not (self._is_anothers(memory, entry, name) and place.unties()):
+            self._track(name, memory, place)
             return None
         if isinstance(memory, View) or place.make or not hasattr(array, "to_local"):
             return self.replacement(array, path, place)

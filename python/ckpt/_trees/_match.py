@@ -7,6 +7,7 @@ This module has the leaves and the containers, and `_objects` the rest.
 
 import contextlib
 import copy
+import dataclasses
 import enum
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
@@ -92,8 +93,12 @@ class Matcher(ArrayMatcher):
     def _registered(self, value: Any, path: Keys, place: Place) -> Step:
         """`from_state` makes a new object, so its arrays may have any shape."""
         start, branch = len(self.reshaped), registered_branch(value, path)
-        inner = self.replaced(value, path, place)
-        inner = inner or self._stored_branch(branch, path, Place(place.mark, True), top=True)
+        node, inside = self.node(path, place), Place(place.mark, in_state=True)
+        if node and node.facts.get("wrapped") != branch.facts.get("wrapped"):
+            facts = {**node.facts, "registered": branch.facts["registered"]}
+            get = self.build(dataclasses.replace(node, facts=facts), path, inside)
+            return lambda: Result(or_else(get, value))
+        inner = self.replaced(value, path, place) or self._stored_branch(branch, path, inside)
         del self.reshaped[start:]
         return lambda: Result(or_else(lambda: inner().value, value))
 

@@ -1,6 +1,7 @@
 """The last layer of matching a tree to what is stored: objects, and the plan of a whole tree."""
 
 import contextlib
+import functools
 import re
 import sys
 import warnings
@@ -10,7 +11,7 @@ from typing import Any
 from ckpt._distributed._group import ALONE, Group, job_size
 from ckpt._ffi import _abi
 from ckpt._ffi._checkpoint import Checkpoint
-from ckpt._ffi._errors import DamagedError, MismatchError
+from ckpt._ffi._errors import MismatchError
 from ckpt._ffi._native import check
 from ckpt._ffi._restoring import restore_from
 from ckpt._frameworks import _schedulers
@@ -91,7 +92,8 @@ class Plan(Matcher):
 
             load = _restore_module.plan(self, value, state, path, place, self._rehearse)
         else:
-            inner = self._state(value, state, path, Place(place.mark, in_state=True))
+            unties = functools.cache(lambda: self._accepts(value, path))
+            inner = self._state(value, state, path, Place(place.mark, True, unties=unties))
             load = lambda: state.load(inner().value)  # noqa: E731
         self._require_acceptance(value, path, start)
 
@@ -136,6 +138,12 @@ class Plan(Matcher):
             except MismatchError as error:
                 raise MismatchError(f"{reshaped[0]}, and {error}") from error.__cause__
 
+    def _accepts(self, value: Any, path: Keys) -> bool:
+        with contextlib.suppress(MismatchError):
+            self._rehearse(value, path)
+            return True
+        return False
+
     def _rehearse(self, value: Any, path: Keys) -> Any:
         """Restores a copy of an object. MismatchError if it refuses, casts or ties the values."""
         flags = _abi.RESTORE_PARTIAL | (_abi.RESTORE_CAST if self.cast else 0)
@@ -150,10 +158,10 @@ class Plan(Matcher):
                 check(restore_from(checkpoint, self.stored.reader, options, None))
                 first.finish()
                 unmet = first.unmet and first.unmet & trial(copy, unused).unmet
-        except (DamagedError, MemoryError):
+        except (MemoryError, OSError):
             raise
         except Exception as error:
-            raise MismatchError(f"its load_state_dict refuses that: {error}") from error
+            raise MismatchError(f"its load_state_dict does not take that: {error}") from error
         if unmet:
             raise MismatchError(f"its load_state_dict would cast {min(unmet)}; ask for a cast")
         return first._outcome

@@ -3,6 +3,7 @@
 `copy.deepcopy` would copy every weight, and fails on what a model may refer to, such as a lock.
 """
 
+import contextlib
 import copy
 import functools
 import random
@@ -22,7 +23,7 @@ SMALL = 1024
 def _tensor(tensor: Any) -> Any:
     torch = sys.modules["torch"]
     if torch.nn.parameter.is_lazy(tensor):
-        return copy.deepcopy(tensor)
+        return type(tensor)(tensor.requires_grad, tensor.device, tensor.dtype)
     dense = tensor.layout is torch.strided and not tensor.is_quantized
     ordinary = type(tensor) in (torch.Tensor, torch.nn.Parameter)
     if dense and ((ordinary and tensor.numel() > SMALL) or hasattr(tensor, "to_local")):
@@ -37,12 +38,19 @@ def _tensor(tensor: Any) -> Any:
 
 
 def _is_copyable(value: Any) -> bool:
-    """A finalizer would run on the copy, and might close what the original still uses."""
-    kind = type(value)
-    if isinstance(value, type | types.ModuleType) or hasattr(kind, "__del__"):
+    if isinstance(value, type | types.ModuleType):
         return False
+    kind = type(value)
     shared = kind.__module__.startswith(("logging", "threading", "torch.distributed"))
-    return hasattr(value, "__dict__") and (not shared or hasattr(value, "load_state_dict"))
+    has_state = hasattr(kind, "load_state_dict")
+    return has_state or (hasattr(value, "__dict__") and not shared and not hasattr(kind, "__del__"))
+
+
+def _without_finalizer(kind: type) -> type:
+    """It would run on the copy, and might close what the original still uses."""
+    if not hasattr(kind, "__del__"):
+        return kind
+    return type(kind.__name__, (kind,), {"__del__": lambda _: None, "__slots__": ()})
 
 
 class _Copier:
@@ -89,7 +97,7 @@ class _Copier:
         elif isinstance(value, list | deque):
             result.clear()
             result.extend(map(self, value))
-        return result
+        return self._with_attributes(value, result)
 
     def _function(self, value: Any) -> Any:
         """A hook must act on the copy, whichever way it refers to its object."""
@@ -112,17 +120,28 @@ class _Copier:
 
     def _instance(self, value: Any) -> Any:
         try:
-            result = self._note(value, object.__new__(type(value)))
+            result = self._note(value, object.__new__(_without_finalizer(type(value))))
         except TypeError:  # its class is written in C
             if not isinstance(value, types.SimpleNamespace):
                 return value
             result = self._note(value, copy.copy(value))
         if type(value).__name__ == "_WrappedHook":  # PyTorch's, which refers to its module weakly
             result.__setstate__(self(value.__getstate__()))
-        else:
-            vars(result).update({key: self(item) for key, item in vars(value).items()})
+            return result
+        return self._with_attributes(value, result)
+
+    def _with_attributes(self, value: Any, result: Any) -> Any:
+        for key, item in list(getattr(value, "__dict__", {}).items()):
+            vars(result)[key] = self(item)
+        for base in type(value).__mro__:
+            for slot in vars(base).values() if "__slots__" in vars(base) else ():
+                if isinstance(slot, types.MemberDescriptorType):
+                    with contextlib.suppress(AttributeError):  # it is not set
+                        slot.__set__(result, self(slot.__get__(value)))
         return result
 
 
 def understudy(value: Any) -> Any:
-    return _Copier()(value)
+    if (result := _Copier()(value)) is value:
+        raise TypeError(f"a {type(value).__name__} cannot be copied, to try its loading")
+    return result
