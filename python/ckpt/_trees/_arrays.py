@@ -182,7 +182,8 @@ class ArrayMatcher:
     ) -> Step | None:
         mark, name = place.mark, self.stored.name(path)
         free = place.in_state and self.kind_in(place) != SHARDED
-        if free and (step := self._of_another_sort(array, path, place)):
+        entry = self.stored.reader.find(name) if free or self.rehearsal else None
+        if free and (step := self._of_another_sort(array, entry, path, place)):
             return step
         try:
             contents, make = framework.target(array, mark is not None)
@@ -192,7 +193,6 @@ class ArrayMatcher:
             raise located(error, path) from None
         if isinstance(contents, Parts):
             return None if self.rehearsal else self.parts(array, contents, path, place)
-        entry = self.stored.reader.find(name) if free or self.rehearsal else None
         if entry and isinstance(contents, View):
             if free and self._differs(name, contents.form, entry):
                 return self.replacement(array, path, place)
@@ -213,12 +213,14 @@ class ArrayMatcher:
         self._holders.setdefault(identity(memory), name)
         self._checkpoint.track(name, memory, self.kind_in(place))
 
-    def _of_another_sort(self, array: Any, path: Keys, place: Place) -> Step | None:
+    def _of_another_sort(
+        self, array: Any, entry: Entry | None, path: Keys, place: Place
+    ) -> Step | None:
         """Within a state: a placeholder, or an array where something else was saved."""
         name = self.stored.name(path)
         if self.stored.tag(name) in _values.TAGS:
             return self.replaced(array, path, place)
-        if self.stored.reader.find(name):
+        if entry:
             unwritable = isinstance(array, np.ndarray) and not array.flags.writeable
             empty = 0 in getattr(array, "shape", ())
             return self.replacement(array, path, place) if unwritable or empty else None
