@@ -12,3 +12,8 @@ target_compile_options(test-cuda PRIVATE -Wno-missing-field-initializers)
 if(IS_DIRECTORY /dev/shm)
   set_tests_properties(cuda.cuda_failures cuda.cuda_strides PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
 endif()
+
+# It has a process of its own, since PyTorch too would find the simulated driver.
+if(NOT CKPT_SANITIZE)
+  ckpt_pytest(python.cuda python ../python/test_cuda_torch.py)
+endif()

@@ -1,6 +1,6 @@
 # The linker takes the seam from seam.c here, and so leaves the library's own in its archive.
 ckpt_suites(faults libckpt ckpt_libckpt)
-target_link_libraries(test-faults PRIVATE PkgConfig::JANSSON)
+target_link_libraries(test-faults PRIVATE PkgConfig::JANSSON simulated_cuda)
 foreach(function malloc calloc realloc posix_memalign free mmap64 munmap pthread_create)
   target_link_options(test-faults PRIVATE LINKER:--wrap=${function})
 endforeach()

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from ckpt import _model
-from ckpt._ffi import _abi, _errors
+from ckpt._ffi import _abi, _accelerator, _errors
 from support import ROOT
 
 HEADERS = [
@@ -40,9 +40,9 @@ def struct_claims(struct):
         yield from same_type(f"(({name} *)0)->{field}", kind)
 
 
-def call_claims(pattern, result, arguments):
+def call_claims(pattern, result, arguments, code=CODE):
     """`pattern` finds the result's type and the parameters of a prototype."""
-    found = re.search(pattern + r"\(([^)]*)\)", CODE)
+    found = re.search(pattern + r"\(([^)]*)\)", code)
     assert found, pattern
     parameters = [] if found[2] == "void" else found[2].removesuffix(", ...").split(",")
     types = [found[1], *(re.sub(r"\w+$", "", parameter) for parameter in parameters)]
@@ -63,7 +63,7 @@ def refuted(claims):
 
 
 def test_the_structs_have_the_headers_layouts():
-    structs = [_abi.Metric, *_abi.Sized.__subclasses__()]
+    structs = [_abi.Metric, _accelerator.DeviceCopy, *_abi.Sized.__subclasses__()]
     assert _model.Tensor in structs
     assert not refuted(claim for struct in structs for claim in struct_claims(struct))
 
@@ -90,6 +90,15 @@ def test_the_callbacks_have_the_headers_parameters():
         claim
         for name, kind in callbacks.items()
         for claim in call_claims(rf"(\w+) \(\*{name}\)", kind._restype_, kind._argtypes_)
+    )
+
+
+def test_the_accelerators_functions_have_the_headers_parameters():
+    table = re.search(r"(?s)typedef struct ckpt_accelerator \{.*?\}", CODE)[0]
+    assert not refuted(
+        claim
+        for name, kind in _accelerator.Accelerator._fields_[1:]
+        for claim in call_claims(rf"(\w+) \(\*{name}\)", kind._restype_, kind._argtypes_, table)
     )
 
 

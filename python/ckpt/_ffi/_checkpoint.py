@@ -92,6 +92,8 @@ class Checkpoint(Handle):
     def track(self, name: str, memory: Memory, kind: Kind, frozen: bool = False) -> None:
         """Tracks borrowed memory. Memory that is already tracked gets a second name."""
         if type(memory) is View and memory.address and memory.mover is None and not frozen:
+            if memory.form.device is not None:
+                self._borrowed.append(memory.form.device)
             self.track_batch([name], Batch([memory.form], [memory.address], [memory.owner]), kind)
             return
         encoded, spec, tie = text(name), self._spec_for(memory, kind), identity(memory)
@@ -175,7 +177,7 @@ class Checkpoint(Handle):
         return spec
 
     def _component(self, piece: Piece) -> _abi.Component:
-        (_, shape, strides), address, _, mover, _ = piece.view
+        (_, shape, strides, device), address, _, mover, _ = piece.view
         component = _abi.Component(replica=piece.replica, rank=len(shape), shape=int64s(shape))
         if piece.offset is not None:
             component.offset = int64s(piece.offset)
@@ -188,6 +190,8 @@ class Checkpoint(Handle):
         else:
             component.data = address
             component.strides = int64s(strides) if strides else None
+            if device is not None:
+                component.accelerator, component.stream, _ = device
         return component
 
     @staticmethod

@@ -45,10 +45,19 @@ class Mover(Protocol):
     def write(self, box: Box, host: NDArray[Any]) -> None: ...
 
 
+class Device(NamedTuple):
+    """How the library reaches memory that is not the host's."""
+
+    accelerator: int
+    stream: int
+    allocation: object = None  # must live for as long as the library uses the memory
+
+
 class Form(NamedTuple):
     dtype: int
     shape: Shape
     strides: Shape | None = None  # in bytes; None: C order
+    device: Device | None = None  # None: the host
 
 
 class View(NamedTuple):
@@ -82,7 +91,7 @@ Memory = View | Spread
 
 
 class Batch(NamedTuple):
-    """The Views of many arrays in host memory, as columns: an object for each would cost more."""
+    """The Views of many arrays with no mover, as columns: an object for each would cost more."""
 
     forms: list[Form]
     addresses: list[int]
@@ -136,7 +145,7 @@ def marked(memory: object, mark: Mark) -> Memory:
         raise TypeError(f"a sparse or distributed array cannot be marked {type(mark).__name__}")
     if not isinstance(mark, Shard):
         return memory
-    dtype, shape, _ = memory.form
+    dtype, shape, *_ = memory.form
     if not len(shape) == len(mark.shape) == len(mark.offset):
         raise ValueError(
             f"a Shard of shape {shape} needs as many axes in its whole shape {mark.shape} "

@@ -14,12 +14,14 @@ from ckpt._ffi._memory import (
     DTYPES,
     Batch,
     Box,
+    Device,
     Form,
     Shape,
     View,
     require_distinct_elements,
     unsupported_dtype,
 )
+from ckpt._frameworks import _devices
 
 _CODES = {getattr(torch, d.name): code for code, d in DTYPES.items() if hasattr(torch, d.name)}
 _DTYPES = {code: dtype for dtype, code in _CODES.items()}
@@ -39,7 +41,7 @@ def code_of(dtype: Any) -> int:
 
 
 class _Copier:
-    """For a tensor on an accelerator, or one whose memory lacks a pending negation."""
+    """For a tensor whose memory lacks a pending negation."""
 
     def __init__(self, tensor: Any) -> None:
         self._tensor = tensor.detach()
@@ -51,23 +53,18 @@ class _Copier:
     def write(self, box: Box, host: NDArray[Any]) -> None:
         with torch.inference_mode():
             self._tensor[box].copy_(adopt(host, ""))
-        _synchronize(self._tensor.device)
-
-
-def _synchronize(device: Any) -> None:
-    """The library's threads use the default stream, and training may use others."""
-    if device.type != "cpu":
-        getattr(torch, device.type).synchronize(*([] if device.type == "mps" else [device]))
+        _devices.synchronize(self._tensor.device)
 
 
 @functools.lru_cache(maxsize=4096)
-def _form(dtype: Any, shape: Shape, strides: Shape) -> Form:
-    return Form(code_of(dtype), tuple(shape), tuple(step * dtype.itemsize for step in strides))
+def _form(dtype: Any, shape: Shape, strides: Shape, device: Device | None = None) -> Form:
+    in_bytes = tuple(step * dtype.itemsize for step in strides)
+    return Form(code_of(dtype), tuple(shape), in_bytes, device)
 
 
 @functools.lru_cache(maxsize=4096)
-def _target_form(dtype: Any, shape: Shape, strides: Shape) -> Form:
-    form = _form(dtype, shape, strides)
+def _target_form(dtype: Any, shape: Shape, strides: Shape, device: Device | None) -> Form:
+    form = _form(dtype, shape, strides, device)
     require_distinct_elements(form)
     return form
 
@@ -98,11 +95,13 @@ def view(tensor: Any) -> View:
             "again any buffers that the module's state_dict() leaves out"
         )
     require_storage(tensor)
-    if tensor.is_cpu and not tensor.is_conj() and not tensor.is_neg():
+    if tensor.is_conj() or tensor.is_neg():
+        _devices.synchronize(tensor.device)
+        return View(form, 0, tensor, _Copier(tensor))
+    if tensor.is_cpu or 0 in form.shape:
         return View(form, tensor.data_ptr(), tensor)
-    _synchronize(tensor.device)
-    # The address is only for telling tied tensors, which a pending negation would defeat.
-    return View(form, 0 if tensor.is_cpu else tensor.data_ptr(), tensor, _Copier(tensor))
+    address, device = _devices.locate(tensor)
+    return View(form._replace(device=device), address, tensor)
 
 
 def _unwrap(tensor: Any) -> Any:
@@ -136,13 +135,17 @@ def batch(arrays: list[Any], target: bool) -> tuple[str, Batch] | None:
         if type(tensor) not in ORDINARY or tensor.layout is not strided or tensor.is_nested:
             return None
         dtype = tensor.dtype
-        if not tensor.is_cpu or tensor.is_neg() or (dtype.is_complex and tensor.is_conj()):
+        if tensor.is_neg() or (dtype.is_complex and tensor.is_conj()):
+            return None
+        if tensor.is_cpu:
+            device = None
+        elif (device := _devices.cuda_of(tensor)) is None:
             return None
         shape, strides, address = tensor.shape, tensor.stride(), tensor.data_ptr()
         end = (tensor.storage_offset() + _span(shape, strides)) * dtype.itemsize
         if not address or tensor.untyped_storage().nbytes() < end:
             return None
-        forms.append(form_of(dtype, shape, strides))
+        forms.append(form_of(dtype, shape, strides, device))
         addresses.append(address)
     if target:
         _increment_versions(arrays)

@@ -98,7 +98,7 @@ def batch(arrays: list[Any], target: bool) -> tuple[str, Batch] | None:
 
 
 def empty_batch(forms: list[Form]) -> Batch:
-    arrays = [np.empty(shape, DTYPES[dtype]) for dtype, shape, _ in forms]
+    arrays = [np.empty(form.shape, DTYPES[form.dtype]) for form in forms]
     if _IDS_ARE_ADDRESSES:
         return Batch(forms, [_DATA[id(array) // 8] for array in arrays], arrays)
     return Batch(forms, [array.ctypes.data for array in arrays], arrays)
