@@ -1,7 +1,7 @@
 #include "format/codec/codec.h"
 
 #include "format/codec/frame.h"
-#include "format/codec/histogram.h"
+#include "format/codec/repeats.h"
 #include "format/codec/shuffle.h"
 
 #include <stdbool.h>
@@ -14,6 +14,8 @@
 
 enum {
     NO_SEARCH_LEVEL = -1000,
+    NEAR_SEARCH_LEVEL = 1,
+    FAR_SEARCH_LEVEL = 3, /* the lowest that looks back over a whole chunk */
     ALWAYS_CODE_LITERALS = 1,
     GROWING_STABLE_INPUT_VERSION = 10504,
     WITNESSED_BYTES = 4096, /* a piece, which stays in the first cache */
@@ -32,16 +34,26 @@ size_t ckpt__encoded_bound(size_t padded_size)
     return ZSTD_compressBound(padded_size) + 1024;
 }
 
-/* On weights, all the gain is in Huffman coding of the exponent's byte. So `fast` all but skips the
- * search for matches, and turns back on the coding that such levels would drop. */
-static void configure(ZSTD_CCtx *zstd, int compression, bool repeats)
+/* On weights, all the gain is in Huffman coding of the exponent's byte. So `fast` searches for
+ * matches only where a sample shows some. */
+static int choose_level(int compression, ckpt__chunk_form form, const void *chunk)
+{
+    size_t count = form.size / form.element_size;
+    if (compression != CKPT__COMPRESS_FAST)
+        return compression;
+    if (ckpt__has_far_repeats(chunk, count, form.element_size))
+        return FAR_SEARCH_LEVEL;
+    return ckpt__has_near_repeats(chunk, count, form.element_size) ? NEAR_SEARCH_LEVEL
+                                                                   : NO_SEARCH_LEVEL;
+}
+
+/* Without a search, it turns back on the coding that such levels would drop. */
+static void configure(ZSTD_CCtx *zstd, int level)
 {
     ZSTD_CCtx_reset(zstd, ZSTD_reset_session_and_parameters);
-    int level = compression == CKPT__COMPRESS_FAST ? 1 : compression;
-    if (compression == CKPT__COMPRESS_FAST && !repeats &&
-        !ZSTD_isError(
-            ZSTD_CCtx_setParameter(zstd, ZSTD_c_literalCompressionMode, ALWAYS_CODE_LITERALS)))
-        level = NO_SEARCH_LEVEL;
+    if (level == NO_SEARCH_LEVEL && ZSTD_isError(ZSTD_CCtx_setParameter(
+                                        zstd, ZSTD_c_literalCompressionMode, ALWAYS_CODE_LITERALS)))
+        level = NEAR_SEARCH_LEVEL;
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, level);
 #ifdef ZSTD_c_stableInBuffer
     if (ZSTD_versionNumber() >= GROWING_STABLE_INPUT_VERSION)
@@ -90,8 +102,8 @@ void ckpt__codec_shuffle(const ckpt__codec *codec, unsigned char *const *planes,
     }
 }
 
-static int compress(ckpt__codec *codec, int compression, bool repeats, ckpt__chunk_form form,
-                    const void *chunk, unsigned char *out, size_t *size)
+static int compress(ckpt__codec *codec, int level, ckpt__chunk_form form, const void *chunk,
+                    unsigned char *out, size_t *size)
 {
     if (!codec->compressor && !(codec->compressor = ZSTD_createCCtx()))
         return ckpt__fail(CKPT_ERR_MEMORY, "out of memory in zstd");
@@ -103,7 +115,7 @@ static int compress(ckpt__codec *codec, int compression, bool repeats, ckpt__chu
         memset(planes[i] + count, 0, stride - count);
     }
     ckpt__codec_shuffle(codec, planes, chunk, 0, count, form.element_size);
-    configure(codec->compressor, compression, repeats);
+    configure(codec->compressor, level);
     ZSTD_outBuffer frame = {out, ckpt__encoded_bound(form.padded_size), 0};
     CKPT_TRY(
         compress_planes(codec->compressor, codec->planes.bytes, form.padded_size, stride, &frame));
@@ -115,11 +127,11 @@ int ckpt__encode(ckpt__codec *codec, int compression, ckpt__chunk_form form, con
                  unsigned char *room, ckpt__encoded *out)
 {
     size_t size = 0;
-    bool repeats = ckpt__has_repeats(chunk, form.size / form.element_size, form.element_size);
-    if (compression == CKPT__COMPRESS_FAST && !repeats)
+    int level = choose_level(compression, form, chunk);
+    if (level == NO_SEARCH_LEVEL)
         CKPT_TRY(ckpt__frame_write(codec, form, chunk, room, &size));
     if (size == 0)
-        CKPT_TRY(compress(codec, compression, repeats, form, chunk, room, &size));
+        CKPT_TRY(compress(codec, level, form, chunk, room, &size));
     if (size < form.padded_size - form.padded_size / 64) {
         *out = (ckpt__encoded){room, (uint32_t)size, 0};
         return CKPT_OK;

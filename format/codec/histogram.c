@@ -7,25 +7,15 @@
 enum {
     RUN = 32,
     SAMPLE = CKPT__HISTOGRAM_SAMPLE,
-    RUNS = SAMPLE / RUN,
-    REPEAT_RUN = 8,
-    REPEAT_SAMPLES = 64
+    RUNS = SAMPLE / RUN
 };
-
-/* Where to take `run` elements from stretch `index` of `stretches`. The place in the stretch
- * varies, or every sample of a matrix might fall in the same columns. */
-static size_t sample_at(size_t index, size_t stretches, size_t count, size_t run)
-{
-    uint64_t stretch = count / stretches, fraction = (uint32_t)(index * 0x9e3779b9u);
-    return index * stretch + (size_t)(fraction * (stretch - run) >> 32);
-}
 
 void ckpt__histogram_sample(ckpt__histogram *histograms, const unsigned char *elements,
                             size_t count, size_t size)
 {
     memset(histograms, 0, size * sizeof *histograms);
     for (size_t i = 0; i < RUNS; i++) {
-        const unsigned char *run = elements + sample_at(i, RUNS, count, RUN) * size;
+        const unsigned char *run = elements + ckpt__sample_at(i, RUNS, count, RUN) * size;
         for (size_t byte = 0; byte < size; byte++)
             for (size_t j = 0; j < RUN; j++)
                 histograms[byte].counts[run[j * size + byte]]++;
@@ -88,18 +78,4 @@ size_t ckpt__histogram_complete(ckpt__histogram *histogram, const unsigned char 
     for (size_t byte = 0; byte < 256; byte++)
         distinct += histogram->counts[byte] > 0;
     return distinct;
-}
-
-bool ckpt__has_repeats(const unsigned char *elements, size_t count, size_t size)
-{
-    size_t repeats = 0, run = 2 * (size_t)REPEAT_RUN;
-    for (size_t i = 0; count / REPEAT_SAMPLES >= run && i < REPEAT_SAMPLES; i++) {
-        const unsigned char *tops =
-            elements + sample_at(i, REPEAT_SAMPLES, count, run) * size + size - 1;
-        unsigned differences = 0;
-        for (size_t j = 0; j < REPEAT_RUN; j++)
-            differences |= tops[j * size] ^ tops[(j + REPEAT_RUN) * size];
-        repeats += differences == 0;
-    }
-    return repeats >= REPEAT_SAMPLES / 8;
 }

@@ -1,6 +1,7 @@
 #include "support/harness.h"
 
 #include "format/codec/codec.h"
+#include "format/codec/repeats.h"
 #include "format/codec/shuffle.h"
 #include "format/source/chunking.h"
 #include "format/source/hash.h"
@@ -70,6 +71,68 @@ TEST(fast_finds_the_repeats_in_ids_and_masks)
     for (size_t i = 0; i < SIZE; i++)
         plain[i] = i % 512 <= i / 512;
     CHECK(round_trip(CKPT__COMPRESS_FAST, (ckpt__chunk_form){SIZE - 512, SIZE, 1}, 0) < 0.02);
+}
+
+/* Noise, but for two bits in the top byte of an element that has several. */
+static void make_weights(uint64_t *seed, size_t size)
+{
+    test_random_bytes(seed, plain, SIZE);
+    for (size_t i = size - 1; size > 1 && i < SIZE; i += size)
+        plain[i] &= 3;
+}
+
+/* Each run of `copies` rows becomes copies of its first. */
+static void repeat_rows(size_t row, size_t copies)
+{
+    for (size_t at = 0; at < SIZE; at += row)
+        memmove(plain + at, plain + at / (row * copies) * (row * copies), CKPT_MIN(row, SIZE - at));
+}
+
+static void check_as_small_as_level_3(size_t bytes, size_t size)
+{
+    ckpt__chunk_form form = {bytes, bytes, size};
+    CHECK(round_trip(CKPT__COMPRESS_FAST, form, 0) <= round_trip(3, form, 0));
+}
+
+TEST(fast_finds_repeated_rows_of_any_length_and_dtype)
+{
+    static const size_t lengths[] = {33, 64, 100, 127, 128, 255, 768, 1021, 4096};
+    static const size_t copies[] = {2, 4, SIZE};
+    uint64_t seed = 5;
+    for (size_t size = 1; size <= 16; size *= 2) {
+        for (size_t i = 0; i < CKPT_COUNT(lengths) * CKPT_COUNT(copies); i++) {
+            size_t length = lengths[i / CKPT_COUNT(copies)] * (size == 1 ? 2 : 1);
+            make_weights(&seed, size);
+            repeat_rows(length * size, copies[i % CKPT_COUNT(copies)]);
+            check_as_small_as_level_3(SIZE, size);
+        }
+    }
+}
+
+TEST(fast_finds_rows_drawn_from_a_few_in_chunks_of_any_size)
+{
+    uint64_t seed = 6;
+    for (size_t bytes = 16 << 10; bytes <= SIZE; bytes *= 2) {
+        size_t row = 96 * 4, distinct = bytes / row / 8;
+        make_weights(&seed, 4);
+        for (size_t at = distinct * row; at + row <= bytes; at += row)
+            memcpy(plain + at, plain + test_random_below(&seed, distinct) * row, row);
+        check_as_small_as_level_3(bytes, 4);
+    }
+}
+
+TEST(weights_show_no_far_repeats_even_when_pruned_or_padded)
+{
+    uint64_t seed = 7;
+    for (size_t round = 0; round < 50; round++) {
+        size_t size = (size_t)1 << round % 5, count = test_random_below(&seed, SIZE / size);
+        make_weights(&seed, size);
+        CHECK(!ckpt__has_far_repeats(plain + SIZE - count * size, count, size));
+        for (size_t at = 0; at < SIZE; at += 4 * size)
+            memset(plain + at + test_random_below(&seed, 3) * size, 0, 2 * size);
+        memset(plain, 0, SIZE / 4);
+        CHECK(!ckpt__has_far_repeats(plain, SIZE / size, size));
+    }
 }
 
 TEST(noise_is_stored_as_it_is)
