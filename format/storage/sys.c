@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 int ckpt__sys_open(const char *path, int flags)
@@ -21,6 +22,11 @@ int ckpt__sys_close(int fd)
 ssize_t ckpt__sys_pread(int fd, void *bytes, size_t size, off_t offset)
 {
     return pread(fd, bytes, size, offset);
+}
+
+ssize_t ckpt__sys_pread_cached(int fd, void *bytes, size_t size, off_t offset)
+{
+    return preadv2(fd, &(struct iovec){bytes, size}, 1, offset, RWF_NOWAIT);
 }
 
 ssize_t ckpt__sys_pwrite(int fd, const void *bytes, size_t size, off_t offset)
@@ -51,6 +57,11 @@ int ckpt__sys_ftruncate(int fd, off_t size)
 int ckpt__sys_fstat(int fd, struct stat *out)
 {
     return fstat(fd, out);
+}
+
+int ckpt__sys_fstatfs(int fd, struct statfs *out)
+{
+    return fstatfs(fd, out);
 }
 
 int ckpt__sys_stat(const char *path, struct stat *out)

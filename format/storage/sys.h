@@ -6,16 +6,19 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/types.h>
 
 int ckpt__sys_open(const char *path, int flags); /* new files get 0666, less the umask */
 int ckpt__sys_close(int fd);
 ssize_t ckpt__sys_pread(int fd, void *bytes, size_t size, off_t offset);
+ssize_t ckpt__sys_pread_cached(int fd, void *bytes, size_t size, off_t offset); /* never waits */
 ssize_t ckpt__sys_pwrite(int fd, const void *bytes, size_t size, off_t offset);
 int ckpt__sys_fsync(int fd);
 int ckpt__sys_fallocate(int fd, off_t offset, off_t size);
 int ckpt__sys_ftruncate(int fd, off_t size);
 int ckpt__sys_fstat(int fd, struct stat *out);
+int ckpt__sys_fstatfs(int fd, struct statfs *out);
 int ckpt__sys_stat(const char *path, struct stat *out);
 int ckpt__sys_lstat(const char *path, struct stat *out);
 ssize_t ckpt__sys_readlink(const char *path, char *out, size_t size);

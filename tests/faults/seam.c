@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -17,12 +18,14 @@
 
 enum {
     MAX_DESCRIPTORS = 1024,
-    SECTOR = 512
+    SECTOR = 512,
+    FUSE_TYPE = 0x65735546
 };
 
 static unsigned refused;
 static int refusal;
 static atomic_uint asked;
+static atomic_size_t syncs;
 static atomic_ptrdiff_t handles;
 static atomic_bool is_direct[MAX_DESCRIPTORS];
 
@@ -35,11 +38,17 @@ void seam_refuse(unsigned features, int error)
     refused = features;
     refusal = error;
     asked = 0;
+    syncs = 0;
 }
 
 unsigned seam_features_asked(void)
 {
     return asked;
+}
+
+size_t seam_syncs(void)
+{
+    return syncs;
 }
 
 ptrdiff_t seam_handles(void)
@@ -102,6 +111,15 @@ ssize_t ckpt__sys_pread(int fd, void *bytes, size_t size, off_t offset)
                                                                 : -1;
 }
 
+/* Nothing is cached, as after a restart. */
+ssize_t ckpt__sys_pread_cached(int fd, void *bytes, size_t size, off_t offset)
+{
+    (void)fd, (void)bytes, (void)size, (void)offset;
+    if (!FAILS() && !lacks(FEATURE_READ_NOWAIT))
+        errno = EAGAIN;
+    return -1;
+}
+
 ssize_t ckpt__sys_pwrite(int fd, const void *bytes, size_t size, off_t offset)
 {
     if (!admit(FEATURE_DIRECT_WRITE, fd, bytes, &size, offset))
@@ -118,6 +136,7 @@ int ckpt__sys_fsync(int fd)
 {
     bool failed = FAILS();
     int error = errno;
+    syncs++;
     disk_synced(fd, !failed);
     errno = error;
     return failed ? -1 : 0;
@@ -155,6 +174,13 @@ int ckpt__sys_ftruncate(int fd, off_t size)
 int ckpt__sys_fstat(int fd, struct stat *out)
 {
     return FAILS() ? -1 : fstat(fd, out);
+}
+
+int ckpt__sys_fstatfs(int fd, struct statfs *out)
+{
+    (void)fd;
+    *out = (struct statfs){.f_type = lacks(FEATURE_LOCAL) ? FUSE_TYPE : EXT4_SUPER_MAGIC};
+    return FAILS() ? -1 : 0;
 }
 
 int ckpt__sys_stat(const char *path, struct stat *out)
@@ -267,5 +293,6 @@ void *ckpt__sys_mmap(int fd, off_t offset, size_t size)
     (void)fd, (void)offset;
     if (FAILS() || lacks(FEATURE_MMAP))
         return MAP_FAILED;
-    return mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int resident = lacks(FEATURE_RESIDENCE) ? MAP_POPULATE : 0;
+    return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | resident, -1, 0);
 }

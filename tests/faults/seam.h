@@ -12,7 +12,10 @@ enum feature {
     FEATURE_MMAP = 1 << 3,
     FEATURE_LINK = 1 << 4,
     FEATURE_NOREPLACE = 1 << 5,
-    FEATURE_FALLOCATE = 1 << 6
+    FEATURE_FALLOCATE = 1 << 6,
+    FEATURE_RESIDENCE = 1 << 7, /* without it, mincore() calls every page resident */
+    FEATURE_READ_NOWAIT = 1 << 8,
+    FEATURE_LOCAL = 1 << 9 /* without it, the file system is a FUSE mount */
 };
 
 /* Makes the file system lack these features, and refuse them with `error`. */
@@ -20,6 +23,9 @@ void seam_refuse(unsigned features, int error);
 
 /* The features that were asked for since then. */
 unsigned seam_features_asked(void);
+
+/* The syncs that were asked for since then. */
+size_t seam_syncs(void);
 
 /* Open descriptors and listings. */
 ptrdiff_t seam_handles(void);

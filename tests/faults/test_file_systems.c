@@ -4,6 +4,7 @@
 #include "steps.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 static const struct scenario save = {
     .sample = LARGE, .compression = CKPT_COMPRESS_NONE, .path = "new", .after = 1, .act = act_save};
@@ -47,6 +48,41 @@ TEST(direct_io_may_be_refused_at_the_transfer)
 TEST(mapping_may_be_refused)
 {
     run_without(FEATURE_MMAP, ENODEV, &restore);
+}
+
+TEST(another_users_file_is_not_taken_for_cached)
+{
+    const unsigned lacks[] = {FEATURE_RESIDENCE, FEATURE_RESIDENCE | FEATURE_READ_NOWAIT};
+    for (size_t i = 0; i < sizeof lacks / sizeof *lacks; i++) {
+        seam_refuse(lacks[i], EOPNOTSUPP);
+        run_unharmed(&restore);
+        CHECK(seam_features_asked() & FEATURE_READ_NOWAIT);
+        CHECK(seam_features_asked() & FEATURE_DIRECT_READ);
+    }
+    seam_refuse(0, 0);
+}
+
+static size_t count_syncs(unsigned lacks, int64_t bytes, const char *path)
+{
+    ckpt_checkpoint *state;
+    void *zeros = calloc(1, (size_t)bytes);
+    CHECK_OK(ckpt_checkpoint_new(&state));
+    CHECK_OK(ckpt_checkpoint_track_array(state, "w", CKPT_UINT8, 1, &bytes, zeros, (size_t)bytes));
+    seam_refuse(lacks, 0);
+    CHECK_OK(
+        ckpt_checkpoint_save(state, path, &CKPT_SAVE_OPTIONS(.compression = CKPT_COMPRESS_NONE)));
+    size_t syncs = seam_syncs();
+    seam_refuse(0, 0);
+    ckpt_checkpoint_free(state);
+    free(zeros);
+    return syncs;
+}
+
+TEST(only_a_local_disk_gets_early_syncs)
+{
+    size_t needed = count_syncs(0, 1, "tiny");
+    CHECK(count_syncs(0, 16 << 20, "local") > needed);
+    CHECK_INT(count_syncs(FEATURE_LOCAL, 16 << 20, "mounted"), needed);
 }
 
 TEST(preallocation_may_be_refused)

@@ -5,7 +5,6 @@
 #include "format/storage/sys.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -123,7 +122,7 @@ void ckpt__disk_plan_batches(ckpt__file *file, const ckpt__new_file *plan)
         return;
     file->alignment = ckpt__direct_unit();
     disk->batching = plan->batching;
-    disk->save_bytes = CKPT_MAX(plan->size, plan->job->total);
+    disk->syncs_early = ckpt__early_sync_pays(disk->fd, CKPT_MAX(plan->size, plan->job->total));
     disk->plain_left = plan->size;
     allow_direct(file);
     if (plan->batching == CKPT__PLACED_BATCHES)
@@ -133,7 +132,8 @@ void ckpt__disk_plan_batches(ckpt__file *file, const ckpt__new_file *plan)
 static int write_blocks(const ckpt__file *file, const ckpt__worker *worker, ckpt__range range)
 {
     ckpt__disk_file *disk = file->state;
-    if (!ckpt__early_sync_pays(disk->save_bytes, worker))
+    /* A worker on its own has nobody to go on while it syncs. */
+    if (!disk->syncs_early || !worker->team)
         return write_direct(file, range.bytes, range.size, range.offset);
     ckpt__early_sync_begin_write(&disk->early_sync);
     CKPT_TRY(write_direct(file, range.bytes, range.size, range.offset));
@@ -184,25 +184,7 @@ int ckpt__disk_read_batch(const ckpt__file *file, ckpt__worker *worker, void *by
     return ckpt__file_read(file, (char *)bytes + done, size - done, offset + done);
 }
 
-/* Whether most of a range is in the page cache; true if there is no telling. */
-static bool is_cached(const ckpt__disk_file *disk, uint64_t offset, uint64_t size)
-{
-    unsigned char resident[256] = {0};
-    size_t page = ckpt__direct_unit(), cached = 0;
-    size_t pages = CKPT_MIN(size / page + 1, sizeof resident);
-    /* The end of the range, which the read-ahead of an earlier range is least likely to reach. */
-    uint64_t last = (offset + size) / page;
-    void *map = ckpt__sys_mmap(disk->fd, (off_t)((last + 1 - pages) * page), pages * page);
-    if (map == MAP_FAILED)
-        return true;
-    bool known = mincore(map, pages * page, resident) == 0;
-    munmap(map, pages * page);
-    for (size_t i = 0; i < pages; i++)
-        cached += resident[i] & 1;
-    return !known || 2 * cached > pages;
-}
-
 bool ckpt__disk_is_cold(const ckpt__file *file, uint64_t offset, uint64_t size)
 {
-    return size > SMALLEST_DIRECT && !is_cached(file->state, offset, size);
+    return size > SMALLEST_DIRECT && !ckpt__disk_is_cached(file, offset, size);
 }

@@ -14,14 +14,22 @@
         (error) = (call) < 0 ? errno : 0;                                                          \
     while ((error) == EINTR)
 
+/* Whether the system tells which of a file's pages are cached. */
+enum {
+    CKPT__RESIDENCE_UNTRIED,
+    CKPT__RESIDENCE_SHOWN,
+    CKPT__RESIDENCE_HIDDEN
+};
+
 /* The state of an open file. */
 typedef struct ckpt__disk_file {
     int fd;
     int direct_fd; /* bypasses the page cache; -1 until it is wanted, and if that is refused */
     _Atomic bool direct_refused;
+    atomic_int residence;
 
     ckpt__batching batching;
-    uint64_t save_bytes;         /* of the whole save, in all its files */
+    bool syncs_early;
     _Atomic uint64_t plain_left; /* of appended batches that are yet to come */
     _Atomic uint64_t reserved;
     ckpt__block_writer blocks;
@@ -51,6 +59,10 @@ int ckpt__disk_sync_above(const char *path, size_t levels);
 /* file.c. A sync that failed must never be tried again: the second would succeed, with the bytes
  * lost. */
 int ckpt__disk_sync(const ckpt__file *file);
+
+/* page_cache.c. Whether most of a range, of more than a page, is there. False if there is no
+ * telling. */
+bool ckpt__disk_is_cached(const ckpt__file *file, uint64_t offset, uint64_t size);
 
 /* direct.c. Where the file system refuses direct I/O, batches are plain transfers. */
 

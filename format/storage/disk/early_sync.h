@@ -16,9 +16,9 @@ typedef struct ckpt__early_sync {
     _Atomic uint64_t unsynced;
 } ckpt__early_sync;
 
-/* Whether this worker, in a save of this many bytes, should bracket its writes with the next two.
- */
-bool ckpt__early_sync_pays(uint64_t save_bytes, const ckpt__worker *worker);
+/* Whether the writes to this file, in a save of this many bytes in all its files, should be
+ * bracketed with the next two. */
+bool ckpt__early_sync_pays(int fd, uint64_t save_bytes);
 
 void ckpt__early_sync_begin_write(ckpt__early_sync *sync);
 
