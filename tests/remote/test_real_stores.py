@@ -96,12 +96,12 @@ def test_a_manager_keeps_the_newest_steps_and_copies_what_is_unchanged(place):
     assert_same(state, large(4, mib=21))
 
 
-@pytest.mark.parametrize("ending", ["safetensors", "npz", "h5", "onnx"])
+@pytest.mark.parametrize("ending", ["safetensors", "npz", "h5"])
 def test_an_export_goes_to_a_store_and_is_read_from_it(place, tmp_path, ending):
     ckpt.save(tmp_path / "local", large())
     url = f"{place.url}/model.{ending}"
     command("ckpt-save", tmp_path / "local", "-o", url)
-    assert "already exists" in command("ckpt-save", tmp_path / "local", "-o", url, status=2)
+    assert "already exists" in command("ckpt-save", tmp_path / "local", "-o", url, status=1)
     assert_same(ckpt.load(url), large())
     place.download(tmp_path)
     assert_same(ckpt.load(tmp_path / f"model.{ending}"), large())

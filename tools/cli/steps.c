@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 step_leftovers leftovers_in(const char *path)
@@ -57,11 +58,22 @@ static void warn_of_steps_passed_over(const ckpt_steps *steps, size_t latest)
     }
 }
 
+/* The library remembers the password and the signed query of a web address that it has been given,
+ * so from then on the address can be used, and shown, without them. */
+static char *without_secrets(const char *path)
+{
+    if (strncasecmp(path, "http://", 7) != 0 && strncasecmp(path, "https://", 8) != 0)
+        return formatted("%s", path);
+    const char *start = strstr(path, "//") + 2;
+    const char *at = memrchr(start, '@', strcspn(start, "/?#")), *host = at ? at + 1 : start;
+    return formatted("%.*s%.*s", (int)(start - path), path, (int)strcspn(host, "?#"), host);
+}
+
 char *checkpoint_path(const char *path, bool quiet)
 {
     ckpt_steps *steps = steps_in(path);
     if (!steps)
-        return formatted("%s", path);
+        return without_secrets(path);
     int64_t latest = ckpt_steps_latest(steps);
     if (latest == CKPT_NO_STEP)
         fail("%s has no step that a job could resume from; `ckpt-inspect` on it says why", path);

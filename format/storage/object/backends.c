@@ -2,6 +2,7 @@
 #include "format/storage/http/tuning.h"
 #include "format/storage/object/operations.h"
 
+#include <errno.h>
 #include <string.h>
 
 enum {
@@ -16,13 +17,38 @@ static uint32_t count_in_flight(void)
     return (uint32_t)CKPT_MIN(tuning.requests, CKPT_MAX(tuning.memory_mib / READ_MIB, 1));
 }
 
+/* Where nothing can be listed, a checkpoint's folder is known by its manifest. Otherwise the
+ * outcome of the first look stands. */
+static int look_for_manifest(const char *path, int status, ckpt__facts *out)
+{
+    ckpt__error first = {0};
+    ckpt__facts facts;
+    char *manifest;
+    ckpt__error_keep(&first, status);
+    CKPT_TRY(ckpt__path_join(path, "manifest.json", &manifest));
+    status = ckpt__object_examine(manifest, &facts);
+    free(manifest);
+    if (status == CKPT_OK)
+        *out = (ckpt__facts){.kind = CKPT__IS_FOLDER};
+    bool absent = status == CKPT_ERR_NOT_FOUND || (status && ckpt_last_errno() == EACCES);
+    return absent ? ckpt__error_raise(&first) : status;
+}
+
+static bool is_forbidden(int status)
+{
+    return status == CKPT_ERR_IO && ckpt_last_errno() == EACCES;
+}
+
 static int examine_in_store(const char *path, bool follow_link, ckpt__facts *out)
 {
     size_t length = ckpt__path_length(path);
     bool bucket = ckpt__path_parent_length(path, length) >= length;
     int status = bucket ? CKPT_ERR_NOT_FOUND : ckpt__object_examine(path, out);
     (void)follow_link;
-    return status == CKPT_ERR_NOT_FOUND ? ckpt__prefix_examine(path, out) : status;
+    if (status == CKPT_ERR_NOT_FOUND)
+        return ckpt__prefix_examine(path, out);
+    /* That is how a public bucket that may not be listed answers for an absent key. */
+    return is_forbidden(status) ? look_for_manifest(path, status, out) : status;
 }
 
 static void close_in_store(ckpt__file *file)
@@ -32,8 +58,15 @@ static void close_in_store(ckpt__file *file)
 
 static int examine_on_web(const char *path, bool follow_link, ckpt__facts *out)
 {
+    ckpt__call call = {.path = path};
+    int status = ckpt__object_peek(&call, out);
+    const char *type = ckpt__reply_header(&call.reply, "content-type");
+    bool page = ckpt__reply_is_success(&call.reply) && type && strstr(type, "text/html");
+    ckpt__call_clear(&call);
     (void)follow_link;
-    return ckpt__object_examine(path, out);
+    if (page || status == CKPT_ERR_NOT_FOUND || is_forbidden(status))
+        return look_for_manifest(path, status, out);
+    return status;
 }
 
 const ckpt__backend ckpt__object_store = {
