@@ -92,12 +92,20 @@ def _timeout_of(process_group: Any) -> timedelta:
         return timedelta(minutes=10)
 
 
+def store_of(process_group: Any) -> Any:
+    return dist.distributed_c10d._get_process_group_store(process_group)
+
+
 def _network_for(process_group: Any) -> Network:
     ranks = tuple(dist.get_process_group_ranks(process_group))
     _generations[ranks] += 1
     prefix = f"ckpt/{_generations[ranks]}"
-    store = dist.distributed_c10d._get_process_group_store(process_group)
-    rank, size, timeout = process_group.rank(), process_group.size(), _timeout_of(process_group)
+    return network_within(process_group, prefix, process_group.rank(), process_group.size())
+
+
+def network_within(process_group: Any, prefix: str, rank: int, size: int) -> Network:
+    """Of any `size` members of a process group that give the same, unused `prefix`."""
+    store, timeout = store_of(process_group), _timeout_of(process_group)
 
     def connect(number: int) -> Exchange:
         return _connect(dist.PrefixStore(f"{prefix}/{number}", store), rank, size, timeout)

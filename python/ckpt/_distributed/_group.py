@@ -75,6 +75,8 @@ def resolve(group: Any, holds_dtensors: Callable[[], bool], saving: bool) -> Gro
     """The group that a call's `group` argument stands for."""
     if group is LOCAL:
         return ALONE
+    if isinstance(group, Group):
+        return group
     if (group is None or group is WORLD) and job_size() == 1:
         if group is WORLD:
             _check_lone_world(saving)

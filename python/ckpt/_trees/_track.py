@@ -28,6 +28,16 @@ class _Leaf(NamedTuple):
     kind: Kind
 
 
+ELSEWHERE = object()
+
+
+class Outlined:
+    """A subtree that one rank holds, and all describe. On the others, `value` is ELSEWHERE."""
+
+    def __init__(self, outline: Outline, value: Any = ELSEWHERE) -> None:
+        self.outline, self.value = outline, value
+
+
 class _Run:
     """The leaves of consecutive containers that hold only ordinary arrays.
 
@@ -69,6 +79,8 @@ class _Walk:
             value, kind = _containers.registered_branch(value, path), Branch
         if framework := _registry.by_type.get(kind):
             return self._array(framework, value, path, mark)
+        if kind is Outlined:
+            return self._outlined(value, path, mark)
         if isinstance(value, Mark):
             return self._visit(value.value, path, value)
         if kind is not Whole and (framework := _registry.of(value)):
@@ -93,6 +105,13 @@ class _Walk:
         else:
             items = [self._visit(child, (*path, key), mark) for key, child in branch.items.items()]
         return _outline.outline(branch, items)
+
+    def _outlined(self, part: Outlined, path: Keys, mark: Mark | None) -> Outline:
+        if part.value is not ELSEWHERE:
+            self._visit(part.value, path, mark)
+        elif isinstance(part.outline, str):  # so that all ranks see which names clash
+            self.leaves.append(_Leaf(path, None, self._kind))
+        return part.outline
 
     def _run(self) -> _Run:
         if not self.leaves or not isinstance(run := self.leaves[-1], _Run):
@@ -133,6 +152,11 @@ class _Walk:
             raise TypeError(f"{name_of(path)}: only arrays and 64-bit numbers can be summed")
         self.leaves.append(_Leaf(path, array if array.ndim else _numpy.view(array), kind))
         return tag
+
+
+def outline_of(value: Any, path: Keys, survey: Survey) -> Outline:
+    """That of a subtree at `path`. It raises if the subtree cannot be stored."""
+    return _Walk(survey, PLAIN)._visit(value, path, None)
 
 
 def _uneven_values(walk: _Walk, group: Group) -> frozenset[str]:
