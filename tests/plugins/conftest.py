@@ -4,8 +4,20 @@ import runpy
 import sys
 from pathlib import Path
 
+import pytest
+
 PYTHON_TESTS = Path(__file__).resolve().parents[1] / "python"
 
-sys.path.insert(0, str(PYTHON_TESTS))
+sys.path[:0] = [str(PYTHON_TESTS), str(PYTHON_TESTS.with_name("remote"))]
 _shared = runpy.run_path(str(PYTHON_TESTS / "conftest.py"))
 pytest_configure, path = _shared["pytest_configure"], _shared["path"]
+
+
+@pytest.fixture
+def store(monkeypatch):
+    """A mock of S3 on loopback."""
+    from mock_store import Store
+
+    with Store() as store:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", store.url)
+        yield store

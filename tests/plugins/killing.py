@@ -3,7 +3,6 @@
 import os
 import resource
 import signal
-import tempfile
 
 import ranks
 
@@ -11,24 +10,29 @@ import ranks
 def die_while_saving():
     """The kernel kills this process, with no handler run, once a file grows past 2 KiB."""
 
+    for stream in (1, 2):  # pytest's files for these may be past the limit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_FSIZE, (2048, 2048))
 
 
+def die_once_written(done, total):
+    """As `progress`, for a background save, whose threads take no signals."""
+    if done:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
 def _rank_main(function, rank, size, port, arguments):
     import torch.distributed as dist
 
-    with tempfile.TemporaryFile() as output:  # pytest's own files are past the limit
-        for stream in (1, 2):
-            os.dup2(output.fileno(), stream)
     store = dist.TCPStore("127.0.0.1", port)
     dist.init_process_group("gloo", store=store, world_size=size, rank=rank)
     function(rank, *arguments)
 
 
 def killed_ranks(size, function, *arguments):
-    """Runs `function(rank, *arguments)` on each rank until `die_while_saving` ends the job."""
+    """Runs `function(rank, *arguments)` on each rank until one of the above ends the job."""
     import torch.distributed as dist
 
     store = dist.TCPStore("127.0.0.1", 0, is_master=True, wait_for_workers=False)
@@ -41,7 +45,7 @@ def killed_ranks(size, function, *arguments):
             process.start()
         for process in processes:
             process.join(300)
-        assert -signal.SIGXFSZ in [process.exitcode for process in processes]
+        assert {-signal.SIGXFSZ, -signal.SIGKILL} & {process.exitcode for process in processes}
     finally:
         for process in processes:
             process.kill()

@@ -6,6 +6,8 @@ import enum
 import io
 import os
 import pickle
+import sys
+import types
 from datetime import timedelta
 from pathlib import Path
 
@@ -14,6 +16,7 @@ import ckpt.dcp
 import numpy as np
 import pytest
 import ranks
+import recipes
 import torch
 import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
@@ -333,3 +336,42 @@ def groups_and_failures(rank, folder):
 def test_groups_cached_plans_failures_and_saves_at_once(tmp_path):
     ranks.on_ranks(3, groups_and_failures, tmp_path)
     assert ckpt.load(tmp_path / "alone") == {"n": 7}
+
+
+def test_a_url(store):
+    saving = dcp.async_save(values(), storage_writer=Writer("s3://bucket/run/step 1"))
+    saving.result()
+    assert_same(load("s3://bucket/run/step 1", values() | {"losses": []}), values())
+
+
+def test_the_manuals_recipe(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    state = recipes.run('Reader("run/latest")', model=torch.nn.Linear(2, 2))["state"]
+    assert_same(ckpt.load("run/latest/", only="model")["model"], dict(state["model"]))
+
+
+class TitanManager:
+    """What the recipe uses of torchtitan's CheckpointManager, which has too many dependencies."""
+
+    Config = dataclasses.make_dataclass("Config", [], kw_only=True, slots=True)
+    pg, _storage = None, os.path
+
+    def _flattened_model_states_sd(self, states):
+        return {k: v for k, v in states.items() if k != "model"} | states["model"].state_dict()
+
+    def _is_resumable_checkpoint(self, folder):
+        return os.path.isfile(f"{folder}/.metadata")
+
+
+def test_the_recipe_for_torchtitan_on_a_stand_in(tmp_path, monkeypatch):
+    module = types.SimpleNamespace(CheckpointManager=TitanManager)
+    monkeypatch.setitem(sys.modules, "torchtitan.components.checkpointer.dcp", module)
+    manager = recipes.run("torchtitan")["Checkpointer"]()
+    saved = torch.nn.Linear(2, 2).state_dict()
+    manager.dcp_save(saved, tmp_path / "step-1", async_mode="disabled")
+    manager.dcp_save(saved, tmp_path / "step-2", async_mode="async").result()
+    assert not manager._is_resumable_checkpoint(tmp_path / "step-3")
+    for step in tmp_path.iterdir():
+        assert manager._is_resumable_checkpoint(step)
+        manager._load_checkpoint({"model": (model := torch.nn.Linear(2, 2))}, step, from_hf=False)
+        assert_same(model.state_dict(), saved)
