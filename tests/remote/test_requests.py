@@ -79,7 +79,7 @@ def count_round_trips(store, act):
 @pytest.mark.parametrize("ranks", [1, 16])
 def test_a_small_checkpoint_restores_in_six_round_trips_at_most(store, ranks):
     def load():
-        assert np.ravel(ckpt.load(URL)["own"]).tolist() == list(range(ranks))
+        assert_same(ckpt.load(URL), {f"v{rank}": rank for rank in range(ranks)})
 
     command(BIN.parent / "tests" / "remote-ranks", str(ranks), URL)
     assert len(store.objects) == ranks + 1

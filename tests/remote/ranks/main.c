@@ -6,7 +6,9 @@
 
 static int save(job *self, void *path)
 {
-    TRY(job_add_number(self, "own", CKPT_PER_REPLICA, self->devices, (int32_t)self->rank));
+    char name[16];
+    snprintf(name, sizeof name, "v%u", self->rank);
+    TRY(job_add_number(self, name, CKPT_PLAIN, self->local, (int32_t)self->rank));
     return ckpt_checkpoint_save(self->state, path, NULL);
 }
 
