@@ -6,6 +6,7 @@ set -euo pipefail
 declare -A sets=(
     [build]="build-essential cmake ninja-build pkg-config libhdf5-dev libzstd-dev libjansson-dev
              libxxhash-dev libzip-dev zlib1g-dev libprotobuf-c-dev protobuf-c-compiler
+             libsnappy-dev
              libcurl4-openssl-dev libssl-dev libexpat1-dev ca-certificates
              libopenblas-dev libopenmpi-dev openmpi-bin libcunit1-dev"
     [test]="python3-venv git file"

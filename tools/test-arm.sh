@@ -15,7 +15,8 @@ unpack_libraries() {
     touch "$work/apt/status"
     "${apt[@]}" update
     "${apt[@]}" install -y --download-only --no-install-recommends libc6-dev libhdf5-dev libzstd-dev \
-        libjansson-dev libxxhash-dev libzip-dev libprotobuf-c-dev libopenblas-dev libcunit1-dev
+        libjansson-dev libxxhash-dev libzip-dev libprotobuf-c-dev libopenblas-dev libcunit1-dev \
+        libsnappy-dev libcurl4-openssl-dev libssl-dev libexpat1-dev
     for package in "$work"/apt/archives/*.deb; do
         dpkg-deb --extract "$package" "$root.new"
     done

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "format/foreign/pytorch/pytorch.h"
 #include "format/native/cleanup.h"
 #include "format/native/file_names.h"
 #include "format/native/native.h"
@@ -20,6 +21,7 @@ static const char *const candidates[] = {
     "model.safetensors",
     "model.safetensors.index.json",
     "*.safetensors.index.json",
+    CKPT__DCP_SHARD,
     "*.safetensors",
     "checkpoint",
     "*.index",
@@ -31,33 +33,23 @@ static const char *const candidates[] = {
     "*.onnx",
     "*.npy",
     "*.data-[0-9]*-of-[0-9]*",
+    CKPT__DCP_METADATA,
+    CKPT__DCP_RANK_METADATA,
+    "*.distcp",
+    "pytorch_model.bin",
+    "*.bin.index.json",
+    "*model*.bin",
+    "*.pt",
+    "*.pth",
+    "*.ckpt",
 };
 
-#define DCP                                                                                        \
-    "a PyTorch distributed checkpoint (DCP), whose metadata is a pickle. Convert it with `python " \
-    "-m torch.distributed.checkpoint.format_utils dcp_to_torch FOLDER model.pt`, then save its "   \
-    "tensors with safetensors.torch.save_file()"
 #define ORBAX                                                                                      \
-    "an Orbax checkpoint, which libckpt does not read. Convert it in Python: restore it with "     \
-    "orbax.checkpoint, and save the tree with ckpt.save()"
-#define PICKLES                                                                                    \
-    "a folder of PyTorch pickles, which libckpt does not read, as loading one can run code. If "   \
-    "you trust them, convert them in Python with torch.load() and safetensors.torch.save_file()"
+    "an Orbax checkpoint, which libckpt does not read. Convert it in Python, through Orbax: "      \
+    "ckpt.save(NEW, orbax.checkpoint.StandardCheckpointer().restore(OLD))"
 
-/* The files that mark other systems' folders. Orbax's come first: it has one named `checkpoint`. */
-static const struct mark {
-    const char *pattern, *description;
-    bool decisive; /* whatever else the folder holds */
-} marks[] = {
-    {"_CHECKPOINT_METADATA", ORBAX, true},
-    {"_METADATA", ORBAX, true},
-    {"manifest.ocdbt", ORBAX, true},
-    {"*.distcp", DCP, false},
-    {".metadata", DCP, false},
-    {"pytorch_model*.bin", PICKLES, false},
-    {"*.pt", PICKLES, false},
-    {"*.pth", PICKLES, false},
-};
+/* The files that mark Orbax's folders, whatever else those hold. */
+static const char *const orbax_marks[] = {"_CHECKPOINT_METADATA", "_METADATA", "manifest.ocdbt"};
 
 /* The names in a folder that pass some test. */
 struct matches {
@@ -104,23 +96,23 @@ static bool exists(const char *folder, const char *name, const char *rest)
     return found;
 }
 
-static int refuse_marked(const char *folder, const ckpt__listing *listing, bool decisive)
+static int refuse_orbax(const char *folder, const ckpt__listing *listing)
 {
-    for (size_t i = 0; i < CKPT_COUNT(marks); i++)
-        if (marks[i].decisive == decisive && matching(listing, marks[i].pattern).count > 0)
-            return ckpt__fail(CKPT_ERR_FORMAT, "%s is %s", folder, marks[i].description);
+    for (size_t i = 0; i < CKPT_COUNT(orbax_marks); i++)
+        if (ckpt__listing_has(listing, orbax_marks[i]))
+            return ckpt__fail(CKPT_ERR_FORMAT, "%s is " ORBAX, folder);
     return CKPT_OK;
 }
 
 static int explain_absence(const char *folder, const ckpt__listing *listing)
 {
     struct matches inner = {0};
-    CKPT_TRY(refuse_marked(folder, listing, false));
     for (size_t i = 0; i < listing->names.count; i++) {
         const char *name = listing->names.items[i];
         if (exists(folder, name, "/_CHECKPOINT_METADATA"))
             return ckpt__fail(CKPT_ERR_FORMAT, "%s/%s is " ORBAX, folder, name);
-        if (exists(folder, name, "/manifest.json") || exists(folder, name, "/saved_model.pb"))
+        if (exists(folder, name, "/manifest.json") || exists(folder, name, "/saved_model.pb") ||
+            exists(folder, name, "/" CKPT__DCP_METADATA))
             note(&inner, name);
     }
     if (inner.count > 0)
@@ -151,20 +143,36 @@ static int refuse_unfinished(const char *folder, const ckpt__listing *listing)
                       folder, bytes, files, files == 1 ? "" : "s");
 }
 
+/* Whether the files that match are the parts of one checkpoint, so that any leads to it. */
+static bool matches_parts(const char *pattern)
+{
+    return strstr(pattern, ".data-") || strstr(pattern, ".distcp") ||
+           strcmp(pattern, CKPT__DCP_RANK_METADATA) == 0 || strcmp(pattern, CKPT__DCP_SHARD) == 0;
+}
+
+static bool is_one_of_several_shards(const char *name)
+{
+    return (fnmatch("*-[0-9]*-of-[0-9]*.safetensors", name, 0) == 0 ||
+            fnmatch("*-[0-9]*-of-[0-9]*.bin", name, 0) == 0) &&
+           !strstr(name, "-of-00001.");
+}
+
 static int choose(const char *folder, const ckpt__listing *listing, char **out)
 {
-    CKPT_TRY(refuse_marked(folder, listing, true));
+    CKPT_TRY(refuse_orbax(folder, listing));
     CKPT_TRY(refuse_unfinished(folder, listing));
     for (size_t i = 0; i < CKPT_COUNT(candidates); i++) {
         struct matches matches = matching(listing, candidates[i]);
         if (matches.count == 0 ||
             (strcmp(candidates[i], "checkpoint") == 0 && !matching(listing, "*.index").count))
             continue;
-        if (fnmatch("*-[0-9]*-of-[0-9]*.safetensors", matches.first[0], 0) == 0 &&
-            !ckpt__ends_with(matches.first[0], "-of-00001.safetensors"))
+        if (!matches_parts(candidates[i]) && is_one_of_several_shards(matches.first[0]))
             return fail_listing(CKPT_ERR_NOT_FOUND, folder,
-                                "has no .safetensors.index.json for its shards", matches);
-        if (matches.count > 1 && !strstr(candidates[i], ".data-"))
+                                ckpt__ends_with(matches.first[0], ".bin")
+                                    ? "has no .bin.index.json for its shards"
+                                    : "has no .safetensors.index.json for its shards",
+                                matches);
+        if (!matches_parts(candidates[i]) && matches.count > 1)
             return fail_listing(CKPT_ERR_FORMAT, folder, "holds several checkpoints; name one",
                                 matches);
         return ckpt__path_join(folder, matches.first[0], out);

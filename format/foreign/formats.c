@@ -5,9 +5,12 @@
 #include "format/foreign/hdf5/plain.h"
 #include "format/foreign/numpy/numpy.h"
 #include "format/foreign/onnx/onnx.h"
+#include "format/foreign/pytorch/pytorch.h"
 #include "format/foreign/safetensors/safetensors.h"
 #include "format/foreign/tensorflow/tensorflow.h"
 #include "format/native/native.h"
+
+#include <fnmatch.h>
 
 static bool is_manifest(const ckpt__probe *probe)
 {
@@ -29,6 +32,13 @@ static int refuse(const ckpt__probe *probe, ckpt__source **out)
     return ckpt__probe_refuse(probe);
 }
 
+static int open_zip(const ckpt__probe *probe, ckpt__source **out)
+{
+    bool is_torch;
+    CKPT_TRY(ckpt__is_torch_archive(probe, &is_torch));
+    return (is_torch ? ckpt__torch_open : ckpt__zip_open)(probe, out);
+}
+
 /* A format may have several rows, one for each kind of file that leads to it. */
 static const struct format {
     /* Tried in order, so the surest signs come first. */
@@ -42,42 +52,52 @@ static const struct format {
 } formats[] = {
     /* A TensorFlow data file holds bare tensors, which may look like anything. */
     {ckpt__is_bundle_companion, ckpt__bundle_open_companion, NULL, NULL, false},
+    {ckpt__is_dcp_data, ckpt__dcp_refuse_data, NULL, NULL, false},
+    {ckpt__is_dcp_metadata, ckpt__dcp_open, NULL, NULL, false},
+    {ckpt__is_torch_file, ckpt__torch_open, NULL, NULL, false},
     {ckpt__probe_is_known_foreign, refuse, NULL, NULL, false},
     {ckpt__is_hdf5, ckpt__hdf5_open, ".h5", ckpt__hdf5_write, false},
     {ckpt__is_npy, ckpt__npy_open, NULL, NULL, false},
     {ckpt__is_safetensors, ckpt__safetensors_open, ".safetensors", ckpt__safetensors_write, false},
-    {ckpt__is_zip, ckpt__zip_open, ".npz", ckpt__npz_write, false},
+    {ckpt__is_zip, open_zip, ".npz", ckpt__npz_write, false},
     {is_manifest, open_manifest, NULL, NULL, false},
     {ckpt__is_onnx, ckpt__onnx_open, ".onnx", ckpt__onnx_write, true},
     {ckpt__is_bundle_index, ckpt__bundle_open, NULL, NULL, false},
     {ckpt__is_hdf5_after_user_block, ckpt__hdf5_open, NULL, NULL, false},
+    {ckpt__is_torch_index, ckpt__torch_open_index, NULL, NULL, false},
     {ckpt__is_safetensors_index, ckpt__safetensors_open_index, NULL, NULL, false},
 };
 
-static int open_probed(const ckpt__probe *probe, ckpt__source **out)
+/* By itself, a shard of DCP is an ordinary safetensors file. Found in a folder, it stands for all.
+ */
+static int open_recognised(const ckpt__probe *probe, bool found, ckpt__source **out)
 {
-    for (size_t i = 0; i < CKPT_COUNT(formats); i++) {
-        if (!formats[i].recognise(probe))
-            continue;
-        ckpt__source *source = NULL;
-        int status = formats[i].open(probe, &source);
-        if (status == CKPT_OK)
-            *out = source;
-        else
-            ckpt__source_release(source);
-        return status;
-    }
+    if (found && fnmatch(CKPT__DCP_SHARD, probe->name, 0) == 0)
+        return ckpt__dcp_open_shards(probe, out);
+    for (size_t i = 0; i < CKPT_COUNT(formats); i++)
+        if (formats[i].recognise(probe))
+            return formats[i].open(probe, out);
     return ckpt__probe_refuse(probe);
+}
+
+static int open_probed(const char *path, bool found, bool raw_names, ckpt__source **out)
+{
+    ckpt__probe probe = {0};
+    ckpt__source *source = NULL;
+    int status = ckpt__probe_open(&probe, path, raw_names);
+    if (status == CKPT_OK)
+        status = open_recognised(&probe, found, &source);
+    if (status == CKPT_OK)
+        *out = source;
+    else
+        ckpt__source_release(source);
+    ckpt__file_close(&probe.file);
+    return status;
 }
 
 static int open_file(const char *path, bool raw_names, ckpt__source **out)
 {
-    ckpt__probe probe = {0};
-    int status = ckpt__probe_open(&probe, path, raw_names);
-    if (status == CKPT_OK)
-        status = open_probed(&probe, out);
-    ckpt__file_close(&probe.file);
-    return status;
+    return open_probed(path, false, raw_names, out);
 }
 
 static int open_found(int (*find)(const char *path, char **out), const char *path, bool raw_names,
@@ -85,7 +105,7 @@ static int open_found(int (*find)(const char *path, char **out), const char *pat
 {
     char *found;
     CKPT_TRY(find(path, &found));
-    int status = open_file(found, raw_names, out);
+    int status = open_probed(found, true, raw_names, out);
     free(found);
     return status;
 }

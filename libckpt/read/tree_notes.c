@@ -38,3 +38,32 @@ int ckpt__tree_notes_carry(ckpt__dictionary *to, const ckpt__dictionary *from,
     }
     return CKPT_OK;
 }
+
+static int nest_note(ckpt__dictionary *to, const ckpt__pair *note, const char *key,
+                     ckpt__arena *arena)
+{
+    static const char tree[] = "{\"at\":[],\"tree\":", name[] = "{\"tuple\":[";
+    const char *new_key, *text;
+    if (ckpt__starts_with(note->value, tree)) {
+        CKPT_TRY(ckpt__arena_format(arena, &new_key, "%s-%s", note->key, key));
+        CKPT_TRY(ckpt__arena_format(
+            arena, &text, "%s{\"type\":\"dict\",\"keys\":[\"%s\"],\"items\":[%.*s]}}", tree, key,
+            (int)(strlen(note->value) - sizeof tree), note->value + strlen(tree)));
+    } else {
+        CKPT_TRY(ckpt__arena_format(arena, &new_key, PREFIX "name/%s/%s", key,
+                                    note->key + strlen(PREFIX "name/")));
+        CKPT_TRY(
+            ckpt__arena_format(arena, &text, "%s\"%s\",%s", name, key, note->value + strlen(name)));
+    }
+    return ckpt__dictionary_set(to, new_key, text);
+}
+
+int ckpt__tree_notes_nest(ckpt__dictionary *to, const ckpt__dictionary *from, const char *key)
+{
+    ckpt__arena arena = {0};
+    int status = CKPT_OK;
+    for (size_t i = 0; i < from->pairs.count && status == CKPT_OK; i++)
+        status = nest_note(to, &from->pairs.items[i], key, &arena);
+    ckpt__arena_clear(&arena);
+    return status;
+}

@@ -11,3 +11,7 @@ bool ckpt__is_tree_note(const char *key);
  */
 int ckpt__tree_notes_carry(ckpt__dictionary *to, const ckpt__dictionary *from,
                            const ckpt__dictionary *old_names);
+
+/* Copies the notes of a tree from one file of PyTorch's, as those of the item `key` of a dict. The
+ * key needs no escape in JSON. */
+int ckpt__tree_notes_nest(ckpt__dictionary *to, const ckpt__dictionary *from, const char *key);

@@ -85,22 +85,18 @@ TEST(files_of_other_kinds_are_called_what_they_are)
 {
     CHECK_REFUSED("", "is empty");
     CHECK_REFUSED("version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "git lfs pull");
-    CHECK_REFUSED("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.", "pickle");
-    CHECK_REFUSED("PK\3\4\0\0\10\10\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\16\0\0\0model/data.pkl",
-                  "torch.load");
+    CHECK_REFUSED("\x80\x02}q\x01X\x01.", "pickle that torch.save() did not write");
     CHECK_REFUSED("GGUF\3\0\0\0", "GGUF");
     CHECK_REFUSED("\x1f\x8b\x08\0\0\0\0\0\0\3", "Unpack it");
     CHECK_REFUSED("<!DOCTYPE html><title>404</title>", "web page");
     CHECK_REFUSED("{\"hidden_size\": 768}", "it is JSON, but not");
-    CHECK_REFUSED("{\"weight_map\": {\"w\": \"pytorch_model-1.bin\"}}", "PyTorch pickle");
     CHECK_REFUSED("{\"weight_map\": {\"/vars\": [\"m_0.weights.h5\"]}}", "Keras weights");
     CHECK_REFUSED("just some notes\n", "not a checkpoint in any format");
 }
 
 TEST(folders_of_other_systems_are_called_what_they_are)
 {
-    static const char *const marks[][2] = {{"pytorch_model-00001-of-00002.bin", "pickles"},
-                                           {"__0_0.distcp", "dcp_to_torch"},
+    static const char *const marks[][2] = {{"__0_0.distcp", "hidden file .metadata"},
                                            {"_CHECKPOINT_METADATA", "Orbax"}};
     for (size_t i = 0; i < CKPT_COUNT(marks); i++) {
         WRITE(marks[i][0], "?");

@@ -140,3 +140,18 @@ TEST(no_flipped_bit_or_cut_goes_badly_in_safetensors)
     foreign_copy(SAMPLES "safetensors/newer_dtypes.safetensors", "w");
     foreign_damage_sweep("w", "w", false);
 }
+
+TEST(a_zero_character_in_the_metadata_is_replaced_with_a_warning)
+{
+    static const char file[] = "\0\0\0\0\0\0\0\0"
+                               "{\"__metadata__\":{\"a\":\"x\\u0000\",\"b\":\"\\\\u0000\"}}";
+    char bytes[sizeof file];
+    memcpy(bytes, file, sizeof file);
+    bytes[0] = sizeof file - 9;
+    test_write_file("zero.safetensors", bytes, sizeof file - 1);
+    ckpt__source *source = foreign_open("zero.safetensors");
+    CHECK_TEXT(ckpt__dictionary_get(&source->catalog.metadata, "a"), "x\xef\xbf\xbd");
+    CHECK_TEXT(ckpt__dictionary_get(&source->catalog.metadata, "b"), "\\u0000");
+    CHECK(foreign_warns(&source->catalog, "U+FFFD"));
+    ckpt__source_release(source);
+}

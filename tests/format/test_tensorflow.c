@@ -3,6 +3,7 @@
 #include "format/foreign/common/crc.h"
 #include "format/foreign/tensorflow/messages.h"
 #include "format/foreign/tensorflow/names.h"
+#include "format/foreign/tensorflow/table.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -339,4 +340,58 @@ TEST(a_graph_with_cycles_and_countless_paths_gives_a_few_names)
     CHECK_OK(ckpt__object_paths(graph.items, graph.count, count_path, &count));
     CHECK_INT(count, 4);
     ckpt__buffer_clear(&graph);
+}
+
+static void put_block(ckpt__buffer *file, ckpt__buffer *handles, const void *bytes, size_t size,
+                      unsigned char type)
+{
+    size_t start = file->count;
+    ckpt__put(file, bytes, size);
+    ckpt__put(file, &type, 1);
+    uint32_t crc = ckpt__crc32c(0, file->items + start, size + 1);
+    ckpt__put_u32(file, (crc >> 15 | crc << 17) + 0xa282ead8u);
+    ckpt__put_varint(handles, start);
+    ckpt__put_varint(handles, size);
+}
+
+/* A table whose one block of data is in Snappy's format. */
+static int parse_snappy(const char *block, size_t size, ckpt__tf_table *table)
+{
+    ckpt__buffer file = {0}, data = {0}, footer = {0};
+    put_block(&file, &data, block, size, 1);
+    put_block(&file, &footer, LITERAL("\0\0\0\0"), 0);
+    put_block(&file, &footer, (char[]){0, 1, 2, 'z', 0, (char)size, 0, 0, 0, 0}, 10, 0);
+    ckpt__put(&file, footer.items, footer.count);
+    ckpt__put(&file, (char[40]){0}, 40 - footer.count);
+    ckpt__put(&file, LITERAL(CKPT__TF_TABLE_MAGIC));
+    int status = ckpt__tf_table_parse(file.items, file.count, table);
+    ckpt__buffer_clear(&file);
+    ckpt__buffer_clear(&data);
+    ckpt__buffer_clear(&footer);
+    return status;
+}
+
+TEST(an_index_may_have_snappy_blocks)
+{
+    /* 14 bytes: the literal 0 1 6 "kab", four bytes copied from two back, and four zeros. */
+    ckpt__tf_table table = {0}, bad = {0};
+    CHECK_OK(parse_snappy(LITERAL("\16\24\0\1\6kab\1\2\14\0\0\0\0"), &table));
+    const ckpt__record *record = ckpt__tf_table_find(&table, "k", 1);
+    CHECK(record && record->value.left == 6 && memcmp(record->value.at, "ababab", 6) == 0);
+    CHECK_FAILS(parse_snappy(LITERAL("\16\24\0\1\6kab\1\77\14\0\0\0\0"), &bad), CKPT_ERR_DAMAGED,
+                "cannot be decompressed");
+    CHECK_FAILS(parse_snappy(LITERAL("\377\377\377\177\0"), &bad), CKPT_ERR_DAMAGED,
+                "impossible size");
+    ckpt__tf_table_clear(&table);
+    ckpt__tf_table_clear(&bad);
+}
+
+TEST(a_saved_model_is_empty_only_if_its_graph_has_no_variables)
+{
+    test_write_file("saved_model.pb", LITERAL("\10\1\22\14\22\12\12\10\12\1x\22\3Add"));
+    ckpt__source *source = foreign_open(".");
+    CHECK_INT(source->catalog.entries.count, 0);
+    ckpt__source_release(source);
+    foreign_copy(SAMPLES "tf/saved_model/saved_model.pb", "saved_model.pb");
+    CHECK_FAILS(foreign_try_open("."), CKPT_ERR_NOT_FOUND, "variables.index is missing");
 }

@@ -183,3 +183,15 @@ def test_what_is_no_tensor_is_named_and_attributes_are_metadata(path):
     assert listed["metadata"] == {"note": "\u00e9", "fixed": "abc", "epoch": "-3", "rate": "0.1"}
     named = {warning.split("'")[1] for warning in listed["warnings"]}
     assert named == {*odd, "caf?", "list"}
+
+
+def test_what_is_too_new_for_the_library_is_named_and_the_rest_is_read(path):
+    weight = np.arange(12, dtype="<f4")
+    with h5py.File(path, "w", libver="latest") as file:
+        file["weight"], file["mask"], file.attrs["flag"] = weight, weight > 3, True
+        file.create_dataset("packed", data=weight, compression="gzip")
+    assert finish("ckpt-inspect", path, "--raw", "weight").stdout == weight.tobytes()
+    said = complaints("ckpt-inspect", path)
+    listed = [each["name"] for each in report(path)["variables"]]
+    for name in ("mask", "packed"):
+        assert (name in listed) != (f"'{name}' is left out: it is in a format too new" in said)

@@ -75,7 +75,8 @@ def test_what_is_no_tensor_is_named_and_the_rest_is_read(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("member", "words"), [("model/model.safetensors", "Unpack it"), ("m/data.pkl", "pickle")]
+    ("member", "words"),
+    [("model/model.safetensors", "Unpack it"), ("m/data.pkl", "pickle is damaged")],
 )
 def test_other_zip_archives_are_refused(member, words, tmp_path):
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:

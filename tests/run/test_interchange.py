@@ -1,5 +1,6 @@
 """ONNX in and out through ckpt-save, as the onnx package and ONNX Runtime see it."""
 
+import hashlib
 import json
 import os
 import subprocess
@@ -148,3 +149,41 @@ def test_variables_alone_are_not_an_onnx_model(tmp_path):
     done = command("ckpt-save", tmp_path / "w.safetensors", "-o", tmp_path / "w.onnx", status=1)
     assert "needs a function" in done.stderr
     assert os.listdir(tmp_path) == ["w.safetensors"]
+
+
+def external_model(folder):
+    """A model whose one weight is in `weights.bin`, and the weight."""
+    weight = np.arange(6, dtype=np.float32)
+    tensor = numpy_helper.from_array(weight, "w")
+    onnx.external_data_helper.set_external_data(
+        tensor, "weights.bin", checksum=hashlib.sha1(weight.tobytes()).hexdigest()
+    )
+    tensor.ClearField("raw_data")
+    output = helper.make_tensor_value_info("w", TensorProto.FLOAT, [6])
+    model = helper.make_model(helper.make_graph([], "g", [], [output], [tensor]))
+    (folder / "model.onnx").write_bytes(model.SerializeToString())
+    (folder / "weights.bin").write_bytes(weight.tobytes())
+    return weight
+
+
+def raw_weight(path):
+    return subprocess.run([BIN / "ckpt-inspect", path, "--raw", "w"], capture_output=True)
+
+
+def test_the_sha1_of_external_data_is_checked(tmp_path):
+    weight = external_model(tmp_path)
+    assert raw_weight(tmp_path / "model.onnx").stdout == weight.tobytes()
+    (tmp_path / "weights.bin").write_bytes((weight + 1).tobytes())
+    assert b"its SHA-1 does not match" in raw_weight(tmp_path / "model.onnx").stderr
+
+
+@pytest.mark.parametrize(("store", "opens"), [("blobs/ab", True), ("private", False)])
+def test_external_data_may_lie_in_the_shared_blobs_of_a_download_cache(store, opens, tmp_path):
+    weight = external_model(tmp_path)
+    snapshot = tmp_path / "models--a--b/snapshots/1/onnx"
+    snapshot.mkdir(parents=True)
+    for name, folder in (("model.onnx", "models--a--b/blobs"), ("weights.bin", store)):
+        (tmp_path / folder).mkdir(parents=True)
+        (snapshot / name).symlink_to((tmp_path / name).rename(tmp_path / folder / "hash"))
+    ended = raw_weight(snapshot / "model.onnx")
+    assert ended.stdout == weight.tobytes() if opens else b"outside the model's" in ended.stderr

@@ -2,7 +2,7 @@
 # commands that install it. A new library also goes in tools/install-packages.sh, and in
 # tools/wheel/libraries.txt.
 
-option(CKPT_WITH_NPZ "Read and write .npz archives and read .keras ones, with libzip" ON)
+option(CKPT_WITH_NPZ "Read and write .npz archives, and read .keras and PyTorch ones, with libzip" ON)
 option(CKPT_WITH_ONNX "Read and write ONNX and the functions of saved models, with protobuf-c" ON)
 option(CKPT_WITH_CURL "Reach s3://, gs:// and http(s):// URLs, with libcurl" ON)
 
@@ -70,6 +70,14 @@ ckpt_require(CKPT_ZSTD libzstd>=1.4 libzstd-dev zstd)
 ckpt_require(CKPT_JANSSON jansson>=2.11 libjansson-dev jansson)
 ckpt_require(CKPT_XXHASH libxxhash>=0.8 libxxhash-dev xxhash)
 
+# Not every package of Snappy has a pkg-config module.
+find_library(CKPT_SNAPPY_LINK_LIBRARIES snappy)
+find_path(CKPT_SNAPPY_INCLUDE_DIRS snappy-c.h)
+mark_as_advanced(CKPT_SNAPPY_LINK_LIBRARIES CKPT_SNAPPY_INCLUDE_DIRS)
+if(NOT CKPT_SNAPPY_LINK_LIBRARIES OR NOT CKPT_SNAPPY_INCLUDE_DIRS)
+  ckpt_missing(snappy libsnappy-dev snappy)
+endif()
+
 if(CKPT_WITH_NPZ)
   ckpt_require(CKPT_LIBZIP libzip>=1.5 libzip-dev libzip CKPT_WITH_NPZ)
   ckpt_require(CKPT_ZLIB zlib>=1.2.9 zlib1g-dev zlib CKPT_WITH_NPZ)
@@ -87,8 +95,11 @@ endif()
 
 if(CKPT_WITH_CURL)
   ckpt_require(CKPT_CURL libcurl>=7.61 libcurl4-openssl-dev libcurl CKPT_WITH_CURL)
-  ckpt_require(CKPT_CRYPTO libcrypto>=1.1 libssl-dev openssl CKPT_WITH_CURL)
   ckpt_require(CKPT_EXPAT expat>=2.2 libexpat1-dev expat CKPT_WITH_CURL)
+endif()
+
+if(CKPT_WITH_CURL OR CKPT_WITH_ONNX)
+  ckpt_require(CKPT_CRYPTO libcrypto>=1.1 libssl-dev openssl CKPT_WITH_CURL CKPT_WITH_ONNX)
 endif()
 
 if(missing)

@@ -21,7 +21,7 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/debian/triggers
 
 # Only a static link, or a program that includes <ckpt/mpi.h>, needs any of these.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libhdf5-dev, libzstd-dev, libjansson-dev, libxxhash-dev, \
-libzip-dev, zlib1g-dev, libprotobuf-c-dev, libcurl4-openssl-dev, libssl-dev, libexpat1-dev, \
+libsnappy-dev, libzip-dev, zlib1g-dev, libprotobuf-c-dev, libcurl4-openssl-dev, libssl-dev, libexpat1-dev, \
 libopenblas-dev, libopenmpi-dev")
 
 # CPack's own source package would take in the build folders; `git archive` makes a clean one.

@@ -15,6 +15,21 @@ int ckpt__probe_open(ckpt__probe *probe, const char *path, bool raw_names)
     return ckpt__file_read(&probe->file, probe->tail, probe->tail_size, size - probe->tail_size);
 }
 
+int ckpt__probe_beside(const ckpt__probe *other, const char *name, ckpt__probed_fn use,
+                       void *context)
+{
+    ckpt__probe probe = {0};
+    char *path;
+    CKPT_TRY(ckpt__format(&path, "%.*s%s", (int)(other->name - other->file.path), other->file.path,
+                          name));
+    int status = ckpt__probe_open(&probe, path, other->raw_names);
+    if (status == CKPT_OK)
+        status = use(context, &probe);
+    ckpt__file_close(&probe.file);
+    free(path);
+    return status;
+}
+
 bool ckpt__probe_has(const ckpt__probe *probe, size_t offset, const char *bytes, size_t size)
 {
     return offset + size <= probe->head_size && memcmp(probe->head + offset, bytes, size) == 0;
@@ -34,11 +49,17 @@ static int set_folder(ckpt__catalog *catalog, const char *file)
     return status;
 }
 
+int ckpt__catalog_add_version(ckpt__catalog *catalog, const char *name, uint64_t size,
+                              const ckpt__version *version)
+{
+    CKPT_TRY(ckpt__catalog_add_file(catalog, name, size));
+    return ckpt__arena_text(&catalog->arena, version->text,
+                            &catalog->files.items[catalog->files.count - 1].version);
+}
+
 int ckpt__catalog_add_probed(ckpt__catalog *catalog, const char *name, const ckpt__probe *probe)
 {
-    CKPT_TRY(ckpt__catalog_add_file(catalog, name, probe->file.size));
-    return ckpt__arena_text(&catalog->arena, probe->file.version.text,
-                            &catalog->files.items[catalog->files.count - 1].version);
+    return ckpt__catalog_add_version(catalog, name, probe->file.size, &probe->file.version);
 }
 
 int ckpt__probe_source(const ckpt__probe *probe, const ckpt__source_type *type, size_t size,
@@ -64,15 +85,6 @@ static bool is_empty(const ckpt__probe *probe)
 bool ckpt__probe_is_lfs_pointer(const ckpt__probe *probe)
 {
     return CKPT_PROBE_HAS(probe, 0, "version https://git-lfs.github.com/spec/");
-}
-
-/* torch.save() writes a zip archive whose first member is the pickle. */
-static bool is_torch_archive(const ckpt__probe *probe)
-{
-    static const char member[] = "/data.pkl";
-    size_t length = sizeof member - 1, name_size = probe->head[26] | (size_t)probe->head[27] << 8;
-    return CKPT_PROBE_HAS(probe, 0, "PK\3\4") && name_size >= length &&
-           ckpt__probe_has(probe, 30 + name_size - length, member, length);
 }
 
 /* Protocols 2 to 5 start with their number. A safetensors header's size may start the same way,
@@ -112,8 +124,7 @@ static const struct stranger {
     {is_empty, "is empty"},
     {ckpt__probe_is_lfs_pointer,
      "is a Git LFS pointer, not the data. Fetch the real file with `git lfs pull`"},
-    {is_torch_archive, "is a PyTorch pickle" CKPT__PICKLE_ADVICE},
-    {is_pickle, "is a Python pickle, such as PyTorch writes" CKPT__PICKLE_ADVICE},
+    {is_pickle, "is a Python pickle that torch.save() did not write, so libckpt does not read it"},
     {is_gguf, "is a GGUF model, which libckpt does not read"},
     {is_packed, "is a tar or compressed archive. Unpack it first"},
     {is_web_page, "is a web page, not a checkpoint. Its download probably failed"},

@@ -15,6 +15,11 @@ typedef struct ckpt__probe {
 /* Fills a zeroed probe. The caller closes its file, also on failure. */
 int ckpt__probe_open(ckpt__probe *probe, const char *path, bool raw_names);
 
+/* Probes a file in the folder of another, for the length of a call. */
+typedef int (*ckpt__probed_fn)(void *context, const ckpt__probe *probe);
+int ckpt__probe_beside(const ckpt__probe *other, const char *name, ckpt__probed_fn use,
+                       void *context);
+
 /* Whether the head has these bytes at `offset`. */
 bool ckpt__probe_has(const ckpt__probe *probe, size_t offset, const char *bytes, size_t size);
 
@@ -23,6 +28,8 @@ bool ckpt__probe_has(const ckpt__probe *probe, size_t offset, const char *bytes,
 
 /* Adds the file to a catalog. Reading fails if another has taken its place since. */
 int ckpt__catalog_add_probed(ckpt__catalog *catalog, const char *name, const ckpt__probe *probe);
+int ckpt__catalog_add_version(ckpt__catalog *catalog, const char *name, uint64_t size,
+                              const ckpt__version *version);
 
 /* Makes a source of `size` bytes whose catalog has the probed file's folder, and that file as its
  * first. `*out` is the caller's to release, also on failure. */
@@ -39,11 +46,6 @@ int ckpt__probe_refuse(const ckpt__probe *probe);
 /* Whether the file is of such a kind. */
 bool ckpt__probe_is_known_foreign(const ckpt__probe *probe);
 bool ckpt__probe_is_lfs_pointer(const ckpt__probe *probe);
-
-#define CKPT__PICKLE_ADVICE                                                                        \
-    ", which libckpt does not read, as loading one can run code. If you trust it, convert it in "  \
-    "Python: safetensors.torch.save_file(torch.load(PATH, weights_only=True), "                    \
-    "'model.safetensors')"
 
 /* Warns that a file's entry is not offered as a variable, giving this thread's message as the
  * reason. */

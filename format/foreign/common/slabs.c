@@ -1,8 +1,9 @@
 #include "format/foreign/common/slabs.h"
 
-static bool holds(const ckpt__slab *slab, size_t entry, uint64_t offset)
+static bool holds(const ckpt__slab *slab, ckpt__part part, uint64_t offset)
 {
-    return slab->entry == entry && offset >= slab->offset && offset - slab->offset < slab->size;
+    return slab->part.entry == part.entry && slab->part.component == part.component &&
+           offset >= slab->offset && offset - slab->offset < slab->size;
 }
 
 static void exchange(ckpt__slabs *slabs)
@@ -17,18 +18,18 @@ static int bring(ckpt__slabs *slabs, const ckpt__chunking *cut, ckpt__stream *st
                  ckpt__part part, uint64_t offset)
 {
     ckpt__slab *slab = &slabs->newer;
-    if (holds(slab, part.entry, offset))
+    if (holds(slab, part, offset))
         return CKPT_OK;
     /* Reading front to back uses each slab up, and so needs the memory of only one. */
-    if (holds(&slabs->older, part.entry, offset) || slab->served < slab->size)
+    if (holds(&slabs->older, part, offset) || slab->served < slab->size)
         exchange(slabs);
-    if (holds(slab, part.entry, offset))
+    if (holds(slab, part, offset))
         return CKPT_OK;
     uint64_t chunk = ckpt__chunk_at(cut, offset), size;
     ckpt__box box;
     ckpt__chunk_box(cut, chunk, &box);
     ckpt__chunk_run(cut, chunk, &slab->offset, &size);
-    slab->entry = part.entry;
+    slab->part = part;
     slab->size = slab->served = 0;
     CKPT_TRY(ckpt__scratch_reserve(&slab->memory, size));
     CKPT_TRY(slabs->load(stream, part, &box, slab->memory.bytes));
@@ -40,7 +41,7 @@ static int read_locked(ckpt__slabs *slabs, const ckpt__chunking *cut, ckpt__stre
                        const ckpt__chunk_ref *ref, unsigned char *out)
 {
     ckpt__slab *slab = &slabs->newer;
-    uint64_t total = ckpt__entry_bytes(ckpt__part_entry(ref->part), 0);
+    uint64_t total = ckpt__entry_bytes(ckpt__part_entry(ref->part), ref->part.component);
     if (ref->size == total) {
         ckpt__box whole;
         ckpt__chunk_ref_box(ref, &whole);
@@ -66,6 +67,17 @@ int ckpt__slabs_read(ckpt__slabs *slabs, const ckpt__chunking *cut, ckpt__stream
     int status = read_locked(slabs, cut, stream, ref, out);
     pthread_mutex_unlock(&slabs->mutex);
     return status;
+}
+
+int ckpt__slabs_read_evenly(ckpt__slabs *slabs, ckpt__stream *stream, const ckpt__chunk_ref *ref,
+                            void *out)
+{
+    const ckpt__entry *entry = ckpt__part_entry(ref->part);
+    ckpt__box whole;
+    ckpt__chunking cut;
+    ckpt__entry_box(entry, ref->part.component, &whole);
+    ckpt__chunking_choose(&cut, &whole, ckpt_dtype_size(entry->dtype), CKPT__SLAB_BYTES);
+    return ckpt__slabs_read(slabs, &cut, stream, ref, out);
 }
 
 void ckpt__slabs_clear(ckpt__slabs *slabs)

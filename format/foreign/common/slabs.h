@@ -19,7 +19,7 @@ typedef int (*ckpt__slab_fn)(ckpt__stream *stream, ckpt__part part, const ckpt__
                              void *out);
 
 typedef struct ckpt__slab {
-    size_t entry;
+    ckpt__part part;
     uint64_t offset, size; /* a size of 0: it holds nothing */
     uint64_t served;
     ckpt__scratch memory;
@@ -33,7 +33,11 @@ typedef struct ckpt__slabs {
 
 #define CKPT_SLABS(loader) ((ckpt__slabs){.mutex = PTHREAD_MUTEX_INITIALIZER, .load = (loader)})
 
-/* Reads a chunk of a plain variable. The chunks of `cut` are the slabs. */
+/* Reads a chunk of a component. The chunks of `cut` are the slabs. */
 int ckpt__slabs_read(ckpt__slabs *slabs, const ckpt__chunking *cut, ckpt__stream *stream,
                      const ckpt__chunk_ref *ref, void *out);
+
+/* The same, with slabs that are as large as they may be. */
+int ckpt__slabs_read_evenly(ckpt__slabs *slabs, ckpt__stream *stream, const ckpt__chunk_ref *ref,
+                            void *out);
 void ckpt__slabs_clear(ckpt__slabs *slabs);

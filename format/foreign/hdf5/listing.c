@@ -11,10 +11,12 @@
 #if H5_VERSION_GE(1, 12, 0)
 typedef H5O_info2_t object_info;
 #define GET_INFO H5Oget_info3
+#define GET_INFO_BY_NAME H5Oget_info_by_name3
 #define IDENTITY token
 #else
 typedef H5O_info_t object_info;
 #define GET_INFO H5Oget_info2
+#define GET_INFO_BY_NAME H5Oget_info_by_name2
 #define IDENTITY addr
 #endif
 
@@ -169,6 +171,34 @@ static int name_of(struct listing *listing, const char *path, const char **out)
     return status == CKPT_OK || status == CKPT_ERR_LIMIT ? status : CKPT_ERR_UNSUPPORTED;
 }
 
+/* In these formats each header has a checksum. So one that passes, and still cannot be decoded, is
+ * newer than the library. */
+static bool has_checksums(hid_t file)
+{
+    H5F_info2_t info;
+    return H5Fget_info2(file, &info) >= 0 && info.super.version >= 2;
+}
+
+static int fail_as_too_new(void)
+{
+    unsigned major = 0, minor = 0, release = 0;
+    H5get_libversion(&major, &minor, &release);
+    return ckpt__fail(CKPT_ERR_UNSUPPORTED,
+                      "it is in a format too new for HDF5 %u.%u.%u, which this libckpt uses (%s). "
+                      "Use a libckpt with a newer HDF5, such as the wheel, or write the file "
+                      "without libver=\"latest\"",
+                      major, minor, release, ckpt_last_error());
+}
+
+static int explain_unopened(const struct listing *listing, const char *path)
+{
+    object_info info;
+    int status = ckpt__hdf5_fail(CKPT_ERR_DAMAGED, "cannot open it");
+    bool intact = has_checksums(listing->file) &&
+                  GET_INFO_BY_NAME(listing->file, path, &info, H5O_INFO_BASIC, listing->links) >= 0;
+    return intact ? fail_as_too_new() : status;
+}
+
 static int add_object(struct listing *listing, const struct link *link, struct object *object)
 {
     object_info info;
@@ -179,7 +209,9 @@ static int add_object(struct listing *listing, const struct link *link, struct o
     object->id = H5Oopen(listing->file, link->path, listing->links);
     if (object->id < 0 && link->type == H5L_TYPE_SOFT)
         return ckpt__fail(CKPT_ERR_UNSUPPORTED, "it is a link that leads to nothing in this file");
-    if (object->id < 0 || GET_INFO(object->id, &info, H5O_INFO_BASIC) < 0)
+    if (object->id < 0)
+        return explain_unopened(listing, link->path);
+    if (GET_INFO(object->id, &info, H5O_INFO_BASIC) < 0)
         return ckpt__hdf5_fail(CKPT_ERR_DAMAGED, "cannot open it");
     if (info.type != H5O_TYPE_DATASET)
         return CKPT_OK;
@@ -252,6 +284,19 @@ static herr_t visit_attribute(hid_t root, const char *name, const H5A_info_t *in
     return listing->error.status != CKPT_OK;
 }
 
+static int list_attributes(struct listing *listing)
+{
+    if (H5Aiterate2(listing->file, H5_INDEX_NAME, H5_ITER_INC, NULL, visit_attribute, listing) >= 0)
+        return ckpt__error_raise(&listing->error);
+    int status = ckpt__hdf5_fail(CKPT_ERR_DAMAGED, "cannot list its attributes");
+    if (!has_checksums(listing->file))
+        return status;
+    fail_as_too_new();
+    return ckpt__catalog_warn(listing->catalog,
+                              "the file's metadata is left out: unless it is damaged, %s",
+                              ckpt_last_error());
+}
+
 static int list(struct listing *listing)
 {
     if (H5Lvisit(listing->file, H5_INDEX_NAME, H5_ITER_INC, visit_link, listing) < 0)
@@ -262,9 +307,7 @@ static int list(struct listing *listing)
         for (size_t i = 0; i < listing->found.count; i++)
             if ((listing->found.items[i].type == H5L_TYPE_HARD) == hard)
                 CKPT_TRY(add_link(listing, &listing->found.items[i]));
-    if (H5Aiterate2(listing->file, H5_INDEX_NAME, H5_ITER_INC, NULL, visit_attribute, listing) < 0)
-        return ckpt__hdf5_fail(CKPT_ERR_DAMAGED, "cannot list its attributes");
-    return ckpt__error_raise(&listing->error);
+    return list_attributes(listing);
 }
 
 int ckpt__hdf5_list(hid_t file, hid_t links, uint64_t file_size, ckpt__catalog *catalog)

@@ -99,6 +99,18 @@ static const char *describe_kind(char kind)
     }
 }
 
+int ckpt__npy_dtype_parse(const char *spelling, ckpt_dtype *out)
+{
+    const char *code = spelling + (strchr("<>|=", *spelling) != NULL);
+    for (size_t i = 0; i < CKPT_COUNT(codes); i++) {
+        if (codes[i] && strcmp(codes[i], code) == 0) {
+            *out = (ckpt_dtype)i;
+            return CKPT_OK;
+        }
+    }
+    return ckpt__fail(CKPT_ERR_UNSUPPORTED, "it holds %s ('%s')", describe_kind(*code), spelling);
+}
+
 static int parse_dtype(ckpt__cursor *text, ckpt__npy_header *header)
 {
     char spelling[32];
@@ -106,15 +118,8 @@ static int parse_dtype(ckpt__cursor *text, ckpt__npy_header *header)
         return ckpt__fail(CKPT_ERR_UNSUPPORTED, "it holds records, of a structured dtype");
     if (!take_string(text, spelling, sizeof spelling) || !*spelling)
         return invalid("descr");
-    const char *code = spelling + (strchr("<>|=", *spelling) != NULL);
     header->big_endian = *spelling == '>';
-    for (size_t i = 0; i < CKPT_COUNT(codes); i++) {
-        if (codes[i] && strcmp(codes[i], code) == 0) {
-            header->dtype = (ckpt_dtype)i;
-            return CKPT_OK;
-        }
-    }
-    return ckpt__fail(CKPT_ERR_UNSUPPORTED, "it holds %s ('%s')", describe_kind(*code), spelling);
+    return ckpt__npy_dtype_parse(spelling, &header->dtype);
 }
 
 static int parse_order(ckpt__cursor *text, ckpt__npy_header *header)

@@ -25,5 +25,8 @@ int ckpt__npy_header_size(const void *bytes, size_t size, uint64_t file_size, ui
  * dtype is none of ours. */
 int ckpt__npy_parse(const void *bytes, size_t size, uint64_t file_size, ckpt__npy_header *out);
 
+/* Of a spelling that is not empty, such as "<f4". It fails as above. */
+int ckpt__npy_dtype_parse(const char *spelling, ckpt_dtype *out);
+
 /* Replaces the buffer's contents. CKPT_ERR_DTYPE for a dtype that NumPy lacks. */
 int ckpt__npy_print(ckpt_dtype dtype, size_t rank, const int64_t *shape, ckpt__buffer *out);

@@ -27,6 +27,22 @@ static bool is_within(const char *path, const char *folder)
     return strncmp(path, folder, length) == 0 && path[length] == '/';
 }
 
+/* Hugging Face's cache has CACHE/REPOSITORY/snapshots/..., whose files are links into
+ * CACHE/REPOSITORY/blobs or CACHE/blobs. */
+static bool is_cached_blob(const char *path, const char *folder)
+{
+    const char *snapshots = strstr(folder, "/snapshots/");
+    for (; snapshots; snapshots = strstr(snapshots + 1, "/snapshots/")) {
+        size_t repository = (size_t)(snapshots - folder);
+        size_t roots[] = {repository, ckpt__path_parent_length(folder, repository)};
+        for (size_t i = 0; i < CKPT_COUNT(roots); i++)
+            if (strncmp(path, folder, roots[i]) == 0 &&
+                ckpt__starts_with(path + roots[i], "/blobs/"))
+                return true;
+    }
+    return false;
+}
+
 /* Where the model is itself a link, as in a download cache, its target's folder counts too. */
 static int examine_inside(struct resolved *paths, const ckpt__catalog *catalog,
                           const char *location, ckpt__facts *out)
@@ -38,6 +54,7 @@ static int examine_inside(struct resolved *paths, const ckpt__catalog *catalog,
         CKPT_TRY(resolve(catalog->folder, catalog->files.items[0].name, &paths->model));
         *strrchr(paths->model, '/') = '\0';
         inside = is_within(paths->data, paths->folder) ||
+                 is_cached_blob(paths->data, paths->folder) ||
                  (*paths->model && is_within(paths->data, paths->model));
     }
     if (!inside)
@@ -93,6 +110,13 @@ static int read_number(const Ckpt__Onnx__Tensor *tensor, const char *key, uint64
     return CKPT_OK;
 }
 
+static int note_digest(ckpt__onnx_files *files, const Ckpt__Onnx__Tensor *tensor, uint32_t file)
+{
+    const char *text = ckpt__pairs_get(tensor->external_data, tensor->n_external_data, "checksum");
+    return text && *text ? ckpt__onnx_digest_note(files->digests, files->catalog, file, text)
+                         : CKPT_OK;
+}
+
 int ckpt__onnx_find_external(ckpt__onnx_files *files, const Ckpt__Onnx__Tensor *tensor,
                              uint64_t size, uint32_t *file, ckpt__span *out)
 {
@@ -102,6 +126,7 @@ int ckpt__onnx_find_external(ckpt__onnx_files *files, const Ckpt__Onnx__Tensor *
     const char *name = ckpt__pairs_get(tensor->external_data, tensor->n_external_data, "location");
     uint64_t offset = 0, length = size;
     CKPT_TRY(find_file(files, name, file));
+    CKPT_TRY(note_digest(files, tensor, *file));
     CKPT_TRY(read_number(tensor, "offset", &offset));
     CKPT_TRY(read_number(tensor, "length", &length));
     uint64_t file_size = files->catalog->files.items[*file].size;

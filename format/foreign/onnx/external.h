@@ -1,12 +1,14 @@
 /* Finding the data of tensors that lie in files beside their model. */
 #pragma once
 
+#include "format/foreign/onnx/digests.h"
 #include "format/foreign/onnx/scan.h"
 #include "format/source/catalog.h"
 
-/* Set `catalog`, whose first file is the model, and zero the rest. */
+/* Set `catalog`, whose first file is the model, and `digests`; zero the rest. */
 typedef struct ckpt__onnx_files {
     ckpt__catalog *catalog;
+    ckpt__onnx_digests *digests;
     ckpt__index positions;
 } ckpt__onnx_files;
 

@@ -50,7 +50,25 @@ static int locate(ckpt__part part, uint64_t *offset)
     return CKPT_OK;
 }
 
-static const ckpt__source_type onnx_type = {.format = "onnx", .read = read_run, .locate = locate};
+struct onnx_source {
+    ckpt__source source;
+    ckpt__onnx_digests digests;
+};
+
+static int prepare(ckpt__part part, ckpt__chunking *chunking)
+{
+    (void)chunking;
+    return ckpt__onnx_digest_check(&((struct onnx_source *)part.source)->digests,
+                                   &part.source->catalog, ckpt__part_file(part));
+}
+
+static void clear(ckpt__source *source)
+{
+    CKPT_CLEAR(&((struct onnx_source *)source)->digests);
+}
+
+static const ckpt__source_type onnx_type = {
+    .format = "onnx", .prepare = prepare, .read = read_run, .locate = locate, .clear = clear};
 
 struct opening {
     const ckpt__file *file;
@@ -174,6 +192,7 @@ static int take_in(struct opening *opening, Ckpt__Onnx__Tensor *tensor)
     if (ckpt__dtype_from_onnx(tensor->data_type))
         CKPT_TRY(ckpt__onnx_tensor_size(tensor, &size));
     CKPT_TRY(ckpt__onnx_find_external(&opening->files, tensor, size, &position, &span));
+    CKPT_TRY(ckpt__onnx_digest_check(opening->files.digests, opening->catalog, position));
     CKPT_TRY(ckpt__open_catalog_file(opening->catalog, position, &file));
     ckpt__onnx_strip(tensor);
     tensor->has_raw_data = true;
@@ -236,9 +255,12 @@ static int open_model(struct opening *opening)
 
 int ckpt__onnx_open(const ckpt__probe *probe, ckpt__source **out)
 {
-    CKPT_TRY(ckpt__probe_source(probe, &onnx_type, sizeof **out, out));
+    CKPT_TRY(ckpt__probe_source(probe, &onnx_type, sizeof(struct onnx_source), out));
     ckpt__catalog *catalog = &(*out)->catalog;
-    struct opening opening = {.file = &probe->file, .catalog = catalog, .files.catalog = catalog};
+    struct opening opening = {
+        .file = &probe->file,
+        .catalog = catalog,
+        .files = {.catalog = catalog, .digests = &((struct onnx_source *)*out)->digests}};
     int status = open_model(&opening);
     ckpt__index_clear(&opening.files.positions);
     CKPT_CLEAR(&opening.places);

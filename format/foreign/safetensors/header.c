@@ -213,9 +213,6 @@ int ckpt__safetensors_parse(const char *text, size_t size, uint64_t data_size, u
 
 static int add_shard(ckpt__shard_index *index, const char *name, const char *shard)
 {
-    if (ckpt__ends_with(shard, ".bin"))
-        return ckpt__fail(CKPT_ERR_FORMAT, "its shard %s is a PyTorch pickle" CKPT__PICKLE_ADVICE,
-                          shard);
     /* It may lie in a subfolder. */
     if (ckpt__path_leads_out(shard))
         return ckpt__fail(CKPT_ERR_DAMAGED, "%s: its shard '%s' is outside the index's folder",

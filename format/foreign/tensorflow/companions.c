@@ -96,11 +96,33 @@ static int find_index(const ckpt__probe *probe, struct search *search)
     return path->status;
 }
 
+/* A graph without variables is saved without an index. One that has lost its index still has nodes
+ * that make variables: the name of the operation is their second field. */
+static int lacks_variables(const ckpt__probe *probe, ckpt__buffer *graph, bool *out)
+{
+    static const char *const operations[] = {"\x12\x0bVarHandleOp", "\x12\x0aVariableV2",
+                                             "\x12\x08Variable",    "op: \"VarHandleOp\"",
+                                             "op: \"VariableV2\"",  "op: \"Variable\""};
+    *out = ckpt__starts_with(probe->name, "saved_model.pb") &&
+           (CKPT_PROBE_HAS(probe, 0, "\x08\x01\x12") ||
+            CKPT_PROBE_HAS(probe, 0, "saved_model_schema_version"));
+    if (*out)
+        CKPT_TRY(ckpt__file_load(probe->file.path, INT32_MAX, graph));
+    for (size_t i = 0; *out && i < CKPT_COUNT(operations); i++)
+        *out = !memmem(graph->items, graph->count, operations[i], strlen(operations[i]));
+    return CKPT_OK;
+}
+
 static int open_through(const ckpt__probe *probe, struct search *search, ckpt__source **out)
 {
     CKPT_TRY(find_index(probe, search));
     const char *path = (const char *)search->path.items;
     int status = ckpt__probe_open(&search->index, path, probe->raw_names);
+    bool empty = false;
+    if (status == CKPT_ERR_NOT_FOUND)
+        CKPT_TRY(lacks_variables(probe, &search->state, &empty));
+    if (empty)
+        return ckpt__bundle_open_empty(probe, out);
     if (status == CKPT_ERR_NOT_FOUND)
         return ckpt__fail(status, "%s belongs to a TensorFlow checkpoint whose index %s is missing",
                           probe->file.path, path);

@@ -372,6 +372,11 @@ static int open_bundle(struct opening *opening, ckpt__source **out)
     return ckpt__prefix_error(add_all(opening), "%s", path);
 }
 
+int ckpt__bundle_open_empty(const ckpt__probe *probe, ckpt__source **out)
+{
+    return ckpt__probe_source(probe, &bundle_type, sizeof **out, out);
+}
+
 int ckpt__bundle_open(const ckpt__probe *probe, ckpt__source **out)
 {
     ckpt__job job = {0};

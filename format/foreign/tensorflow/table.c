@@ -4,11 +4,15 @@
 
 #include <ckpt/types.h>
 #include <inttypes.h>
+#include <snappy-c.h>
 #include <string.h>
 
 enum {
     FOOTER_BYTES = 48,
     TRAILER_BYTES = 5,
+    STORED = 0,
+    SNAPPY = 1,
+    BEST_SNAPPY_RATIO = 32,
     /* Room for a name that is all escapes, with its suffix or a slice's extents. */
     MAX_KEY_BYTES = 2 * CKPT_MAX_NAME_BYTES + 1024
 };
@@ -25,8 +29,34 @@ static int damaged(const char *what)
     return ckpt__fail(CKPT_ERR_DAMAGED, "the index is damaged: %s", what);
 }
 
+static int count_bytes(ckpt__tf_table *table, uint64_t size)
+{
+    if ((table->key_bytes += size) > CKPT_MAX_HEADER_BYTES)
+        return ckpt__fail(CKPT_ERR_LIMIT, "the index's keys exceed the limit of %d bytes",
+                          CKPT_MAX_HEADER_BYTES);
+    return CKPT_OK;
+}
+
+static int decompress(ckpt__tf_table *table, const unsigned char **bytes, uint64_t *size)
+{
+    const char *packed = (const char *)*bytes;
+    size_t length;
+    char *plain;
+    if (snappy_uncompressed_length(packed, *size, &length) != SNAPPY_OK ||
+        length < sizeof(uint32_t) || length / BEST_SNAPPY_RATIO > *size)
+        return damaged("a compressed block has an impossible size");
+    CKPT_TRY(count_bytes(table, length));
+    CKPT_TRY(CKPT_ARENA_ALLOC(&table->keys, plain, length));
+    if (snappy_uncompress(packed, *size, plain, &length) != SNAPPY_OK)
+        return damaged("a block cannot be decompressed");
+    *bytes = (const unsigned char *)plain;
+    *size = length;
+    return CKPT_OK;
+}
+
 /* Takes a block's handle. Blocks lie in order, and the next may start no earlier than `*floor`. */
-static int open_block(ckpt__cursor file, ckpt__cursor *handle, uint64_t *floor, struct block *block)
+static int open_block(ckpt__tf_table *table, ckpt__cursor file, ckpt__cursor *handle,
+                      uint64_t *floor, struct block *block)
 {
     uint64_t offset = ckpt__take_varint(handle), size = ckpt__take_varint(handle);
     ckpt__take(&file, offset);
@@ -36,13 +66,15 @@ static int open_block(ckpt__cursor file, ckpt__cursor *handle, uint64_t *floor, 
         return damaged("a block is out of place");
     if (ckpt__crc32c(0, bytes, size + 1) != crc)
         return damaged("a block's checksum does not match");
-    if (*type != 0)
+    *floor = offset + size + TRAILER_BYTES;
+    if (*type == SNAPPY)
+        CKPT_TRY(decompress(table, &bytes, &size));
+    else if (*type != STORED)
         return ckpt__fail(CKPT_ERR_UNSUPPORTED, "the index is compressed (type %u)", *type);
     memcpy(&restarts, bytes + size - sizeof restarts, sizeof restarts);
     uint64_t tail = ((uint64_t)restarts + 1) * sizeof restarts;
     if (tail > size)
         return damaged("a block has more restart points than bytes");
-    *floor = offset + size + TRAILER_BYTES;
     block->entries = ckpt__cursor_over(bytes, size - tail);
     block->key_size = 0;
     return CKPT_OK;
@@ -77,9 +109,7 @@ static int add_record(ckpt__tf_table *table, const struct block *block)
     char *key;
     if (count > 0 && !follows(block, &table->records.items[count - 1]))
         return damaged("its keys are out of order");
-    if ((table->key_bytes += block->key_size + sizeof(ckpt__record)) > CKPT_MAX_HEADER_BYTES)
-        return ckpt__fail(CKPT_ERR_LIMIT, "the index's keys exceed the limit of %d bytes",
-                          CKPT_MAX_HEADER_BYTES);
+    CKPT_TRY(count_bytes(table, block->key_size + sizeof(ckpt__record)));
     CKPT_TRY(CKPT_ARENA_ALLOC(&table->keys, key, block->key_size + 1));
     memcpy(key, block->key, block->key_size);
     CKPT_TRY(CKPT_PUSH(&table->records, (ckpt__record){key, block->key_size, block->value}));
@@ -96,11 +126,11 @@ int ckpt__tf_table_parse(const void *bytes, size_t size, ckpt__tf_table *table)
     ckpt__cursor footer = ckpt__cursor_over(file.at + file.left, FOOTER_BYTES - magic);
     struct block index, data;
     uint64_t floor = 0;
-    CKPT_TRY(open_block(file, &footer, &floor, &data)); /* the metaindex, which is unused */
-    CKPT_TRY(open_block(file, &footer, &floor, &index));
+    CKPT_TRY(open_block(table, file, &footer, &floor, &data)); /* the metaindex, which is unused */
+    CKPT_TRY(open_block(table, file, &footer, &floor, &index));
     for (floor = 0; index.entries.left > 0;) {
         CKPT_TRY(next_entry(&index));
-        CKPT_TRY(open_block(file, &index.value, &floor, &data));
+        CKPT_TRY(open_block(table, file, &index.value, &floor, &data));
         while (data.entries.left > 0) {
             CKPT_TRY(next_entry(&data));
             CKPT_TRY(add_record(table, &data));

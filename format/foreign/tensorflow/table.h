@@ -9,14 +9,14 @@
 typedef struct ckpt__record {
     const char *key; /* a zero byte follows it, but it may hold others */
     size_t key_size;
-    ckpt__cursor value; /* borrowed from the file's bytes */
+    ckpt__cursor value; /* borrowed from the file's bytes, or the table's */
 } ckpt__record;
 
 /* Zeroed, it is empty. */
 typedef struct ckpt__tf_table {
     CKPT_VECTOR(ckpt__record) records; /* in the order of their keys */
     ckpt__index positions;
-    ckpt__arena keys;
+    ckpt__arena keys; /* and decompressed blocks */
     uint64_t key_bytes;
 } ckpt__tf_table;
 

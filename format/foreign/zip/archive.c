@@ -3,7 +3,8 @@
 #include <string.h>
 
 enum {
-    PENDING_BYTES = 1 << 20
+    PENDING_BYTES = 1 << 20,
+    BEST_DEFLATE_RATIO = 1032
 };
 
 zip_int64_t ckpt__archive_answer(ckpt__archive *archive, int status, zip_int64_t result)
@@ -18,6 +19,8 @@ zip_int64_t ckpt__archive_answer(ckpt__archive *archive, int status, zip_int64_t
 static int flush(ckpt__archive *archive)
 {
     size_t size = archive->pending.count;
+    if (size == 0)
+        return CKPT_OK;
     archive->pending.count = 0;
     return ckpt__file_write(archive->file, archive->pending.items, size, archive->position - size);
 }
@@ -34,7 +37,13 @@ static int write_bytes(ckpt__archive *archive, const void *bytes, size_t size)
 static zip_int64_t read_bytes(ckpt__archive *archive, void *out, uint64_t size)
 {
     size = CKPT_MIN(size, archive->size - archive->position);
-    int status = ckpt__file_read(archive->file, out, size, archive->position);
+    int status = CKPT_OK;
+    if (archive->bytes)
+        memcpy(out, archive->bytes + archive->position, size);
+    else if (archive->locating && size == 1)
+        memset(out, 0, size);
+    else
+        status = ckpt__file_read(archive->file, out, size, archive->start + archive->position);
     archive->position += size;
     return ckpt__archive_answer(archive, status, (zip_int64_t)size);
 }
@@ -62,8 +71,7 @@ static zip_int64_t serve(void *context, void *data, zip_uint64_t size, zip_sourc
     ckpt__archive *archive = context;
     switch (command) {
     case ZIP_SOURCE_SUPPORTS:
-        return archive->file->writable ? ZIP_SOURCE_SUPPORTS_WRITABLE
-                                       : ZIP_SOURCE_SUPPORTS_SEEKABLE;
+        return archive->writing ? ZIP_SOURCE_SUPPORTS_WRITABLE : ZIP_SOURCE_SUPPORTS_SEEKABLE;
     case ZIP_SOURCE_STAT:
         return describe(archive, data);
     case ZIP_SOURCE_READ:
@@ -90,29 +98,55 @@ int ckpt__archive_fail(ckpt__archive *archive, zip_error_t *error)
     int code = zip_error_code_zip(error);
     if (code == ZIP_ER_MEMORY)
         return ckpt__fail(CKPT_ERR_MEMORY, "out of memory in libzip");
-    if (archive->file->writable)
+    if (archive->writing)
         return ckpt__fail(CKPT_ERR_IO, "cannot write the archive: %s", zip_error_strerror(error));
     return ckpt__fail(CKPT_ERR_DAMAGED, "the zip archive is damaged: %s",
                       code == ZIP_ER_NOZIP ? "it has no valid directory, so it may be cut short"
                                            : zip_error_strerror(error));
 }
 
-int ckpt__archive_open(ckpt__archive *archive, const ckpt__file *file)
+static int open_source(ckpt__archive *archive)
 {
     zip_error_t error;
-    archive->file = file;
-    archive->size = file->size;
     zip_error_init(&archive->zip_error);
     zip_error_init(&error);
     zip_source_t *source = zip_source_function_create(serve, archive, &error);
     if (source)
         archive->zip =
-            zip_open_from_source(source, file->writable ? ZIP_TRUNCATE : ZIP_RDONLY, &error);
+            zip_open_from_source(source, archive->writing ? ZIP_TRUNCATE : ZIP_RDONLY, &error);
     int status = archive->zip ? CKPT_OK : ckpt__archive_fail(archive, &error);
     if (!archive->zip)
         zip_source_free(source);
     zip_error_fini(&error);
     return status;
+}
+
+int ckpt__archive_open_within(ckpt__archive *archive, const ckpt__file *file, uint64_t start,
+                              uint64_t size)
+{
+    archive->file = file;
+    archive->start = start;
+    archive->size = size;
+    return open_source(archive);
+}
+
+int ckpt__archive_open(ckpt__archive *archive, const ckpt__file *file)
+{
+    archive->writing = file->writable;
+    return ckpt__archive_open_within(archive, file, 0, file->size);
+}
+
+int ckpt__archive_open_memory(ckpt__archive *archive, const void *bytes, size_t size)
+{
+    archive->bytes = bytes;
+    return ckpt__archive_open_within(archive, NULL, 0, size);
+}
+
+int ckpt__archive_describe(ckpt__archive *archive, uint64_t index, zip_stat_t *member)
+{
+    if (zip_stat_index(archive->zip, index, 0, member) != 0)
+        return ckpt__archive_fail(archive, NULL);
+    return CKPT_OK;
 }
 
 static int read_start(ckpt__archive *archive, uint64_t member, zip_flags_t flags, void *out,
@@ -137,11 +171,25 @@ int ckpt__archive_peek(ckpt__archive *archive, uint64_t member, void *out, size_
 }
 
 /* libzip has no call for this, but we see where it reads the member's first byte. */
-int ckpt__archive_locate(ckpt__archive *archive, uint64_t member, uint64_t *offset)
+int ckpt__archive_locate(ckpt__archive *archive, const zip_stat_t *member, uint64_t *offset)
 {
+    bool stored = member->comp_method == ZIP_CM_STORE;
     unsigned char first;
-    CKPT_TRY(read_start(archive, member, ZIP_FL_COMPRESSED, &first, 1));
-    *offset = archive->position - 1;
+    if (member->encryption_method != ZIP_EM_NONE)
+        return ckpt__fail(CKPT_ERR_UNSUPPORTED, "it is encrypted");
+    if (!stored && member->comp_method != ZIP_CM_DEFLATE)
+        return ckpt__fail(CKPT_ERR_UNSUPPORTED,
+                          "it is compressed by method %u, which is not deflate",
+                          member->comp_method);
+    archive->locating = true;
+    int status = read_start(archive, member->index, ZIP_FL_COMPRESSED, &first, 1);
+    archive->locating = false;
+    CKPT_TRY(status);
+    *offset = archive->start + archive->position - 1;
+    if (member->comp_size > archive->size - (archive->position - 1) ||
+        (stored ? member->size != member->comp_size
+                : member->size / BEST_DEFLATE_RATIO > member->comp_size))
+        return ckpt__fail(CKPT_ERR_DAMAGED, "its size does not fit the archive");
     return CKPT_OK;
 }
 

@@ -9,7 +9,11 @@
 typedef struct ckpt__archive {
     zip_t *zip;
     const ckpt__file *file;
+    const unsigned char *bytes; /* in place of a file */
+    uint64_t start;             /* in the file */
     uint64_t position, size;
+    bool writing;
+    bool locating;        /* the next read of one byte only notes its place */
     ckpt__buffer pending; /* what was written up to `position`, but is not yet in the file */
     ckpt__error error;    /* the first failure in a callback, which says more than libzip would */
     zip_error_t zip_error;
@@ -18,14 +22,22 @@ typedef struct ckpt__archive {
 /* Reads the archive in a file, or starts one if the file is for writing. */
 int ckpt__archive_open(ckpt__archive *archive, const ckpt__file *file);
 
+/* These read an archive that is a part of a file, and one that is in memory. */
+int ckpt__archive_open_within(ckpt__archive *archive, const ckpt__file *file, uint64_t start,
+                              uint64_t size);
+int ckpt__archive_open_memory(ckpt__archive *archive, const void *bytes, size_t size);
+
+int ckpt__archive_describe(ckpt__archive *archive, uint64_t index, zip_stat_t *member);
+
 /* Fails after a call to libzip did, with `error` or else the archive's own. */
 int ckpt__archive_fail(ckpt__archive *archive, zip_error_t *error);
 
 /* For callbacks: keeps a failure and gives -1, or gives `result`. */
 zip_int64_t ckpt__archive_answer(ckpt__archive *archive, int status, zip_int64_t result);
 
-/* Where the bytes of a member that is not empty start in the file. */
-int ckpt__archive_locate(ckpt__archive *archive, uint64_t member, uint64_t *offset);
+/* Where the bytes of a member that is not empty start in the file. It reads none of them, and
+ * checks that they are stored or deflated, and fit the archive. */
+int ckpt__archive_locate(ckpt__archive *archive, const zip_stat_t *member, uint64_t *offset);
 
 /* Reads the first bytes of a member's contents. */
 int ckpt__archive_peek(ckpt__archive *archive, uint64_t member, void *out, size_t size);

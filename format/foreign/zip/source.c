@@ -10,10 +10,6 @@
 #define ENDING ".npy"
 #define KERAS_WEIGHTS "model.weights.h5"
 
-enum {
-    BEST_DEFLATE_RATIO = 1032
-};
-
 struct opening {
     const ckpt__probe *probe;
     ckpt__archive archive;
@@ -21,24 +17,6 @@ struct opening {
     ckpt__buffer header, name;
     size_t arrays_seen;
 };
-
-/* Checks a member's sizes against the file, and finds its bytes. */
-static int locate_member(struct opening *opening, const zip_stat_t *member, uint64_t *offset)
-{
-    bool stored = member->comp_method == ZIP_CM_STORE;
-    if (member->encryption_method != ZIP_EM_NONE)
-        return ckpt__fail(CKPT_ERR_UNSUPPORTED, "it is encrypted");
-    if (!stored && member->comp_method != ZIP_CM_DEFLATE)
-        return ckpt__fail(CKPT_ERR_UNSUPPORTED,
-                          "it is compressed by method %u, which is not deflate",
-                          member->comp_method);
-    CKPT_TRY(ckpt__archive_locate(&opening->archive, member->index, offset));
-    if (member->comp_size > opening->probe->file.size - *offset ||
-        (stored ? member->size != member->comp_size
-                : member->size / BEST_DEFLATE_RATIO > member->comp_size))
-        return ckpt__fail(CKPT_ERR_DAMAGED, "its size does not fit the archive");
-    return CKPT_OK;
-}
 
 static int read_start(struct opening *opening, const zip_stat_t *member, size_t size)
 {
@@ -68,7 +46,7 @@ static int add_array(struct opening *opening, const zip_stat_t *member, const ch
     ckpt__deflated *array;
     uint64_t offset;
     opening->arrays_seen++;
-    CKPT_TRY(locate_member(opening, member, &offset));
+    CKPT_TRY(ckpt__archive_locate(&opening->archive, member, &offset));
     CKPT_TRY(read_header(opening, member, &header));
     CKPT_TRY(CKPT_ARENA_ALLOC(&opening->arrays->source.catalog.arena, array, 1));
     ckpt__extent *extent = &array->array.extent;
@@ -109,25 +87,18 @@ static int add_member(struct opening *opening, const zip_stat_t *member)
     return ckpt__prefix_error(status, "%s", member->name);
 }
 
-static int describe(struct opening *opening, uint64_t index, zip_stat_t *member)
-{
-    if (zip_stat_index(opening->archive.zip, index, 0, member) != 0)
-        return ckpt__archive_fail(&opening->archive, NULL);
-    return CKPT_OK;
-}
-
 /* A .keras file holds its weights as an HDF5 file, beside its architecture. */
 static int open_keras(struct opening *opening, uint64_t index, ckpt__source **out)
 {
     zip_stat_t member;
     uint64_t offset;
-    CKPT_TRY(describe(opening, index, &member));
-    CKPT_TRY(locate_member(opening, &member, &offset));
+    CKPT_TRY(ckpt__archive_describe(&opening->archive, index, &member));
+    CKPT_TRY(ckpt__archive_locate(&opening->archive, &member, &offset));
     if (member.comp_method != ZIP_CM_STORE)
         return ckpt__fail(CKPT_ERR_UNSUPPORTED, "it is compressed; unzip it and open that file");
     CKPT_TRY(ckpt__hdf5_open_within(opening->probe, offset, member.size, out));
     for (int64_t i = 0; i < zip_get_num_entries(opening->archive.zip, 0); i++) {
-        CKPT_TRY(describe(opening, (uint64_t)i, &member));
+        CKPT_TRY(ckpt__archive_describe(&opening->archive, (uint64_t)i, &member));
         ckpt_set_error(CKPT_OK, "only the weights of a Keras model are read");
         if (member.index != index && member.size > 0)
             CKPT_TRY(ckpt__catalog_leave_out(&(*out)->catalog, member.name));
@@ -148,9 +119,7 @@ static int open_archive(struct opening *opening, ckpt__source **out)
     opening->arrays->type.clear = ckpt__npz_clear;
     for (int64_t i = 0; i < count; i++) {
         zip_stat_t member;
-        CKPT_TRY(describe(opening, (uint64_t)i, &member));
-        if (ckpt__ends_with(member.name, "/data.pkl"))
-            return ckpt__fail(CKPT_ERR_FORMAT, "it is a PyTorch pickle" CKPT__PICKLE_ADVICE);
+        CKPT_TRY(ckpt__archive_describe(&opening->archive, (uint64_t)i, &member));
         CKPT_TRY(add_member(opening, &member));
     }
     if (count > 0 && opening->arrays_seen == 0)
