@@ -15,6 +15,8 @@ OTHER_SOURCES = [
         for file in ROOT.glob(f"{top}/**/CMakeLists.txt")
     ),
     ROOT / "python/ckpt/_ffi/_native.py",
+    ROOT / "tools/cmake/dependencies.cmake",
+    *ROOT.glob("format/storage/*/*.c"),
 ]
 
 

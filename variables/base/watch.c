@@ -55,10 +55,12 @@ struct timespec ckpt__watch_next(struct timespec now)
 
 int ckpt__watch_sleep(double seconds)
 {
-    for (double end = ckpt__seconds() + seconds; seconds > 0; seconds = end - ckpt__seconds()) {
+    double end = ckpt__seconds() + seconds;
+    while (seconds > 0) {
         double pause = CKPT_MIN(seconds, CKPT__WATCH_MILLISECONDS * 1e-3);
         nanosleep(&(struct timespec){.tv_nsec = (long)(pause * 1e9)}, NULL);
         CKPT_TRY(ckpt__watch_check());
+        seconds = end - ckpt__seconds();
     }
     return CKPT_OK;
 }

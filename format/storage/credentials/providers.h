@@ -30,4 +30,4 @@ int ckpt__credentials_parse(const char *text, size_t size, ckpt__arena *arena,
                             ckpt__credentials *out);
 
 /* Runs a command without a shell, splitting it into words as one would, and takes its output. */
-int ckpt__run_command(const char *command, ckpt__buffer *out);
+int ckpt__run_command(const char *text, ckpt__buffer *out);

@@ -102,7 +102,7 @@ static int ask_for_page(struct pages *pages, const char *token, bool one)
 static int list(struct pages *pages, const char *path, bool one, ckpt__listing *out)
 {
     ckpt__call *call = &pages->call;
-    const char *token = NULL, *next;
+    const char *token = NULL, *next = NULL;
     CKPT_TRY(begin(pages, path, "ListBucketResult"));
     bool exists = !*pages->prefix;
     do {
