@@ -1,7 +1,9 @@
 """We read what h5py writes, and nothing outside the file."""
 
+import json
 import os
 import resource
+import zipfile
 
 import h5py
 import hdf5plugin
@@ -195,3 +197,25 @@ def test_what_is_too_new_for_the_library_is_named_and_the_rest_is_read(path):
     listed = [each["name"] for each in report(path)["variables"]]
     for name in ("mask", "packed"):
         assert (name in listed) != (f"'{name}' is left out: it is in a format too new" in said)
+
+
+def test_keras_shards_join_as_their_refusal_says(tmp_path):
+    for name in "ab":
+        with h5py.File(tmp_path / f"{name}.weights.h5", "w") as file:
+            file[name] = np.ones(2)
+    index = tmp_path / "model.weights.json"
+    index.write_text(json.dumps({"weight_map": {"/": ["a.weights.h5", "b.weights.h5"]}}))
+    assert "ckpt-save can join" in complaints("ckpt-inspect", index, status=1)
+    run("ckpt-save", *sorted(tmp_path.glob("*.h5")), "-o", tmp_path / "joined")
+    assert [each["name"] for each in report(tmp_path / "joined")["variables"]] == ["a", "b"]
+
+
+def test_a_compressed_keras_archive_opens_as_its_refusal_says(path, tmp_path):
+    with h5py.File(path, "w") as file:
+        file["w"] = np.ones(2)
+    with zipfile.ZipFile(tmp_path / "model.keras", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(path, "model.weights.h5")
+    assert "unzip it" in complaints("ckpt-inspect", tmp_path / "model.keras", status=1)
+    with zipfile.ZipFile(tmp_path / "model.keras") as archive:
+        archive.extractall(tmp_path / "unpacked")
+    assert [each["name"] for each in report(tmp_path / "unpacked")["variables"]] == ["w"]

@@ -274,3 +274,16 @@ def test_an_array_that_overlaps_a_mutable_leaf_is_copied(path, part, shared, amo
 def aligned_ones(count):
     block = np.ones(count + 16, np.float32)
     return block[-block.ctypes.data % 64 // 4 :][:count]
+
+
+def test_the_conversion_that_an_orbax_folder_is_refused_with_works(tmp_path):
+    import orbax.checkpoint
+
+    tree = {"layer": {"w": jnp.asarray(VALUES)}, "step": 3}
+    with orbax.checkpoint.StandardCheckpointer() as checkpointer:
+        checkpointer.save(tmp_path / "old", tree)
+    with pytest.raises(ckpt.FormatError, match="Orbax") as refusal:
+        ckpt.load(tmp_path / "old")
+    recipe = str(refusal.value).rpartition(": ")[2]
+    eval(recipe, {"ckpt": ckpt, "orbax": orbax, "OLD": tmp_path / "old", "NEW": tmp_path / "new"})
+    assert_same(ckpt.load(tmp_path / "new"), tree)
