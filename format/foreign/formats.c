@@ -10,6 +10,8 @@
 #include "format/foreign/tensorflow/tensorflow.h"
 #include "format/native/native.h"
 
+#include <errno.h>
+
 #include <fnmatch.h>
 
 static bool is_manifest(const ckpt__probe *probe)
@@ -127,6 +129,13 @@ static int open_folder(const char *path, bool raw_names, ckpt__source **out)
 static int open_path(const char *path, bool raw_names, ckpt__source **out)
 {
     ckpt__facts facts;
+    /* A name without an ending is most likely a checkpoint, and asking costs two round trips. */
+    if (ckpt__is_remote(path) && !strchr(ckpt__path_name(path), '.')) {
+        int guess = ckpt__native_open(path, out);
+        if (guess == CKPT_OK || guess == CKPT_ERR_CANCELLED ||
+            (guess == CKPT_ERR_IO && ckpt_last_errno() != EACCES))
+            return guess;
+    }
     int status = ckpt__examine(path, &facts);
     if (status == CKPT_ERR_NOT_FOUND)
         return open_found(ckpt__find_by_prefix, path, raw_names, out);

@@ -77,14 +77,14 @@ def count_round_trips(store, act):
 
 
 @pytest.mark.parametrize("ranks", [1, 16])
-def test_a_small_checkpoint_restores_in_six_round_trips_at_most(store, ranks):
+def test_a_small_checkpoint_restores_in_three_round_trips(store, ranks):
     def load():
         assert_same(ckpt.load(URL), {f"v{rank}": rank for rank in range(ranks)})
 
     command(BIN.parent / "tests" / "remote-ranks", str(ranks), URL)
     assert len(store.objects) == ranks + 1
     # A busy machine can only add to the count.
-    assert any(count_round_trips(store, load) <= 6 for _ in range(3))
+    assert any(count_round_trips(store, load) <= 3 for _ in range(3))
 
 
 def test_parts_in_flight_stay_within_the_memory_that_is_set(store, monkeypatch):
@@ -101,7 +101,7 @@ def test_parts_in_flight_stay_within_the_memory_that_is_set(store, monkeypatch):
     store.fault = watch
     ckpt.save(URL, large(mib=50))
     assert len(seen) == 11
-    assert max(seen) <= 5  # two, and those that were being filled
+    assert max(seen) <= 2
 
 
 def test_only_what_is_needed_is_fetched(store, tmp_path):

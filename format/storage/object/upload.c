@@ -198,7 +198,10 @@ static int write_piece(struct upload *upload, const void *bytes, size_t size, ui
     pthread_mutex_lock(&upload->mutex);
     upload->size = CKPT_MAX(upload->size, offset + size);
     part->filled += size;
-    return part->number > 0 && part->filled == part->size ? start_sending(upload, part) : CKPT_OK;
+    if (part->number == 0 || part->filled != part->size)
+        return CKPT_OK;
+    CKPT_TRY(wait_for_senders(upload, upload->most_sending - 1));
+    return start_sending(upload, part);
 }
 
 int ckpt__upload_write(const ckpt__file *file, const void *bytes, size_t size, uint64_t offset)
