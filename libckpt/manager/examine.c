@@ -1,5 +1,7 @@
 #include "libckpt/manager/examine.h"
 
+#include "base/text.h"
+#include "format/native/base_place.h"
 #include "format/native/file_names.h"
 #include "format/native/native.h"
 #include "format/storage/file.h"
@@ -25,6 +27,7 @@ int ckpt__listed_copy_details(ckpt__arena *arena, ckpt__listed *step)
     }
     step->info.metrics = metrics;
     CKPT_TRY(ckpt__arena_text(arena, step->info.problem, &step->info.problem));
+    CKPT_TRY(ckpt__arena_text(arena, step->info.base, &step->info.base));
     return ckpt__arena_text(arena, step->abandons, &step->abandons);
 }
 
@@ -74,6 +77,24 @@ static void take_record(const ckpt__step_record *record, ckpt__listed *step)
     step->info.time_ms = record->time_ms;
 }
 
+static int describe_base(struct look *look)
+{
+    const ckpt__base_record *base = ckpt__base_record_of(look->source);
+    ckpt__listed *step = look->step;
+    char *path;
+    if (!base)
+        return ckpt__checkpoint_id(look->source, &step->data_id);
+    step->base_number = ckpt__starts_with(base->path, "../") && !step->linked
+                            ? ckpt__step_number(base->path + strlen("../"))
+                            : CKPT_NO_STEP;
+    CKPT_TRY(step->base_number == CKPT_NO_STEP
+                 ? ckpt__base_place(look->source, &path)
+                 : ckpt__path_follow(step->info.path, base->path, &path));
+    int status = ckpt__arena_text(&look->candidate->arena, path, &step->info.base);
+    free(path);
+    return status;
+}
+
 static int describe(struct look *look)
 {
     ckpt__listed *step = look->step;
@@ -82,6 +103,7 @@ static int describe(struct look *look)
     const ckpt__step_record *record = &ckpt__native_manifest(look->source)->step;
     ckpt_metric *metrics;
     CKPT_TRY(ckpt__metrics_parse(&record->metrics, arena, &metrics));
+    CKPT_TRY(describe_base(look));
     take_record(record, step);
     step->abandons = ckpt__dictionary_get(&catalog->annotations, CKPT__ABANDONED_KEY);
     step->info.metrics = metrics;

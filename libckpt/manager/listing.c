@@ -1,6 +1,7 @@
 #include "libckpt/manager/listing.h"
 
 #include "format/storage/file.h"
+#include "libckpt/manager/bases.h"
 #include "libckpt/manager/examine.h"
 #include "libckpt/manager/order.h"
 
@@ -117,6 +118,7 @@ static int list_once(struct lister *lister)
     CKPT_TRY(read_all(lister));
     for (size_t i = 0; i < lister->candidates.count; i++)
         CKPT_TRY(keep(lister->steps, &lister->candidates.items[i]));
+    CKPT_TRY(ckpt__steps_check_bases(lister->steps));
     return ckpt__steps_order(lister->steps);
 }
 

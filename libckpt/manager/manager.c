@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "libckpt/manager/prune.h"
 #include "libckpt/manager/schedule.h"
+#include "libckpt/save/delta.h"
 
 #include <inttypes.h>
 
@@ -26,6 +27,8 @@ static int check_options(const ckpt_manager_options *options)
                               amounts[i].value);
     if ((unsigned)options->best_goal > CKPT_HIGHEST)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "unknown goal %d", (int)options->best_goal);
+    if ((unsigned)options->keep_base > CKPT_KEEP_BASE_NEVER)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "unknown `keep_base` %d", (int)options->keep_base);
     if (options->keep_best && (!options->best_metric || !*options->best_metric))
         return ckpt__fail(CKPT_ERR_ARGUMENT, "`keep_best` needs a `best_metric`");
     return CKPT_OK;
@@ -40,12 +43,27 @@ static void free_manager(ckpt_manager *manager)
     CKPT_CLEAR(&manager->history.damage);
     ckpt__arena_clear(&manager->history.arena);
     ckpt_steps_free(manager->listing);
+    ckpt__kept_base_clear(&manager->kept);
+    free(manager->base);
     ckpt__buffer_clear(&manager->resumed_message);
     ckpt_group_free(manager->options.group);
     free(manager->resumed_path);
     free(manager->best_metric);
     free(manager->folder);
     free(manager);
+}
+
+static int set_up_deltas(ckpt_manager *manager)
+{
+    ckpt_save_options *save = &manager->save_options;
+    if (save->base && manager->options.full_every)
+        return ckpt__fail(CKPT_ERR_ARGUMENT,
+                          "with `full_every` the manager chooses each base, so give no `base`");
+    if (save->base)
+        CKPT_TRY(ckpt__path_absolute(save->base, &manager->base));
+    save->base = manager->base;
+    return manager->options.full_every > 1 ? ckpt__check_delta_compression(save->compression)
+                                           : CKPT_OK;
 }
 
 static int set_up(const char *folder, const ckpt_manager_options *options, ckpt_manager **out)
@@ -64,6 +82,7 @@ static int set_up(const char *folder, const ckpt_manager_options *options, ckpt_
         CKPT_TRY(ckpt__copy_text(&manager->best_metric, options->best_metric));
     manager->options.best_metric = manager->best_metric;
     CKPT_TRY(ckpt__import_save_options(&manager->save_options, options->save));
+    CKPT_TRY(set_up_deltas(manager));
     CKPT_TRY(ckpt__path_absolute(folder, &manager->folder));
     return ckpt_saver_new(&CKPT_SAVER_OPTIONS(.snapshot_bytes = options->snapshot_bytes),
                           &manager->saver);

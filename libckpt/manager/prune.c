@@ -2,6 +2,8 @@
 
 #include "base/warning.h"
 #include "format/native/cleanup.h"
+#include "format/native/dependents.h"
+#include "libckpt/manager/bases.h"
 #include "libckpt/manager/retention.h"
 
 #include <inttypes.h>
@@ -41,23 +43,73 @@ void ckpt__manager_sweep(ckpt_manager *manager)
         sweep_step(&steps->steps.items[i], seconds);
 }
 
-/* Goes on past failures, and returns the first. */
-static int delete_others(ckpt_manager *manager, const bool *kept, const ckpt__rank_messages *pinned)
+struct pruning {
+    ckpt_manager *manager;
+    const ckpt__rank_messages *pinned;
+    bool *kept, *gone; /* for each step */
+    ckpt__dependents outside;
+    bool searched; /* for those */
+};
+
+/* A manifest that cannot be read just now may name any whole step as its base. */
+static bool may_hide_deltas(const ckpt_manager *manager)
 {
-    const ckpt_steps *steps = manager->listing;
-    ckpt__error first = {0};
-    for (size_t i = 0; i < steps->steps.count; i++) {
-        const ckpt_step_info *step = &steps->steps.items[i].info;
-        if (kept[i] || step->number == manager->saving.step.number)
-            continue;
-        if (ckpt__is_pinned(pinned, step->path)) {
-            manager->saving.held_back = true;
-            continue;
-        }
-        int status = ckpt__delete_checkpoint(step->path);
-        manager->saving.facts.deleted |= status == CKPT_OK;
-        ckpt__error_keep(&first, status == CKPT_ERR_NOT_FOUND ? CKPT_OK : status);
+    bool hidden = false, likely = manager->options.full_every > 1;
+    for (size_t i = 0; i < manager->listing->steps.count; i++) {
+        const ckpt__listed *step = &manager->listing->steps.items[i];
+        hidden |= step->unplaced && step->info.flags & CKPT_STEP_UNREADABLE;
+        likely |= step->info.base != NULL;
     }
+    return hidden && likely;
+}
+
+static int check_need(struct pruning *pruning, const ckpt_step_info *step, bool *needed)
+{
+    const ckpt_manager *manager = pruning->manager;
+    *needed = !step->base && (ckpt__find_dependent(manager->listing, step->number, pruning->gone) ||
+                              may_hide_deltas(manager));
+    if (step->base || *needed)
+        return CKPT_OK;
+    if (!pruning->searched)
+        CKPT_TRY(ckpt__dependents_find(manager->folder, true, &pruning->outside));
+    pruning->searched = true;
+    *needed = ckpt__dependent_of(&pruning->outside, step->path);
+    return CKPT_OK;
+}
+
+static int delete_unless_needed(struct pruning *pruning, size_t index)
+{
+    ckpt__save_in_progress *saving = &pruning->manager->saving;
+    const ckpt_step_info *step = &pruning->manager->listing->steps.items[index].info;
+    bool needed;
+    if (pruning->kept[index] || step->number == saving->step.number)
+        return CKPT_OK;
+    if (ckpt__is_pinned(pruning->pinned, step->path)) {
+        saving->held_back = true;
+        return CKPT_OK;
+    }
+    CKPT_TRY(check_need(pruning, step, &needed));
+    if (needed)
+        return CKPT_OK;
+    int status = ckpt__delete_checkpoint(step->path);
+    saving->facts.deleted |= status == CKPT_OK;
+    pruning->gone[index] = status == CKPT_OK || status == CKPT_ERR_NOT_FOUND;
+    return pruning->gone[index] ? CKPT_OK : status;
+}
+
+/* Deltas go before whole steps, so that a crash leaves none without its base. This goes on past
+ * failures, and returns the first. */
+static int delete_others(struct pruning *pruning)
+{
+    const ckpt_steps *steps = pruning->manager->listing;
+    ckpt__error first = {0};
+    CKPT_TRY(CKPT_ALLOC(pruning->kept, 2 * steps->steps.count));
+    pruning->gone = pruning->kept + steps->steps.count;
+    CKPT_TRY(ckpt__choose_kept(steps, &pruning->manager->options, pruning->kept));
+    for (int whole = 0; whole <= 1; whole++)
+        for (size_t i = 0; i < steps->steps.count; i++)
+            if ((steps->steps.items[i].info.base == NULL) == whole)
+                ckpt__error_keep(&first, delete_unless_needed(pruning, i));
     return ckpt__error_raise(&first);
 }
 
@@ -75,7 +127,6 @@ static void store_identity(ckpt_manager *manager)
 
 static int prune(ckpt_manager *manager, const ckpt__rank_messages *pinned)
 {
-    bool *kept;
     CKPT_TRY(ckpt__manager_survey(manager, CKPT_NO_STEP));
     const ckpt__listed *saved = ckpt__steps_find(manager->listing, manager->saving.step.number);
     if (!saved)
@@ -83,11 +134,10 @@ static int prune(ckpt_manager *manager, const ckpt__rank_messages *pinned)
     if (saved->info.problem)
         return ckpt__listed_fail(saved);
     store_identity(manager);
-    CKPT_TRY(CKPT_ALLOC(kept, manager->listing->steps.count));
-    int status = ckpt__choose_kept(manager->listing, &manager->options, kept);
-    if (status == CKPT_OK)
-        status = delete_others(manager, kept, pinned);
-    free(kept);
+    struct pruning pruning = {.manager = manager, .pinned = pinned};
+    int status = delete_others(&pruning);
+    free(pruning.kept);
+    ckpt__dependents_clear(&pruning.outside);
     ckpt__note_rules_met(manager->listing, &manager->options, &manager->saving.facts);
     return status;
 }
@@ -115,13 +165,15 @@ int ckpt__manager_prune(ckpt_manager *manager, ckpt_group *group)
                               saving->step.number);
 }
 
-static int delete_step(const ckpt_manager *manager, int64_t step, const ckpt__rank_messages *pinned)
+static int delete_step(ckpt_manager *manager, int64_t step, const ckpt__rank_messages *pinned)
 {
     char *path;
     CKPT_TRY(ckpt__step_path(manager->folder, step, &path));
     int status = ckpt__is_pinned(pinned, path)
                      ? ckpt__fail(CKPT_ERR_STATE, "pending values still refer to it")
-                     : ckpt__delete_checkpoint(path);
+                     : ckpt__refuse_if_base(manager, step);
+    if (status == CKPT_OK)
+        status = ckpt__delete_checkpoint(path);
     free(path);
     return ckpt__prefix_error(status, "cannot delete step %" PRId64, step);
 }

@@ -5,6 +5,7 @@
 #include "libckpt/manager/fallback.h"
 #include "libckpt/manager/state.h"
 #include "libckpt/manager/traces.h"
+#include "libckpt/read/base.h"
 #include "libckpt/read/reader.h"
 
 #include <inttypes.h>
@@ -144,7 +145,7 @@ static int open_choice(struct resuming *resuming, ckpt__source **out)
     free(manager->resumed_path);
     manager->resumed_path = NULL;
     CKPT_TRY(ckpt__step_path(manager->folder, resuming->choice.number, &manager->resumed_path));
-    CKPT_TRY(ckpt__native_open(manager->resumed_path, out));
+    CKPT_TRY(ckpt__open_checkpoint_for_reading(manager->resumed_path, out));
     if (ckpt__native_manifest(*out)->step.sequence != resuming->choice.sequence)
         return ckpt__fail(CKPT_ERR_NOT_FOUND, "%s has been replaced", manager->resumed_path);
     return CKPT_OK;

@@ -1,6 +1,8 @@
 /* A manager's save: find the step's place in the folder, save, and prune. All of that is the
  * saver's request, so none of it pauses a program that saves in the background. */
 #include "base/clock.h"
+#include "format/native/dependents.h"
+#include "libckpt/manager/bases.h"
 #include "libckpt/manager/metrics.h"
 #include "libckpt/manager/order.h"
 #include "libckpt/manager/prune.h"
@@ -107,16 +109,50 @@ static int name_run(ckpt_manager *manager, ckpt__step_record *step)
     return CKPT_OK;
 }
 
-/* The path of the step to share files with, or "". A damaged step may share its damage with those
- * before it, so the first save after one writes everything. */
-static const char *choose_previous(const ckpt_manager *manager)
+/* The step that this one follows, or NULL. A damaged step may share its damage with those before
+ * it, so the first save after one writes everything. */
+static const ckpt__listed *choose_previous(const ckpt_manager *manager)
 {
     const ckpt_steps *steps = manager->listing;
-    if (!(manager->options.flags & CKPT_MANAGER_LINK_UNCHANGED) || manager->history.suspect)
-        return "";
+    if (manager->history.suspect)
+        return NULL;
     const ckpt__listed *previous = ckpt__steps_find(steps, manager->history.rewound_to);
     previous = previous ? previous : ckpt__steps_latest(steps);
-    return previous && !previous->info.problem && !previous->foreign ? previous->info.path : "";
+    return previous && !previous->info.problem && !previous->foreign ? previous : NULL;
+}
+
+/* Tells all ranks of the step to share files with, and of the base. Either path may be empty. */
+static int put_origins(ckpt_manager *manager, ckpt__buffer *out)
+{
+    const ckpt__listed *whole, *base = ckpt__choose_base(manager, choose_previous(manager), &whole);
+    bool links = whole && manager->options.flags & CKPT_MANAGER_LINK_UNCHANGED;
+    ckpt__put_text(out, links ? whole->info.path : "");
+    ckpt__put_text(out, base ? base->info.path : "");
+    if (!base)
+        return CKPT_OK;
+    ckpt__put(out, &base->data_id, sizeof base->data_id);
+    ckpt__put(out, &base->id, sizeof base->id);
+    if (!manager->noted)
+        CKPT_TRY(ckpt__dependents_note_steps(manager->folder));
+    manager->noted = true;
+    return CKPT_OK;
+}
+
+static int save_step(ckpt_manager *manager, ckpt__save *save, const ckpt__buffer *origins)
+{
+    ckpt__cursor cursor = ckpt__cursor_over(origins->items, origins->count);
+    const char *previous = ckpt__take_text(&cursor), *base = ckpt__take_text(&cursor);
+    save->step = &manager->saving.step;
+    save->previous = *previous ? previous : NULL;
+    if (*base) {
+        save->options.base = base;
+        save->base_id = ckpt__take(&cursor, sizeof *save->base_id);
+    }
+    ckpt__keep_base(manager, save, ckpt__take(&cursor, sizeof(ckpt__save_id)));
+    int status = ckpt__save_run(save, CKPT_OK);
+    if (!*base && save->committed)
+        manager->kept_id = save->id;
+    return status;
 }
 
 /* Syncs the names of the folders on a path that exist. The commit syncs those that it makes. */
@@ -144,7 +180,7 @@ static int anchor_folder(ckpt_manager *manager)
 }
 
 /* On rank 0. */
-static int place_step(ckpt_manager *manager, ckpt__save *save, ckpt__buffer *previous)
+static int place_step(ckpt_manager *manager, ckpt__save *save, ckpt__buffer *origins)
 {
     ckpt__step_record *step = &manager->saving.step;
     CKPT_TRY(ckpt__manager_survey(manager, step->number));
@@ -154,23 +190,21 @@ static int place_step(ckpt_manager *manager, ckpt__save *save, ckpt__buffer *pre
     CKPT_TRY(anchor_folder(manager));
     CKPT_TRY(number_commit(manager->listing, step));
     CKPT_TRY(name_run(manager, step));
-    ckpt__put_text(previous, choose_previous(manager));
+    CKPT_TRY(put_origins(manager, origins));
+    CKPT_TRY(ckpt__release_base(manager, step->number));
     return record_abandoned(manager, &save->inventory->source.catalog.annotations);
 }
 
 static int run_request(void *context, ckpt__save *save, int status)
 {
     ckpt_manager *manager = context;
-    ckpt__buffer previous = {0};
+    ckpt__buffer origins = {0};
     if (status == CKPT_OK && ckpt_group_rank(save->group) == 0)
-        status = place_step(manager, save, &previous);
-    status = ckpt__group_broadcast(save->group, status, &previous);
-    if (status == CKPT_OK) {
-        save->step = &manager->saving.step;
-        save->previous = previous.count > 1 ? (const char *)previous.items : NULL;
-        status = ckpt__save_run(save, CKPT_OK);
-    }
-    ckpt__buffer_clear(&previous);
+        status = place_step(manager, save, &origins);
+    status = ckpt__group_broadcast(save->group, status, &origins);
+    if (status == CKPT_OK)
+        status = save_step(manager, save, &origins);
+    ckpt__buffer_clear(&origins);
     if (status != CKPT_OK)
         ckpt__folder_unmake(manager->folder, manager->saving.made);
     /* After CKPT_ERR_NOT_DURABLE, the older steps may be all that survives. */

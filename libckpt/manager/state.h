@@ -1,5 +1,5 @@
-/* A manager's state. While a save runs, its thread has `listing`, `anchored` and `saving` to
- * itself, and reads the options and `history`, which nothing changes meanwhile. */
+/* A manager's state. While a save runs, its thread has `listing`, `anchored`, `noted`, `kept` and
+ * `saving` to itself, and reads the options and `history`, which nothing changes meanwhile. */
 #pragma once
 
 #include "libckpt/background/saver.h"
@@ -53,7 +53,7 @@ struct ckpt_manager {
     char *folder; /* absolute */
     ckpt_manager_options options;
     ckpt_save_options save_options;
-    char *best_metric;
+    char *best_metric, *base;
     ckpt_saver *saver;
     ckpt__pins pins;
     ckpt__history history;
@@ -62,6 +62,9 @@ struct ckpt_manager {
     ckpt__save_in_progress saving;
     ckpt_steps *listing; /* rank 0's last, which spares it reading every manifest again */
     bool anchored;       /* the folders above its own have been synced */
+    bool noted;          /* the folder has its note that steps there may be deltas */
+    ckpt__kept_base kept;
+    ckpt__save_id kept_id; /* of the files of the step whose values those are; empty for none */
 
     char *resumed_path;
     ckpt__buffer resumed_message; /* holds the warnings */

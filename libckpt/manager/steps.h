@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "format/source/hash.h"
 #include "format/storage/folder.h"
 #include "libckpt/manager/identity.h"
 
@@ -22,6 +23,9 @@ typedef struct ckpt__listed {
     bool linked;      /* its folder or its manifest is a symbolic link */
     bool littered;    /* files of other saves may lie beside its own */
     ckpt__save_id id; /* that all its files have; empty if there is no such id */
+
+    ckpt__hash data_id;  /* ckpt__checkpoint_id() */
+    int64_t base_number; /* of a delta: its base, if that is a step beside it, or CKPT_NO_STEP */
 
     /* What follows from the whole folder. */
     bool foreign;        /* not shown to be this run's, so never pruned or replaced unasked */

@@ -1,5 +1,6 @@
 #include "libckpt/read/engine.h"
 
+#include "libckpt/read/base_check.h"
 #include "libckpt/read/plan.h"
 #include "variables/accelerator/writer.h"
 
@@ -104,17 +105,21 @@ static void *direct_target(const struct move *move, const ckpt__chunk_ref *ref)
     return ckpt__array_at(target->array, chunk.rank, to).data;
 }
 
-/* Makes one reference for each distinct chunk, tagged with the first of its touches. */
+/* Makes one reference for each distinct chunk, tagged with the first of its touches. A second
+ * call makes the same ones, for the targets as they are then. */
 static int make_runs(ckpt__engine *engine, uint64_t *bytes)
 {
     struct ckpt__touch *touches = engine->touches.items;
     ckpt__sort(touches, engine->touches.count, sizeof *touches, compare_touches);
-    *bytes = 0;
+    size_t checked = engine->refs.count;
+    *bytes = engine->refs.count = 0;
     for (size_t i = 0; i < engine->touches.count; i++) {
         if (i > 0 && compare_touches(&touches[i - 1], &touches[i]) == 0)
             continue;
         ckpt__chunk_ref ref = {touches[i].part, touches[i].offset, touches[i].size, .tag = i};
         ref.target = direct_target(touches[i].move, &ref);
+        ref.holds_base =
+            engine->refs.count < checked && engine->refs.items[engine->refs.count].holds_base;
         CKPT_TRY(CKPT_PUSH(&engine->refs, ref));
         *bytes += ref.size;
     }
@@ -194,11 +199,22 @@ static int run_batch(void *context, ckpt__stream *stream, const ckpt__chunk_ref 
 {
     struct delivery delivery = {.engine = context, .writer.worker = stream->worker};
     int status = ckpt__stream_read(stream, refs, count, deliver, &delivery);
-    /* The chunk that failed may have been read into its target already. */
-    if (status != CKPT_OK && refs[delivery.delivered].target)
-        delivery.engine->touches.items[refs[delivery.delivered].tag].move->target->touched = true;
+    /* The chunk that failed may have been read into its target already. So may later ones, where
+     * a base or a view's sources are read first. */
+    for (size_t i = delivery.delivered; status != CKPT_OK && i < count; i++) {
+        const ckpt__source *source = refs[i].part.source;
+        if (refs[i].target && (i == delivery.delivered || source->base || source->type->derived))
+            delivery.engine->touches.items[refs[i].tag].move->target->touched = true;
+    }
     ckpt__scratch_clear(&delivery.host);
     return ckpt__device_writer_finish(&delivery.writer, status);
+}
+
+int ckpt__engine_check_base(ckpt__engine *engine, ckpt__source *delta, ckpt__job *job)
+{
+    uint64_t bytes;
+    CKPT_TRY(make_runs(engine, &bytes));
+    return ckpt__base_check(delta, &engine->refs, job);
 }
 
 int ckpt__engine_run(ckpt__engine *engine, ckpt__job *job)

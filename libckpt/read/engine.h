@@ -29,6 +29,9 @@ typedef struct ckpt__engine {
 int ckpt__engine_add(ckpt__engine *engine, ckpt__part from, const ckpt__box *box,
                      ckpt__target *target, const int64_t *at);
 
+/* Optional, between planning and running: ckpt__base_check() for the planned chunks of a delta. */
+int ckpt__engine_check_base(ckpt__engine *engine, ckpt__source *delta, ckpt__job *job);
+
 /* Runs on the job's threads, and sets its total. */
 int ckpt__engine_run(ckpt__engine *engine, ckpt__job *job);
 

@@ -1,8 +1,8 @@
 #include "libckpt/read/reader.h"
 
-#include "format/foreign/formats.h"
 #include "format/source/attachment.h"
 #include "format/storage/path.h"
+#include "libckpt/read/base.h"
 #include "libckpt/read/engine.h"
 #include "libckpt/read/extras.h"
 
@@ -31,7 +31,7 @@ int ckpt_reader_open(const char *path, uint32_t flags, ckpt_reader **out)
     CKPT_REQUIRE(out);
     CKPT_TRY(ckpt__check_flags(flags, CKPT_OPEN_RAW_NAMES, CKPT_FUNCTION_NAME));
     ckpt__source *source;
-    CKPT_TRY(ckpt__source_open(path, flags & CKPT_OPEN_RAW_NAMES, &source));
+    CKPT_TRY(ckpt__open_for_reading(path, flags & CKPT_OPEN_RAW_NAMES, &source));
     int status = note_path(source, path);
     if (status == CKPT_OK)
         *out = ckpt__source_reader(source);

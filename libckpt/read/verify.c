@@ -2,6 +2,7 @@
 #include "format/source/attachment.h"
 #include "format/source/stream.h"
 #include "format/storage/folder.h"
+#include "libckpt/read/base.h"
 #include "libckpt/read/reader.h"
 
 #include <pthread.h>
@@ -104,6 +105,16 @@ static int check_size(struct verification *verification, const char *path, uint6
     return CKPT_OK;
 }
 
+static int check_base(struct verification *verification)
+{
+    bool same;
+    int status = ckpt__base_open(verification->source, &same);
+    if (status != CKPT_ERR_DAMAGED)
+        return status;
+    report_as(verification, NULL);
+    return CKPT_OK;
+}
+
 static int check_sizes(struct verification *verification)
 {
     const ckpt__catalog *catalog = &verification->source->catalog;
@@ -137,7 +148,13 @@ static int check_bytes(struct verification *verification)
 static int verify(struct verification *verification)
 {
     bool sizes_only = verification->options.flags & CKPT_VERIFY_SIZES_ONLY;
-    CKPT_TRY(sizes_only ? check_sizes(verification) : check_bytes(verification));
+    if (verification->source->base)
+        CKPT_TRY(check_base(verification));
+    /* Without the base, every variable would be reported for the same cause. */
+    if (sizes_only || verification->count > 0)
+        CKPT_TRY(check_sizes(verification));
+    else
+        CKPT_TRY(check_bytes(verification));
     int status = ckpt__error_raise(&verification->first);
     if (verification->count > 1)
         return ckpt__prefix_error(status, "damaged in %zu places; the first", verification->count);

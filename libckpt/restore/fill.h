@@ -16,6 +16,10 @@ typedef struct ckpt__filling {
 int ckpt__filling_add(ckpt__filling *filling, const ckpt_restore *restore, ckpt__claim *claim,
                       ckpt__part stored, bool *filled);
 
+/* Optional, once all is added. If the restore is of a delta, this finds the variables that hold the
+ * base's values, and checks the base if any other needs it. Changes nothing. */
+int ckpt__filling_check_base(ckpt__filling *filling, ckpt_restore *restore);
+
 /* Marks the claims that it touched as overwritten. `options` gives the callback, and may be NULL.
  */
 int ckpt__filling_run(ckpt__filling *filling, ckpt_restore *restore,

@@ -1,7 +1,7 @@
 #include "libckpt/restore/restore.h"
 
-#include "format/foreign/formats.h"
 #include "libckpt/checkpoint/checkpoint.h"
+#include "libckpt/read/base.h"
 #include "libckpt/read/reader.h"
 #include "libckpt/restore/fill.h"
 #include "libckpt/restore/pending.h"
@@ -100,7 +100,7 @@ static int open_absolute(const char *path, ckpt__source **out)
     if (!path || !*path)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "the path is empty");
     CKPT_TRY(ckpt__path_absolute(path, &absolute));
-    int status = ckpt__source_open(absolute, false, out);
+    int status = ckpt__open_for_reading(absolute, false, out);
     free(absolute);
     return status;
 }

@@ -69,6 +69,8 @@ static int find_candidates(struct linking *linking)
     ckpt__writing *writing = linking->writing;
     ckpt__part before;
     CKPT_TRY(ckpt__native_open(writing->previous, &linking->previous));
+    if (ckpt__native_manifest(linking->previous)->base.path)
+        return CKPT_OK; /* its files mean nothing without its base */
     CKPT_TRY(CKPT_ALLOC(linking->files, linking->previous->catalog.files.count));
     for (size_t i = 0; i < writing->orders.count; i++)
         if (find_counterpart(linking->previous, &writing->orders.items[i], &before))

@@ -92,12 +92,24 @@ int ckpt__put_orders(const ckpt__assignment *assignment, ckpt__save_id id, ckpt_
 }
 
 /* Replaces the order's part by a box of it. */
-static int take_cut(ckpt__cursor *cursor, ckpt__inventory *inventory, ckpt__order *order)
+static int take_cut(ckpt__cursor *cursor, ckpt__inventory *inventory, ckpt__order *order,
+                    ckpt__box *box)
 {
-    ckpt__box box;
-    ckpt__take_box(cursor, &box);
-    order->start = ckpt__cut_start(order->whole, &box);
-    return ckpt__cut(inventory, order->whole, &box, &order->part);
+    ckpt__take_box(cursor, box);
+    order->start = ckpt__cut_start(order->whole, box);
+    return ckpt__cut(inventory, order->whole, box, &order->part);
+}
+
+/* The place in its variable of a tile that is a whole component. */
+static void find_tile(const ckpt__inventory *inventory, ckpt__part part, ckpt__box *box)
+{
+    ckpt__entry_box(ckpt__part_entry(part), part.component, box);
+    const int64_t *offset =
+        part.source == &inventory->source
+            ? inventory->variables.items[part.entry].components[part.component].offset
+            : NULL;
+    if (offset)
+        memcpy(box->offset, offset, box->rank * sizeof *offset);
 }
 
 static int take_copy(ckpt__cursor *cursor, ckpt__inventory *inventory, ckpt__part part, bool is_cut,
@@ -146,8 +158,15 @@ static int take_order(ckpt__cursor *cursor, ckpt__inventory *inventory, ckpt__wr
     if (!(flags & HAS_NAME))
         order.name = ckpt__part_entry(order.part)->name;
     order.whole = order.part;
+    ckpt__box box;
     if (flags & HAS_BOX)
-        CKPT_TRY(take_cut(cursor, inventory, &order));
+        CKPT_TRY(take_cut(cursor, inventory, &order, &box));
+    else if (flags & IS_TILE)
+        find_tile(inventory, order.part, &box);
+    if (flags & IS_TILE) {
+        order.offset = box.offset;
+        CKPT_TRY(ckpt__arena_numbers(&writing->arena, box.rank, &order.offset));
+    }
     char usual[CKPT_MAX_NAME_BYTES + 2];
     if (!dataset)
         dataset = ckpt__usual_dataset(order.name, usual);

@@ -3,8 +3,10 @@
 #include "base/clock.h"
 #include "format/native/cleanup.h"
 #include "format/native/data_file.h"
+#include "format/native/dependents.h"
 #include "format/native/manifest/dataset_paths.h"
 #include "libckpt/save/declaration.h"
+#include "libckpt/save/delta.h"
 #include "libckpt/save/orders.h"
 
 int ckpt__import_save_options(ckpt_save_options *ours, const ckpt_save_options *theirs)
@@ -15,6 +17,10 @@ int ckpt__import_save_options(ckpt_save_options *ours, const ckpt_save_options *
                                "ckpt_save_options"));
     if (ours->stats)
         CKPT_TRY(CKPT_EXPORT(ckpt_save_stats, ours->stats, &CKPT_SAVE_STATS()));
+    if (ours->base && !*ours->base)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "the path of the base is empty");
+    if (ours->base)
+        CKPT_TRY(ckpt__check_delta_compression(ours->compression));
     return ckpt__check_compression(ours->compression);
 }
 
@@ -44,12 +50,14 @@ struct saving {
     ckpt__job job;
     ckpt__buffer message, orders;
     ckpt__writing writing;
+    ckpt__delta delta;
     bool all_came;
 
     /* Rank 0's. */
     ckpt__rank_messages heard, answers;
     ckpt__assignment assignment;
     ckpt__commit commit;
+    ckpt__dependents dependents; /* of the checkpoint that it replaces */
 };
 
 static int plan(struct saving *saving)
@@ -59,6 +67,8 @@ static int plan(struct saving *saving)
     ckpt__rank_messages_clear(&saving->heard);
     CKPT_TRY(ckpt__assignment_balance(assignment));
     CKPT_TRY(ckpt__name_datasets(&assignment->catalog));
+    if (saving->commit.overwrite)
+        CKPT_TRY(ckpt__dependents_of(saving->commit.folder, &saving->dependents));
     CKPT_TRY(ckpt__commit_begin(&saving->commit));
     return ckpt__put_orders(assignment, saving->commit.id, &saving->answers);
 }
@@ -76,6 +86,7 @@ static int write_share(struct saving *saving)
     }
     if (save->on_orders)
         CKPT_TRY(save->on_orders(save->context, writing));
+    CKPT_TRY(ckpt__delta_match(&saving->delta, writing));
     CKPT_TRY(ckpt__writing_run(writing, &saving->job));
     if (save->inventory->checks_last)
         CKPT_TRY(ckpt__copies_digest(save->inventory, writing, &saving->job));
@@ -83,6 +94,7 @@ static int write_share(struct saving *saving)
     save->stats.stored_bytes = writing->stored_bytes;
     save->stats.linked_bytes = writing->linked_bytes;
     ckpt__put_receipt(writing, &saving->message);
+    ckpt__delta_sign(&saving->delta, &saving->message);
     ckpt__writing_clear(writing);
     return CKPT_OK;
 }
@@ -94,6 +106,9 @@ static int commit(struct saving *saving)
     ckpt__manifest manifest = assignment->manifest;
     if (saving->save->step)
         manifest.step = *saving->save->step;
+    CKPT_TRY(ckpt__delta_compare_signatures(&saving->heard));
+    CKPT_TRY(ckpt__delta_record(&saving->delta, saving->save->path, &assignment->catalog,
+                                &manifest.base));
     return ckpt__commit_finish(&saving->commit, &assignment->catalog, &manifest,
                                &saving->save->stats.stored_bytes);
 }
@@ -105,6 +120,8 @@ static int run(struct saving *saving, int status)
     ckpt__save *save = saving->save;
     ckpt_group *group = save->group;
     bool leads = ckpt_group_rank(group) == 0;
+    if (status == CKPT_OK)
+        status = ckpt__delta_begin(&saving->delta, save->path);
     if (status == CKPT_OK)
         status = ckpt__declare(save->inventory, save->path, group, &saving->job, &saving->message);
     CKPT_TRY(ckpt__group_gather(group, status, &saving->message, &saving->heard));
@@ -136,6 +153,7 @@ static int attempt(ckpt__save *save, int status)
                     .previous = save->previous,
                     .on_taken = save->on_taken,
                     .context = save->context},
+        .delta = {.path = save->options.base, .id = save->base_id, .kept = save->kept},
         .commit = commit_for(save->path, &save->options),
     };
     ckpt__watch watch = ckpt__job_watch(&saving.job);
@@ -146,6 +164,10 @@ static int attempt(ckpt__save *save, int status)
     save->committed = ckpt__save_committed(status);
     if (saving.all_came && !save->committed && status != CKPT_ERR_OUTCOME_UNKNOWN)
         status = undo(&saving, status);
+    if (saving.commit.visible)
+        ckpt__dependents_warn(&saving.dependents, true);
+    ckpt__dependents_clear(&saving.dependents);
+    ckpt__delta_clear(&saving.delta);
     ckpt__buffer_clear(&saving.message);
     ckpt__buffer_clear(&saving.orders);
     ckpt__writing_clear(&saving.writing);
@@ -169,6 +191,19 @@ int ckpt__save_run(ckpt__save *save, int status)
     return status;
 }
 
+/* A save may outlast the caller's string, and the current folder. */
+static int copy_base(ckpt__save *save)
+{
+    char *absolute;
+    if (!save->options.base)
+        return CKPT_OK;
+    CKPT_TRY(ckpt__path_absolute(save->options.base, &absolute));
+    int status =
+        ckpt__arena_text(&save->inventory->source.catalog.arena, absolute, &save->options.base);
+    free(absolute);
+    return status;
+}
+
 int ckpt__save_prepare(ckpt__save *save, ckpt_checkpoint *checkpoint, const char *path,
                        const ckpt_save_options *options)
 {
@@ -182,7 +217,7 @@ int ckpt__save_prepare(ckpt__save *save, ckpt_checkpoint *checkpoint, const char
     CKPT_TRY(status);
     save->path = save->inventory->destination->path;
     save->inventory->trusts_copies = save->options.flags & CKPT_SAVE_TRUST_COPIES;
-    return CKPT_OK;
+    return copy_base(save);
 }
 
 void ckpt__save_conclude(ckpt__save *save)
@@ -212,7 +247,8 @@ int ckpt__save_source(ckpt__source *source, const ckpt__step_record *step, const
                       const ckpt_save_options *options)
 {
     ckpt__save save = {.path = path, .options = *options, .step = step};
-    int status = ckpt__save_run(&save, ckpt__inventory_of_source(source, path, &save.inventory));
+    int status = ckpt__inventory_of_source(source, path, &save.inventory);
+    status = ckpt__save_run(&save, status == CKPT_OK ? copy_base(&save) : status);
     ckpt__save_conclude(&save);
     return status;
 }
@@ -221,5 +257,12 @@ int ckpt_delete(const char *path)
 {
     if (!path || !*path)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "the path is empty");
-    return ckpt__delete_checkpoint(path);
+    ckpt__dependents dependents = {0};
+    int status = ckpt__dependents_of(path, &dependents);
+    if (status == CKPT_OK)
+        status = ckpt__delete_checkpoint(path);
+    if (status == CKPT_OK)
+        ckpt__dependents_warn(&dependents, false);
+    ckpt__dependents_clear(&dependents);
+    return status;
 }

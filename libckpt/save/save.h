@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/native/commit.h"
+#include "format/native/kept_base.h"
 #include "libckpt/save/inventory.h"
 
 #include <ckpt/save.h>
@@ -14,6 +15,10 @@ typedef struct ckpt__save {
     ckpt_group *group;
     ckpt__inventory *inventory;
     const ckpt__step_record *step; /* rank 0's is recorded; may be NULL */
+
+    /* As in ckpt__delta, whose path is the options' `base`. */
+    const ckpt__hash *base_id;
+    ckpt__kept_base *kept;
 
     /* As in ckpt__writing. */
     const char *previous;

@@ -69,13 +69,16 @@ static int write_bin(ckpt__writing *writing, struct sorting *sorting, bool expos
 {
     ckpt__data_file file = {.pieces = sorting->pieces,
                             .compression = writing->compression,
+                            .base = writing->base,
                             .context = writing->context};
     for (size_t i = 0; i < writing->orders.count; i++) {
         ckpt__order *order = &writing->orders.items[i];
         if (order->file != CKPT__NONE || order->exposed != exposed || sorting->bins[i] != bin)
             continue;
-        sorting->pieces[file.piece_count++] =
-            (ckpt__piece){.part = order->part, .dataset = order->dataset};
+        sorting->pieces[file.piece_count++] = (ckpt__piece){.part = order->part,
+                                                            .dataset = order->dataset,
+                                                            .base = order->base,
+                                                            .kept = order->kept};
         order->file = writing->files.count;
         if (exposed && ckpt__order_bytes(order) > 0 && --sorting->exposed == 0)
             file.on_read = writing->on_taken;
@@ -93,7 +96,7 @@ int ckpt__writing_run(ckpt__writing *writing, ckpt__job *job)
         writing->bytes += ckpt__order_bytes(&writing->orders.items[i]);
     }
     job->total = writing->bytes;
-    if (writing->previous)
+    if (writing->previous && !writing->base)
         CKPT_TRY(ckpt__link_unchanged(writing, job));
     choose_bins(writing, &sorting);
     if (sorting.exposed == 0 && writing->on_taken)

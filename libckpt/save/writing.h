@@ -1,18 +1,22 @@
 /* One rank's share of a save: the components that it writes, and the files that they end up in. */
 #pragma once
 
+#include "format/native/kept_base.h"
 #include "format/native/manifest/manifest.h"
 #include "format/source/source.h"
 #include "format/storage/folder.h"
 
 typedef struct ckpt__order {
-    ckpt__part part;     /* where the values come from */
-    const char *name;    /* of the stored variable */
-    size_t component;    /* its number there */
-    const char *dataset; /* its path in the file */
-    bool exposed;        /* the values are in memory that the program is waiting to change */
-    ckpt__part whole;    /* the same as `part`, unless that is a box cut from this */
-    uint64_t start;      /* the place of its bytes in `whole` */
+    ckpt__part part;       /* where the values come from */
+    const char *name;      /* of the stored variable */
+    size_t component;      /* its number there */
+    const char *dataset;   /* its path in the file */
+    bool exposed;          /* the values are in memory that the program is waiting to change */
+    ckpt__part whole;      /* the same as `part`, unless that is a box cut from this */
+    uint64_t start;        /* the place of its bytes in `whole` */
+    const int64_t *offset; /* of a tile, within the variable; NULL for any other component */
+    ckpt__part base;       /* with `kept`, as in ckpt__piece */
+    ckpt__kept_chunk *kept;
 
     /* These come back. */
     bool unchanged; /* since the previous checkpoint */
@@ -32,6 +36,7 @@ typedef struct ckpt__writing {
     int compression;
     CKPT_VECTOR(ckpt__order) orders;
     const char *previous; /* a checkpoint whose files may be shared, or NULL */
+    const char *base;     /* of a delta, which shares no files; else NULL */
 
     /* Optional. Called on any thread when no exposed order has to be read again. Those orders are
      * written first. After a failure it may not have been called. */

@@ -19,6 +19,7 @@ struct scenario {
     int32_t compression;
     uint32_t flags;          /* of the manager or saver */
     uint64_t snapshot_bytes; /* likewise */
+    uint32_t full_every;     /* of the manager, which then keeps its base */
     const char *path;        /* under DISK */
     int before, after;       /* the version that is there at first, and once it has succeeded */
 

@@ -32,7 +32,7 @@ function(ckpt_fuzz_target name)
   set_tests_properties(fuzz.${name} PROPERTIES LABELS fuzz TIMEOUT 600)
 endfunction()
 
-foreach(name json manifest table frame safetensors numpy)
+foreach(name json manifest table frame differences safetensors numpy)
   ckpt_fuzz_target(${name})
 endforeach()
 if(CKPT_WITH_CURL)

@@ -4,6 +4,7 @@
 #include "cli/table.h"
 #include "cli/text.h"
 
+#include <ckpt/delta.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -145,6 +146,16 @@ static void print_totals(const subject *stored)
     putchar('\n');
 }
 
+static void print_base(const subject *stored)
+{
+    const char *base = ckpt_reader_base(stored->reader);
+    if (!base)
+        return;
+    print_styled(STYLE_NOTICE, "a delta that saves %.1f%% of the raw size, and needs its base: %s",
+                 100 * subject_share_saved(stored), base);
+    putchar('\n');
+}
+
 static void print_leftovers(const subject *stored)
 {
     leftovers found = subject_leftovers(stored);
@@ -186,5 +197,6 @@ void print_listing(const subject *stored)
     print_attachments(stored);
     print_metadata(stored);
     print_totals(stored);
+    print_base(stored);
     print_leftovers(stored);
 }

@@ -4,6 +4,8 @@
 #include "cli/json.h"
 #include "cli/text.h"
 
+#include <ckpt/delta.h>
+
 static json_t *notes_json(const subject *stored, ckpt_notes notes)
 {
     json_t *object = json_object();
@@ -92,6 +94,10 @@ void put_listing(const subject *stored,
     put_warnings(stored);
     report_put("bytes", unsigned_json(bytes));
     report_put("stored_bytes", unsigned_json(stored->info.stored_bytes));
+    if (ckpt_reader_base(stored->reader)) {
+        report_put("base", text_json(ckpt_reader_base(stored->reader)));
+        report_put("share_saved", json_real(subject_share_saved(stored)));
+    }
     leftovers found = subject_leftovers(stored);
     if (found.files > 0) {
         report_put("leftover_files", unsigned_json(found.files));

@@ -16,6 +16,7 @@ enum option {
     RTOL,
     ONLY,
     JSON,
+    BASE,
     RAW_NAMES,
     THREADS
 };
@@ -35,6 +36,7 @@ static const option_spec options[] = {
     [RTOL] = {"rtol", "X", "and up to X times the size of OTHER's value", NULL, 0},
     [ONLY] = {"only", "GLOB", "only these variables; * matches / too; repeatable", "Other", 0},
     [JSON] = {"json", NULL, "print the report as JSON", NULL, 0},
+    [BASE] = {"base", "PATH", "where the base of a delta is, if it has moved", NULL, 0},
     [RAW_NAMES] = {"raw-names", NULL, "keep a TensorFlow checkpoint's keys as they are", NULL, 0},
     [THREADS] = {"threads", "N", "read on N threads (default: one for each core)", NULL, 0},
 };
@@ -88,6 +90,9 @@ static void take(void *context, int option, char *value)
         break;
     case JSON:
         asked->json = true;
+        break;
+    case BASE:
+        set_once("--base", &asked->base, value);
         break;
     case RAW_NAMES:
         asked->open_flags |= CKPT_OPEN_RAW_NAMES;

@@ -13,7 +13,7 @@ typedef struct tolerance {
 
 typedef struct request {
     const char *path;
-    const char *show, *raw, *diff;
+    const char *show, *raw, *diff, *base;
     bool components, json, verify, stats;
     text_list only; /* the caller frees its items */
     tolerance tolerance;

@@ -123,6 +123,8 @@ static void put_step(const struct run *run, size_t at)
     set_member(object, "time",
                step.time_ms ? text_json(time_text(step.time_ms, false).text) : json_null());
     set_member(object, "stored_bytes", unsigned_json(step.stored_bytes));
+    if (step.base)
+        set_member(object, "base", text_json(step.base));
     set_member(object, "metrics", metrics);
     set_member(object, "damaged", damage_json(&run->damage[at]));
     report_put(NULL, object);
@@ -147,8 +149,9 @@ static void add_step(table *rows, const struct run *run, size_t at)
     struct status status = status_of(run, at);
     table_add(rows, step.number == run->latest ? STYLE_STRONG : STYLE_PLAIN, "%" PRId64,
               step.number);
-    table_add(rows, status.look, "%s%s", status.word,
-              step.flags & CKPT_STEP_OTHER_RUN ? ", other run" : "");
+    table_add(rows, status.look, "%s%s%s%s", status.word,
+              step.flags & CKPT_STEP_OTHER_RUN ? ", other run" : "", step.base ? ", delta of " : "",
+              step.base ? strrchr(step.base, '/') + 1 : "");
     table_add(rows, STYLE_PLAIN, "%s", time_text(step.time_ms, true).text);
     table_add(rows, STYLE_PLAIN, "%s",
               step.variable_count ? count_text(step.variable_count).text : "");

@@ -5,6 +5,7 @@
 #include "cli/steps.h"
 #include "cli/text.h"
 
+#include <ckpt/delta.h>
 #include <ckpt/save.h>
 #include <string.h>
 
@@ -43,6 +44,8 @@ void subject_open(subject *out, const request *asked, const char *path)
     *out =
         (subject){.asked = asked, .path = checkpoint_path(path, false), .info = CKPT_READER_INFO()};
     must(ckpt_reader_open(out->path, asked->open_flags, &out->reader));
+    if (asked->base && path == asked->path)
+        must(ckpt_reader_set_base(out->reader, asked->base));
     must(ckpt_reader_describe(out->reader, &out->info));
     for (size_t i = 0; i < out->info.variable_count; i++) {
         ckpt_stored_variable variable = variable_at(out, i);
@@ -135,6 +138,15 @@ value value_named(const subject *stored, const char *name)
     text_list names = {0};
     add_names(stored, &names);
     fail_suggesting(name, &names, "%s has no variable '%s'", stored->path, name);
+}
+
+double subject_share_saved(const subject *stored)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < stored->info.variable_count; i++)
+        bytes += variable_at(stored, i).bytes;
+    return bytes > stored->info.stored_bytes ? 1 - (double)stored->info.stored_bytes / (double)bytes
+                                             : 0;
 }
 
 leftovers subject_leftovers(const subject *stored)

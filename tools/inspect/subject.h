@@ -57,6 +57,9 @@ value value_named(const subject *stored, const char *name);
 
 uint64_t count_elements(size_t rank, const int64_t *shape);
 
+/* By how much its files are smaller than all its values, from 0 to 1. */
+double subject_share_saved(const subject *stored);
+
 /* What unfinished saves left in the checkpoint's folder; nothing if that cannot be listed. */
 typedef struct leftovers {
     uint64_t files, bytes;

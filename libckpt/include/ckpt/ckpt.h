@@ -8,6 +8,7 @@
 #include <ckpt/checkpoint.h>
 #include <ckpt/convert.h>
 #include <ckpt/cursor.h>
+#include <ckpt/delta.h>
 #include <ckpt/devices.h>
 #include <ckpt/dlpack.h>
 #include <ckpt/generator.h>

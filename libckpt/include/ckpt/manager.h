@@ -25,6 +25,14 @@ enum {
     CKPT_MANAGER_TRUST_PENDING = 1 << 4 /* on resuming, do not check the values that stay pending */
 };
 
+/* Whether each rank keeps its share of a base's values in memory, compressed, or reads them again
+ * for each delta. */
+typedef enum ckpt_keep_base {
+    CKPT_KEEP_BASE_IF_REMOTE = 0, /* if the folder is on an object store */
+    CKPT_KEEP_BASE_ALWAYS = 1,
+    CKPT_KEEP_BASE_NEVER = 2
+} ckpt_keep_base;
+
 /* All ranks give the same options, but for `snapshot_bytes` and `save`. */
 typedef struct ckpt_manager_options {
     uint64_t struct_size;
@@ -50,6 +58,11 @@ typedef struct ckpt_manager_options {
     uint64_t snapshot_bytes;       /* as in ckpt_saver_options */
     const ckpt_save_options *save; /* for every save; copied, so what it points to must last */
     ckpt_group *group;             /* the checkpoint objects must have the same ranks */
+
+    /* If above 1, only each Nth save is whole, and those between are deltas of it. Whatever this
+     * is, a step is never pruned while a delta needs it. */
+    uint32_t full_every;
+    ckpt_keep_base keep_base;
 } ckpt_manager_options;
 
 #define CKPT_MANAGER_OPTIONS(...) CKPT_SIZED(ckpt_manager_options, __VA_ARGS__)
@@ -124,7 +137,8 @@ CKPT_API void ckpt_manager_request_save(ckpt_manager *manager);
 /* Collective. Saves a step with rank 0's metrics, makes it the latest, and then prunes. It is
  * CKPT_ERR_EXISTS if the step is there, unless that is damaged or abandoned, or the save options
  * say CKPT_SAVE_OVERWRITE. A step of another run is replaced only with that flag, and a symbolic
- * link never. If only the pruning fails, the message says so.
+ * link never. Steps that are deltas of one that it replaces are first made whole. If only the
+ * pruning fails, the message says so.
  *
  * In the background, the rules of ckpt_saver_start() hold: if the last save failed, this returns
  * its error and starts nothing. */
@@ -141,8 +155,8 @@ CKPT_API int ckpt_manager_stats(const ckpt_manager *manager, ckpt_save_stats *ou
 /* As ckpt_steps_list(), on this rank alone and without waiting for a save. */
 CKPT_API int ckpt_manager_steps(ckpt_manager *manager, ckpt_steps **out);
 
-/* Collective. CKPT_ERR_STATE if pending values still refer to the step. A step that is a symbolic
- * link is refused. */
+/* Collective. CKPT_ERR_STATE if pending values still refer to the step, or a delta needs it. A step
+ * that is a symbolic link is refused. */
 CKPT_API int ckpt_manager_delete(ckpt_manager *manager, int64_t step);
 
 CKPT_END_DECLS

@@ -54,6 +54,11 @@ typedef struct ckpt_save_options {
     ckpt_progress_fn progress;
     void *progress_context;
     ckpt_save_stats *stats; /* filled on success; may be NULL */
+
+    /* If not NULL, the save is a delta: it stores differences from the values at this path, and
+     * needs them to be read. That is a whole checkpoint in any format and layout, and the same one
+     * on all ranks. Copied. */
+    const char *base;
 } ckpt_save_options;
 
 #define CKPT_SAVE_OPTIONS(...) CKPT_SIZED(ckpt_save_options, __VA_ARGS__)
@@ -70,7 +75,8 @@ CKPT_API int ckpt_checkpoint_save(ckpt_checkpoint *checkpoint, const char *path,
 
 /* Not collective. Deletes a checkpoint, starting with its manifest. Files that are not libckpt's
  * stay, and then so does the folder. Like CKPT_SAVE_OVERWRITE, it refuses a path that is a symbolic
- * link (CKPT_ERR_ARGUMENT), and another program's manifest.json (CKPT_ERR_FORMAT). */
+ * link (CKPT_ERR_ARGUMENT), and another program's manifest.json (CKPT_ERR_FORMAT). Both leave a
+ * warning if the checkpoint was the base of a delta. */
 CKPT_API int ckpt_delete(const char *path);
 
 /* Not collective. Counts the files in a checkpoint's folder that saves wrote, but that are not part

@@ -25,8 +25,8 @@ typedef enum ckpt_goal {
 
 enum {
     CKPT_STEP_ABANDONED = 1 << 0,  /* the run went back to a lower step after this was saved */
-    CKPT_STEP_DAMAGED = 1 << 1,    /* its manifest is invalid, or a file is missing or short; a
-                                      manager adds the damage that its restores have met */
+    CKPT_STEP_DAMAGED = 1 << 1,    /* its manifest is invalid, or a file or its base is missing or
+                                      short; a    manager adds the damage that its restores have met */
     CKPT_STEP_UNREADABLE = 1 << 2, /* an I/O error, a refused permission or a newer version */
     CKPT_STEP_OTHER_RUN = 1 << 3 /* it was copied, moved or linked in from another run, or renamed;
                                     it is never pruned, and ranks below the run's own steps */
@@ -46,6 +46,7 @@ typedef struct ckpt_step_info {
     uint64_t stored_bytes; /* of its files, with those that it shares */
     const ckpt_metric *metrics;
     uint64_t metric_count;
+    const char *base; /* the absolute path of its base, if it is a delta; otherwise NULL */
 } ckpt_step_info;
 
 #define CKPT_STEP_INFO() CKPT_SIZED(ckpt_step_info, )
