@@ -5,62 +5,20 @@ It needs tools/bench/remote/requirements.txt, and talks only to servers that it 
 """
 
 import argparse
-import contextlib
 import importlib
-import os
-import socket
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import torch
 
+from remote.servers import link_to, minio
 from remote.systems import BUCKET, SYSTEMS, State, System, s3_client
 
-ROUND_TRIP = 0.03
 LINKS = {"100 MB/s in all": (100e6, 0), "25 MB/s a connection": (0, 25e6), "no cap": (0, 0)}
-SETTINGS = {
-    "AWS_ACCESS_KEY_ID": "dummykey",
-    "AWS_SECRET_ACCESS_KEY": "dummysecret",
-    "AWS_EC2_METADATA_DISABLED": "true",
-    "AWS_CONFIG_FILE": os.devnull,
-    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-    "MINIO_ROOT_USER": "dummykey",
-    "MINIO_ROOT_PASSWORD": "dummysecret",
-    "MINIO_UPDATE": "off",
-    "MINIO_BROWSER": "off",
-    "MINIO_CALLHOME_ENABLE": "off",
-    "no_proxy": "*",
-}
-
-
-@contextlib.contextmanager
-def running(*command: object) -> Iterator[Any]:
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process.stdout
-        finally:
-            process.kill()
-
-
-@contextlib.contextmanager
-def minio(program: str) -> Iterator[int]:
-    """Keeps its objects in memory, so that no disk is measured."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-        options = ["--quiet", "--address", f"127.0.0.1:{port}", "--certs-dir", f"{folder}/certs"]
-        with running(program, "server", *options, f"{folder}/data"):
-            time.sleep(3)
-            s3_client(f"http://127.0.0.1:{port}").create_bucket(Bucket=BUCKET)
-            yield port
 
 
 def load_model(name: str, tensors: int | None) -> State:
@@ -115,15 +73,10 @@ def main() -> None:
     warnings.filterwarnings("ignore", "torch.distributed is")
     state = load_model(arguments.model, arguments.tensors)
     print(f"{arguments.model}: {sum(value.nbytes for value in state.values()) / 1e6:.0f} MB")
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        del os.environ[name]
-    os.environ.update(SETTINGS)
-    proxy = Path(__file__).with_name("link.py")
     with minio(arguments.minio) as port:
         store = s3_client(f"http://127.0.0.1:{port}")
         for link, rates in LINKS.items():
-            with running(sys.executable, proxy, port, ROUND_TRIP, *rates) as output:
-                endpoint = f"http://127.0.0.1:{int(output.readline())}"
+            with link_to(port, rates) as endpoint:
                 report(link, compare(endpoint, state, store, arguments.rounds))
 
 

@@ -1,15 +1,10 @@
-"""Fine-tunes distilgpt2 with AdamW, and keeps snapshots of it for bench_delta.py.
+"""Fine-tunes distilgpt2 with AdamW, and keeps snapshots of it. That takes a few minutes."""
 
-python tools/bench/fine_tune.py FOLDER
-"""
-
-import sys
 from pathlib import Path
 from pydoc_data.topics import topics
 
 import torch
 from safetensors.torch import save_file
-from transformers import AutoModelForCausalLM, AutoTokenizer
 
 MODEL = "distilbert/distilgpt2"
 TOKENS = 64
@@ -30,6 +25,8 @@ def keep(model: torch.nn.Module, optimizer: torch.optim.Optimizer, stem: Path) -
 
 
 def fine_tune(rate: str, apart: int, folder: Path) -> None:
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
     torch.manual_seed(0)
     model = AutoModelForCausalLM.from_pretrained(MODEL).train()
     text = " ".join(" ".join(topics.values()).split())
@@ -44,13 +41,8 @@ def fine_tune(rate: str, apart: int, folder: Path) -> None:
             keep(model, optimizer, folder / f"{rate}-{'old' if step == WARM_UP else 'new'}")
 
 
-def main() -> None:
-    folder = Path(sys.argv[1])
+def make_snapshots(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for rate, apart in RUNS.items():
         if not (folder / f"{rate}-new-weights.safetensors").exists():
             fine_tune(rate, apart, folder)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,1 @@
+"""The sizes and times of deltas of a real fine-tune, against other libraries."""
