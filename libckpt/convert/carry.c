@@ -52,21 +52,28 @@ static int carry_tree_notes(ckpt__draft *draft, const ckpt__dictionary *from)
     return status;
 }
 
-/* Annotations describe a tree of names, and but for Python's would be wrong about any other. */
+/* Annotations describe a tree of names, and but for Python's would be wrong about any other.
+ * An export is for other programs, so Python's are not missed there. */
 static int carry_annotations(ckpt__draft *draft, const ckpt__input *input)
 {
     const ckpt__dictionary *from = &input->source->catalog.annotations;
-    if (draft->conversion->inputs.count == 1 && ckpt__conversion_keeps_names(draft->conversion))
-        return ckpt__dictionary_merge(&draft->view->catalog.annotations, from);
-    bool keeps_tree = draft->conversion->inputs.count == 1 && !draft->exporting;
-    for (size_t i = 0; i < from->pairs.count; i++)
-        if (!keeps_tree || !ckpt__is_tree_note(from->pairs.items[i].key))
+    bool alone = draft->conversion->inputs.count == 1;
+    bool valid = alone && ckpt__conversion_keeps_names(draft->conversion);
+    for (size_t i = 0; i < from->pairs.count; i++) {
+        const ckpt__pair *note = &from->pairs.items[i];
+        if (ckpt__is_tree_note(note->key) && (alone || draft->exporting))
+            continue;
+        if (valid)
+            CKPT_TRY(
+                ckpt__dictionary_set(&draft->view->catalog.annotations, note->key, note->value));
+        else
             CKPT_TRY(
                 ckpt__catalog_warn(&draft->conversion->report,
                                    "the annotation '%s' of %s is left out, as the names that it "
                                    "describes have changed",
-                                   from->pairs.items[i].key, input->label));
-    return keeps_tree ? carry_tree_notes(draft, from) : CKPT_OK;
+                                   note->key, input->label));
+    }
+    return alone && !draft->exporting ? carry_tree_notes(draft, from) : CKPT_OK;
 }
 
 static const ckpt__attachment *find_like(const ckpt__catalog *catalog, const ckpt__attachment *like)
@@ -101,9 +108,12 @@ static int carry_attachments(ckpt__draft *draft, const ckpt__catalog *from, cons
         const ckpt__attachment *attachment = &from->attachments.items[i];
         if (!is_wanted(draft, attachment) || (from != added && find_like(added, attachment)))
             continue;
-        const ckpt__attachment *kept = find_like(&draft->view->catalog, attachment);
+        bool beside =
+            draft->options.flags & CKPT_CONVERT_PUBLISH && attachment->kind == CKPT__ASSET;
+        ckpt__catalog *to = beside ? &draft->beside : &draft->view->catalog;
+        const ckpt__attachment *kept = find_like(to, attachment);
         CKPT_TRY(kept ? require_same(kept, attachment, label)
-                      : ckpt__catalog_attach(&draft->view->catalog, attachment));
+                      : ckpt__catalog_attach(to, attachment));
     }
     return CKPT_OK;
 }
@@ -127,7 +137,7 @@ static bool is_same_folder(const char *a, const char *b)
 static int carry_step(ckpt__draft *draft, const ckpt__input *input)
 {
     const ckpt__manifest *manifest = ckpt__native_manifest(input->source);
-    if (!manifest || !manifest->step.present)
+    if (!manifest || !manifest->step.present || draft->exporting)
         return CKPT_OK;
     if (is_same_folder(input->source->catalog.folder, draft->path)) {
         draft->step = &manifest->step;
@@ -160,6 +170,10 @@ int ckpt__draft_carry(ckpt__draft *draft)
         CKPT_TRY(carry_attachments(draft, &input->source->catalog, input->label));
     }
     CKPT_TRY(set_all(&catalog->metadata, &conversion->added.metadata));
+    /* Transformers 4 refuses a file whose metadata does not name a framework. */
+    if (draft->options.flags & CKPT_CONVERT_PUBLISH &&
+        !ckpt__dictionary_get(&catalog->metadata, "format"))
+        CKPT_TRY(ckpt__dictionary_set(&catalog->metadata, "format", "pt"));
     CKPT_TRY(set_all(&catalog->annotations, &conversion->added.annotations));
     CKPT_TRY(carry_attachments(draft, &conversion->added, NULL));
     const char *function = draft->options.function;

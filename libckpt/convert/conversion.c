@@ -161,6 +161,21 @@ int ckpt_conversion_cast(ckpt_conversion *conversion, const char *name, ckpt_dty
     return CKPT_OK;
 }
 
+int ckpt_conversion_cast_floats(ckpt_conversion *conversion, ckpt_dtype dtype)
+{
+    CKPT_REQUIRE(conversion);
+    if (ckpt_dtype_classify(dtype) != CKPT_CLASS_FLOAT)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "%s is not a floating-point dtype",
+                          ckpt_dtype_name(dtype) ? ckpt_dtype_name(dtype) : "that");
+    for (size_t i = 0; i < conversion->choices.count; i++) {
+        ckpt__choice *choice = &conversion->choices.items[i];
+        if (!choice->dtype &&
+            ckpt_dtype_classify(first_entry(conversion, choice)->dtype) == CKPT_CLASS_FLOAT)
+            choice->dtype = dtype;
+    }
+    return CKPT_OK;
+}
+
 static int choose_axis(ckpt_conversion *conversion, const char *name, int axis, bool to_concat)
 {
     ckpt__choice *choice, *sibling;
@@ -194,6 +209,16 @@ int ckpt_conversion_set_note(ckpt_conversion *conversion, ckpt_notes notes, cons
     CKPT_REQUIRE(key);
     CKPT_REQUIRE(value);
     return ckpt__extras_set_note(&conversion->added, notes, key, value);
+}
+
+int ckpt_conversion_attach(ckpt_conversion *conversion, ckpt_attachment_kind kind, const char *name,
+                           const void *bytes, size_t size)
+{
+    CKPT_REQUIRE(conversion);
+    if (size > 0)
+        CKPT_REQUIRE(bytes);
+    return ckpt__catalog_attach(&conversion->added,
+                                &(ckpt__attachment){kind, name, size, .bytes = size ? bytes : ""});
 }
 
 int ckpt_conversion_attach_file(ckpt_conversion *conversion, ckpt_attachment_kind kind,

@@ -59,6 +59,7 @@ typedef struct ckpt__draft {
     bool exporting;
     size_t source_devices; /* the most that any variable is on */
     ckpt__source *view;
+    ckpt__catalog beside; /* the assets of a published model */
     CKPT_VECTOR(ckpt__feed) feeds;
     CKPT_VECTOR(uint32_t) cpus; /* the positions of CPU:0, CPU:1, ... in the view's devices */
 

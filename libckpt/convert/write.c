@@ -54,6 +54,8 @@ static int warn_of_rounding(ckpt__draft *draft, const ckpt__passage *passage)
 static int pass_variable(ckpt__draft *draft, ckpt__passage *passage, bool *done)
 {
     CKPT_TRY(gather_names(draft->conversion, passage, done));
+    if (draft->options.flags & CKPT_CONVERT_TIED_ONCE)
+        passage->name_count = 1;
     CKPT_TRY(ckpt__passage_join(draft, passage));
     CKPT_TRY(warn_of_rounding(draft, passage));
     CKPT_TRY(ckpt__passage_arrange(draft, passage));
@@ -94,6 +96,7 @@ static int export_view(ckpt__draft *draft, const ckpt_save_options *save)
                             .compression = save->compression,
                             .max_shard_bytes = draft->options.max_shard_bytes,
                             .function = draft->options.function,
+                            .beside = &draft->beside,
                             .job = &draft->job,
                             .warnings = &draft->conversion->report};
     ckpt_save_stats stats = CKPT_SAVE_STATS();
@@ -111,7 +114,9 @@ static int export_view(ckpt__draft *draft, const ckpt_save_options *save)
 
 static int check_options(const ckpt_convert_options *options)
 {
-    CKPT_TRY(ckpt__check_flags(options->flags, CKPT_CONVERT_PER_REPLICA, "ckpt_convert_options"));
+    CKPT_TRY(ckpt__check_flags(
+        options->flags, CKPT_CONVERT_PER_REPLICA | CKPT_CONVERT_TIED_ONCE | CKPT_CONVERT_PUBLISH,
+        "ckpt_convert_options"));
     if (options->device_count > CKPT_MAX_COMPONENTS)
         return ckpt__fail(CKPT_ERR_LIMIT, "%u devices; the limit is %d", options->device_count,
                           CKPT_MAX_COMPONENTS);
@@ -122,13 +127,28 @@ static int check_options(const ckpt_convert_options *options)
     return CKPT_OK;
 }
 
+static int name_published_file(ckpt__draft *draft)
+{
+    if (ckpt__ends_with(draft->path, ".safetensors"))
+        return CKPT_OK;
+    if (ckpt__is_export_path(draft->path))
+        return ckpt__fail(CKPT_ERR_ARGUMENT,
+                          "a model is published to a folder or a .safetensors file, not to %s",
+                          draft->path);
+    const char *name =
+        ckpt__ends_with(draft->path, "/") ? "model.safetensors" : "/model.safetensors";
+    return ckpt__arena_join(&draft->beside.arena, draft->path, name, &draft->path);
+}
+
 static int write_draft(ckpt__draft *draft, const ckpt_convert_options *options)
 {
-    const char *path = draft->path;
     ckpt_save_options save;
     CKPT_TRY(CKPT_IMPORT(ckpt_convert_options, &draft->options, options));
     CKPT_TRY(ckpt__import_save_options(&save, draft->options.save));
     CKPT_TRY(check_options(&draft->options));
+    if (draft->options.flags & CKPT_CONVERT_PUBLISH)
+        CKPT_TRY(name_published_file(draft));
+    const char *path = draft->path;
     if (save.threads == 0)
         save.threads = (uint32_t)CKPT_MIN(ckpt__job_threads(&draft->job), MOST_THREADS_UNASKED);
     draft->job = ckpt__save_job(&save);
@@ -149,12 +169,15 @@ int ckpt_conversion_write(ckpt_conversion *conversion, const char *path,
     CKPT_REQUIRE(conversion);
     CKPT_REQUIRE(path);
     ckpt__catalog_clear(&conversion->report);
+    if (!*path)
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "the path is empty");
     char *accepted;
     CKPT_TRY(ckpt__path_accept(path, &accepted));
     ckpt__draft draft = {.conversion = conversion, .path = accepted};
     int status = write_draft(&draft, options);
     free(accepted);
     ckpt__source_release(draft.view);
+    ckpt__catalog_clear(&draft.beside);
     CKPT_CLEAR(&draft.feeds);
     CKPT_CLEAR(&draft.cpus);
     return status;

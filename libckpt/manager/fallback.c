@@ -57,6 +57,14 @@ static bool fills_replica(const ckpt_restore *restore, const ckpt__claim *claim,
            ckpt__plan_route(&match, replica).action != CKPT__KEEP;
 }
 
+static bool same_stored_shape(const ckpt_restore *a, const ckpt__claim *of_a, const ckpt_restore *b,
+                              const ckpt__claim *of_b)
+{
+    const ckpt__layout *x = &ckpt__claim_match(a, of_a).stored->layout,
+                       *y = &ckpt__claim_match(b, of_b).stored->layout;
+    return ckpt__shape_equal(x->rank, x->shape, y->rank, y->shape);
+}
+
 /* The two restores may be of different checkpoint objects, so they are joined by name. */
 static bool is_rewritten(const ckpt_restore *failed, const ckpt__claim *touched,
                          const ckpt_restore *later)
@@ -68,7 +76,9 @@ static bool is_rewritten(const ckpt_restore *failed, const ckpt__claim *touched,
     const ckpt_variable *variable = claim->variable;
     if (!claim->fills)
         claim = variable ? ckpt__restore_filler(later, variable) : NULL;
-    if (!claim)
+    if (!claim || (claim->mismatched && later->flags & CKPT_RESTORE_SKIP_MISMATCHED))
+        return false;
+    if (claim->mismatched && !same_stored_shape(failed, touched, later, claim))
         return false;
     /* The variable may have been freed, so this looks at the replicas of all ranks. */
     for (size_t i = 0; claim->wanted.kind == CKPT_PER_REPLICA && i < claim->wanted.replicas; i++)

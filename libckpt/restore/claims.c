@@ -1,3 +1,4 @@
+#include "libckpt/read/selection.h"
 #include "libckpt/restore/restore.h"
 #include "variables/group/group.h"
 #include "variables/variable/access.h"
@@ -22,14 +23,32 @@ static int copy_remap(ckpt_restore *restore, const ckpt_restore_options *options
     return restore->remap.list ? CKPT_OK : CKPT_ERR_MEMORY;
 }
 
+static int select_part(ckpt_restore *restore, const ckpt_selection *given)
+{
+    ckpt__source *whole = restore->source;
+    CKPT_TRY(ckpt__selection_copy(&restore->arena, given, &restore->selection));
+    CKPT_TRY(
+        CKPT_ARENA_ALLOC(&restore->arena, restore->excluding, restore->selection.exclude_count));
+    CKPT_TRY(ckpt__source_select(whole, &restore->selection, restore->excluding, &restore->source));
+    ckpt__source_release(whole);
+    return CKPT_OK;
+}
+
 static int set_up(ckpt_restore *restore, const ckpt_restore_options *options)
 {
-    const ckpt__catalog *catalog = &restore->source->catalog;
+    const uint32_t mismatch = CKPT_RESTORE_SKIP_MISMATCHED | CKPT_RESTORE_OVERLAP;
     CKPT_TRY(ckpt__check_flags(options->flags,
                                CKPT_RESTORE_CAST | CKPT_RESTORE_PARTIAL | CKPT_RESTORE_STRICT |
-                                   CKPT_RESTORE_BUFFERED_IO,
+                                   CKPT_RESTORE_BUFFERED_IO | mismatch,
                                "ckpt_restore_options"));
+    if ((options->flags & mismatch) == mismatch)
+        return ckpt__fail(
+            CKPT_ERR_ARGUMENT,
+            "CKPT_RESTORE_SKIP_MISMATCHED and CKPT_RESTORE_OVERLAP exclude each other");
     CKPT_TRY(copy_remap(restore, options));
+    if (options->selection)
+        CKPT_TRY(select_part(restore, options->selection));
+    const ckpt__catalog *catalog = &restore->source->catalog;
     CKPT_TRY(CKPT_ALLOC(restore->entries, catalog->entries.count));
     for (size_t i = 0; i < catalog->entries.count; i++) {
         const ckpt__entry *entry = &catalog->entries.items[i];

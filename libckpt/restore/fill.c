@@ -1,5 +1,6 @@
 #include "libckpt/restore/fill.h"
 
+#include "libckpt/read/selection.h"
 #include "variables/variable/access.h"
 
 /* One live component to fill. */
@@ -9,6 +10,7 @@ struct ckpt__slot {
     size_t index;
     ckpt__part from;
     bool zero, resize;
+    const int64_t *extent; /* of its part that is made zero; NULL: all */
 };
 
 static int check_variable(const ckpt_restore *restore, const ckpt_variable *variable,
@@ -25,6 +27,20 @@ static int check_variable(const ckpt_restore *restore, const ckpt_variable *vari
     return ckpt_cast(NULL, dtype, NULL, stored->dtype, 0);
 }
 
+/* Cuts a component's box down to what is stored. What remains starts where the component does. */
+static int keep_overlap(ckpt__box *box, const ckpt__box *stored)
+{
+    if (box->rank != stored->rank)
+        return ckpt__fail(CKPT_ERR_SHAPE,
+                          "stored with %zu axes, but the variable has %zu, so they have no overlap",
+                          stored->rank, box->rank);
+    for (size_t axis = 0; axis < box->rank; axis++) {
+        box->offset[axis] = CKPT_MIN(box->offset[axis], stored->shape[axis]);
+        box->shape[axis] = CKPT_MIN(box->shape[axis], stored->shape[axis] - box->offset[axis]);
+    }
+    return CKPT_OK;
+}
+
 /* The box of the stored value or component that a live component gets. */
 static int choose_box(struct ckpt__slot *slot, ckpt__box *box)
 {
@@ -35,6 +51,10 @@ static int choose_box(struct ckpt__slot *slot, ckpt__box *box)
     const int64_t *shape = sharded ? ckpt_variable_shape(variable) : component->shape;
     ckpt__box stored;
     ckpt__entry_box(ckpt__part_entry(slot->from), slot->from.component, &stored);
+    if (slot->claim->mismatched) {
+        ckpt__box_set(box, rank, sharded ? component->offset : NULL, component->shape);
+        return keep_overlap(box, &stored);
+    }
     slot->resize = !ckpt__shape_equal(stored.rank, stored.shape, rank, shape);
     if (slot->resize && !(ckpt__variable_flags(variable) & CKPT_VARIABLE_RESIZABLE))
         return ckpt__fail(CKPT_ERR_SHAPE, "stored with shape %s, but the variable has %s",
@@ -64,14 +84,22 @@ static int add_slot(ckpt__filling *filling, ckpt__claim *claim, size_t index, ck
         CKPT_TRY(ckpt__prefix_error(
             ckpt__variable_connect(claim->variable, index, &filling->bus, &slot->target.port), "%s",
             claim->name));
+    if (claim->mismatched && zero) {
+        slot->extent = box.shape;
+        CKPT_TRY(ckpt__arena_numbers(&filling->engine.arena, box.rank, &slot->extent));
+    }
     CKPT_TRY(CKPT_PUSH(&filling->slots, slot));
-    return zero ? CKPT_OK : ckpt__engine_add(&filling->engine, from, &box, &slot->target, NULL);
+    return zero ? CKPT_OK
+                : ckpt__engine_add(&filling->engine, ckpt__part_unselected(from), &box,
+                                   &slot->target, NULL);
 }
 
 int ckpt__filling_add(ckpt__filling *filling, const ckpt_restore *restore, ckpt__claim *claim,
                       ckpt__part stored, bool *filled)
 {
     ckpt__match match = {ckpt__part_entry(stored), stored.component, claim->wanted, restore->remap};
+    if (claim->mismatched && restore->flags & CKPT_RESTORE_SKIP_MISMATCHED)
+        return CKPT_OK;
     CKPT_TRY(ckpt__prefix_error(check_variable(restore, claim->variable, match.stored), "%s",
                                 claim->name));
     CKPT_TRY(ckpt__prefix_error(ckpt__plan_check(&match), "%s", claim->name));
@@ -106,7 +134,7 @@ static int bind(struct ckpt__slot *slot)
     slot->target.context = component->context;
     if (!slot->zero)
         return CKPT_OK;
-    ckpt__box_set(&box, component->rank, NULL, component->shape);
+    ckpt__box_set(&box, component->rank, NULL, slot->extent ? slot->extent : component->shape);
     return ckpt__target_zero(&slot->target, &box);
 }
 

@@ -4,6 +4,7 @@
 #include "format/native/digest.h"
 #include "format/native/native.h"
 #include "libckpt/checkpoint/message.h"
+#include "libckpt/read/selection.h"
 #include "libckpt/restore/restore.h"
 #include "variables/group/group.h"
 
@@ -11,7 +12,7 @@
 struct call {
     const char *key;
     ckpt__wanted wanted;
-    bool spans;
+    bool spans, mismatched;
     bool shadowed;   /* it only counts replicas; see is_shadowed() */
     size_t holdings; /* the components that the ranks have of it */
     uint32_t rank;   /* the first that has it */
@@ -47,7 +48,8 @@ static bool is_called(const ckpt_restore *restore, const ckpt__claim *claim)
 static void put_call(ckpt__buffer *out, const struct call *call)
 {
     const uint64_t numbers[] = {call->wanted.kind, call->wanted.aggregation, call->wanted.replicas,
-                                call->spans,       call->shadowed,           call->holdings};
+                                call->spans,       call->shadowed,           call->holdings,
+                                call->mismatched};
     for (size_t i = 0; i < CKPT_COUNT(numbers); i++)
         ckpt__put_varint(out, numbers[i]);
 }
@@ -61,6 +63,7 @@ static struct call take_call(ckpt__cursor *cursor)
     call.spans = ckpt__take_varint(cursor);
     call.shadowed = ckpt__take_varint(cursor);
     call.holdings = ckpt__take_varint(cursor);
+    call.mismatched = ckpt__take_varint(cursor);
     return call;
 }
 
@@ -86,17 +89,32 @@ static const char *place_of(const ckpt__source *source)
     return catalog->folder ? catalog->folder : "";
 }
 
+/* What the ranks must agree on beyond the checkpoint: the part of it, and how to treat shapes. */
+static ckpt__hash choices_of(const ckpt_restore *restore)
+{
+    const ckpt__catalog *catalog = &restore->source->catalog;
+    uint32_t flags = restore->flags & (CKPT_RESTORE_SKIP_MISMATCHED | CKPT_RESTORE_OVERLAP);
+    ckpt__hash choices = ckpt__hash_of(&flags, sizeof flags);
+    for (size_t i = 0; i < catalog->entries.count; i++) {
+        const char *name = catalog->entries.items[i].name;
+        ckpt__digest_add(&choices, ckpt__hash_of(name, strlen(name)));
+    }
+    return choices;
+}
+
 static void put_claims(const ckpt_restore *restore, ckpt__buffer *out)
 {
-    ckpt__hash identity = identity_of(restore->source);
-    ckpt__put(out, &identity, sizeof identity);
-    ckpt__put_text(out, place_of(restore->source));
+    const ckpt__source *whole = ckpt__source_unselected(restore->source);
+    ckpt__hash identity[] = {identity_of(whole), choices_of(restore)};
+    ckpt__put(out, identity, sizeof identity);
+    ckpt__put_text(out, place_of(whole));
     for (size_t i = 0; i < restore->claims.count; i++) {
         const ckpt__claim *claim = &restore->claims.items[i];
         if (!is_called(restore, claim))
             continue;
         struct call call = {.wanted = claim->wanted,
                             .spans = claim->spans,
+                            .mismatched = claim->mismatched,
                             .shadowed = is_shadowed(restore, claim),
                             .holdings = ckpt_variable_component_count(claim->variable)};
         ckpt__put(out, claim->entry == CKPT__NONE && !call.shadowed ? "-" : "+", 1);
@@ -144,6 +162,7 @@ static int join_call(struct roll *roll, struct call call)
         }
     }
     roll->calls.items[at].shadowed &= call.shadowed;
+    roll->calls.items[at].mismatched |= call.mismatched;
     ckpt__put_varint(&roll->numbers.bytes, at);
     ckpt__put_varint(&roll->numbers.bytes, first_replica);
     return CKPT_OK;
@@ -153,14 +172,18 @@ static int join_rank(struct roll *roll, uint32_t rank)
 {
     ckpt__cursor cursor = ckpt__rank_messages_at(&roll->all, rank),
                  root = ckpt__rank_messages_at(&roll->all, 0);
-    ckpt__hash identity, expected;
-    ckpt__take_into(&cursor, &identity, sizeof identity);
-    ckpt__take_into(&root, &expected, sizeof expected);
+    ckpt__hash identity[2], expected[2];
+    ckpt__take_into(&cursor, identity, sizeof identity);
+    ckpt__take_into(&root, expected, sizeof expected);
     const char *folder = ckpt__take_text(&cursor);
-    if (!ckpt__hash_equal(identity, expected))
+    if (!ckpt__hash_equal(identity[0], expected[0]))
         return ckpt__fail(CKPT_ERR_CONFLICT,
                           "the ranks opened different checkpoints: rank 0 at %s, and rank %u at %s",
                           ckpt__take_text(&root), rank, folder);
+    if (!ckpt__hash_equal(identity[1], expected[1]))
+        return ckpt__fail(
+            CKPT_ERR_CONFLICT,
+            "ranks 0 and %u select different names, or treat mismatched shapes differently", rank);
     while (cursor.left > 0) {
         struct call call = take_call(&cursor);
         call.rank = rank;
@@ -192,6 +215,7 @@ static int answer(struct roll *roll)
 static int learn_call(ckpt_restore *restore, struct call call)
 {
     ckpt__claim claim = {call.key + 1, .wanted = call.wanted, .entry = CKPT__NONE, .remote = true};
+    claim.mismatched = call.mismatched;
     if (call.shadowed)
         claim.name = NULL;
     else if (*call.key == '+' && !ckpt__catalog_find(&restore->source->catalog, claim.name,
@@ -238,7 +262,7 @@ static int call_roll(struct roll *roll, ckpt_group *group, int status)
     return ckpt_group_agree(group, learn(roll));
 }
 
-int ckpt__restore_share_names(ckpt_restore *restore, int status, bool first)
+static int share_names(ckpt_restore *restore, int status, bool first)
 {
     if (ckpt_group_size(restore->group) == 1)
         return status;
@@ -252,6 +276,18 @@ int ckpt__restore_share_names(ckpt_restore *restore, int status, bool first)
     CKPT_CLEAR(&roll.calls);
     ckpt__index_clear(&roll.keys);
     return status;
+}
+
+/* Which stored shape a replica meets depends on its number, so mismatches take a second round. */
+int ckpt__restore_share_names(ckpt_restore *restore, int status, bool first)
+{
+    CKPT_TRY(share_names(restore, status, first));
+    if (!first || !ckpt__restore_allows_mismatch(restore))
+        return CKPT_OK;
+    for (size_t i = 0; i < restore->claims.count; i++)
+        restore->claims.items[i].mismatched =
+            ckpt__claim_mismatches(restore, &restore->claims.items[i]);
+    return share_names(restore, CKPT_OK, false);
 }
 
 int ckpt_restore_gather(ckpt_restore *restore)

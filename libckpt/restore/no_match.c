@@ -1,5 +1,7 @@
 /* What to say of a restore that matches no name: the change of prefix that would match most. */
+#include "base/text.h"
 #include "base/warning.h"
+#include "libckpt/read/selection.h"
 #include "libckpt/restore/restore.h"
 
 #include <string.h>
@@ -104,10 +106,60 @@ bool ckpt__restore_suggest_prefix(const ckpt_restore *restore, ckpt__buffer *tex
     return best.matches > 0;
 }
 
+static bool matches_a_claim(const ckpt_restore *restore, const char *glob)
+{
+    for (size_t i = 0; i < restore->claims.count; i++)
+        if (ckpt_glob_matches(glob, restore->claims.items[i].name))
+            return true;
+    return false;
+}
+
+static bool misses_a_name(const ckpt_restore *restore)
+{
+    for (size_t i = 0; i < restore->claims.count; i++) {
+        const ckpt__claim *claim = &restore->claims.items[i];
+        if (ckpt__claim_is_unmatched(restore, claim) &&
+            ckpt__selection_takes(&restore->selection, claim->name))
+            return true;
+    }
+    return false;
+}
+
+static bool starts_a_name(const ckpt__catalog *catalog, const char *prefix)
+{
+    bool found = ckpt__index_find(&catalog->names, prefix) != CKPT__NONE;
+    for (size_t i = 0; !found && i < catalog->entries.count; i++) {
+        const ckpt__entry *entry = &catalog->entries.items[i];
+        found = ckpt__starts_with(entry->name, prefix);
+        for (size_t k = 0; !found && k < entry->alias_count; k++)
+            found = ckpt__starts_with(entry->aliases[k], prefix);
+    }
+    return found;
+}
+
+/* A job keeps its renames after it has saved steps with the new names, so an idle one is suspect
+ * only if a variable is left without a value. */
+static void warn_of_idle_choices(const ckpt_restore *restore)
+{
+    const ckpt_selection *selection = &restore->selection;
+    for (size_t i = 0; i < selection->exclude_count; i++)
+        if (!restore->excluding[i] && !matches_a_claim(restore, selection->exclude[i]))
+            ckpt__warn(CKPT_WARNING_RESTORE, "'%s' excludes nothing, as no name matches it",
+                       selection->exclude[i]);
+    if (selection->rename_count == 0 || !misses_a_name(restore))
+        return;
+    const ckpt__catalog *stored = &ckpt__source_unselected(restore->source)->catalog;
+    for (size_t i = 0; i < selection->rename_count; i++)
+        if (!starts_a_name(stored, selection->renames[i].from))
+            ckpt__warn(CKPT_WARNING_RESTORE, "'%s' renames nothing, as no stored name starts so",
+                       selection->renames[i].from);
+}
+
 int ckpt__restore_warn_of_no_match(const ckpt_restore *restore)
 {
     const ckpt__catalog *catalog = &restore->source->catalog;
     ckpt__buffer text = {0};
+    warn_of_idle_choices(restore);
     if (!matches_nothing(restore))
         return CKPT_OK;
     if (!ckpt__restore_suggest_prefix(restore, &text))

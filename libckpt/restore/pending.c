@@ -117,6 +117,12 @@ int ckpt__pending_fill(ckpt_checkpoint *checkpoint, const char *name, ckpt_varia
             continue;
         if (used && *used)
             return CKPT_OK;
+        claim.mismatched = ckpt__claim_mismatches(restore, &claim);
+        if (filled && claim.mismatched && restore->flags & CKPT_RESTORE_OVERLAP)
+            return ckpt__fail(CKPT_ERR_SHAPE,
+                              "%s: its pending value has another shape; for the overlap, make the "
+                              "variable first and then track it",
+                              name);
         ckpt__filling filling = {0};
         int status = fill(&filling, restore, &claim, filled);
         ckpt__filling_clear(&filling);
@@ -142,6 +148,7 @@ int ckpt__pending_record(ckpt_checkpoint *checkpoint, const char *name, ckpt_var
          * reported. */
         if (ckpt__match_equal_value(restores[i], &claim) == CKPT_ERR_MEMORY)
             return CKPT_ERR_MEMORY;
+        claim.mismatched = ckpt__claim_mismatches(restores[i], &claim);
         CKPT_TRY(ckpt__restore_stage(restores[i], claim));
     }
     for (size_t i = 0; i < checkpoint->restores.count; i++)

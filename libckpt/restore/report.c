@@ -1,5 +1,6 @@
 /* A report is worked out from the claims whenever it is asked for. */
 #include "base/bytes.h"
+#include "libckpt/read/selection.h"
 #include "libckpt/restore/restore.h"
 
 enum {
@@ -44,11 +45,16 @@ static int list_claim(struct listing *listing, const ckpt__claim *claim, ckpt_fi
     bool matched = get_match(listing->restore, claim, &match), listed = false;
     switch (finding) {
     case CKPT_MATCHED:
-        listed = matched;
+        listed = matched &&
+                 !(claim->mismatched && listing->restore->flags & CKPT_RESTORE_SKIP_MISMATCHED);
+        break;
+    case CKPT_MISMATCHED:
+        listed = matched && claim->mismatched;
         break;
     case CKPT_UNMATCHED:
         listed = claim->remote ? claim->name && claim->entry == CKPT__NONE
                                : ckpt__claim_is_unmatched(listing->restore, claim);
+        listed = listed && ckpt__selection_takes(&listing->restore->selection, claim->name);
         break;
     case CKPT_REPEATED:
         listed = matched && ckpt__plan_repeats(&match);
@@ -109,7 +115,7 @@ int ckpt_restore_names(ckpt_restore *restore, ckpt_finding finding, const char *
 {
     CKPT_REQUIRE(restore);
     CKPT_REQUIRE(count);
-    if ((unsigned)finding > CKPT_OVERWRITTEN)
+    if ((unsigned)finding > CKPT_MISMATCHED)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "unknown finding %d", (int)finding);
     struct listing listing = {.restore = restore};
     restore->names.count = 0;

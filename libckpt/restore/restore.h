@@ -17,6 +17,7 @@ typedef struct ckpt__claim {
     bool spans;       /* its device list numbers the replicas of the whole group */
     bool remote;      /* it was learned from the group */
     bool fills;       /* it is the first of its variable's names that matched */
+    bool mismatched;  /* its shape is not the stored one, and the restore allows that */
     bool overwritten; /* by a restore that then failed */
 } ckpt__claim;
 
@@ -40,6 +41,8 @@ struct ckpt_restore {
     ckpt_group *group;
     uint32_t flags, threads;
     ckpt__remap remap;
+    ckpt_selection selection; /* `source` has only what it selects */
+    bool *excluding;          /* for each glob of `exclude`: it matches a stored name */
     uint64_t bytes_read;
     bool finished; /* without a failure */
 
@@ -78,6 +81,11 @@ bool ckpt__claim_is_unmatched(const ckpt_restore *restore, const ckpt__claim *cl
 
 ckpt__match ckpt__claim_match(const ckpt_restore *restore, const ckpt__claim *claim);
 
+bool ckpt__restore_allows_mismatch(const ckpt_restore *restore);
+
+/* The value for a local claim's `mismatched`, once its replicas are numbered. */
+bool ckpt__claim_mismatches(const ckpt_restore *restore, const ckpt__claim *claim);
+
 /* The flag in `used` of a variable's name or alias; NULL if that is not stored. */
 bool *ckpt__restore_name_used(const ckpt_restore *restore, const char *name);
 void ckpt__restore_use_name(ckpt_restore *restore, const char *name);
@@ -95,5 +103,5 @@ int ckpt__restore_check_strict(ckpt_restore *restore);
  * so in `text`. */
 bool ckpt__restore_suggest_prefix(const ckpt_restore *restore, ckpt__buffer *text);
 
-/* Warns if the program has names and none is stored. */
+/* Warns if the program has names and none is stored, and of a selection's idle parts. */
 int ckpt__restore_warn_of_no_match(const ckpt_restore *restore);

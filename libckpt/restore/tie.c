@@ -2,6 +2,7 @@
 
 #include "format/native/digest.h"
 #include "format/native/native.h"
+#include "libckpt/read/selection.h"
 
 static bool is_one_value(const ckpt__entry *entry)
 {
@@ -26,7 +27,7 @@ static bool have_same_boxes(const ckpt__entry *a, const ckpt__entry *b)
 
 static int get_digest(const ckpt_restore *restore, size_t entry, size_t component, ckpt__hash *out)
 {
-    ckpt__part part = {restore->source, entry, component};
+    ckpt__part part = ckpt__part_unselected((ckpt__part){restore->source, entry, component});
     if (ckpt__native_manifest(part.source))
         return ckpt__part_prefix_error(ckpt__native_digest(part, out, &(size_t){0}), part);
     return ckpt__digest_parts(&part, 1, &(ckpt__job){.threads = restore->threads}, out);

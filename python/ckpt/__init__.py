@@ -2,6 +2,7 @@
 
 from ckpt._background import PendingSave, save_async
 from ckpt._distributed._group import LOCAL, WORLD
+from ckpt._export import export
 from ckpt._ffi._errors import (
     CancelledError,
     DamagedError,
@@ -18,11 +19,15 @@ from ckpt._folders import get_include, get_library_dir
 from ckpt._load import load, metadata
 from ckpt._manager import Manager
 from ckpt._model import Function, Model, load_model
+from ckpt._open import LazyArray, OpenCheckpoint, verify
+from ckpt._open import open as open
 from ckpt._restore import Report, restore
+from ckpt._sampler import Sampler
 from ckpt._save import Stats, save
 from ckpt._steps import Step
 from ckpt._trees._classes import register
 
+# Without `open`, so that `from ckpt import *` does not hide the built-in one.
 __all__ = [
     "LOCAL",
     "WORLD",
@@ -30,22 +35,26 @@ __all__ = [
     "DamagedError",
     "FormatError",
     "Function",
+    "LazyArray",
     "Manager",
     "Mean",
     "MismatchError",
     "Model",
     "NotDurableError",
+    "OpenCheckpoint",
     "OutcomeUnknownError",
     "PendingSave",
     "PerReplica",
     "Report",
     "RestoreWarning",
+    "Sampler",
     "SaveWarning",
     "Shard",
     "Stats",
     "Step",
     "Sum",
     "__version__",
+    "export",
     "get_include",
     "get_library_dir",
     "load",
@@ -55,6 +64,7 @@ __all__ = [
     "restore",
     "save",
     "save_async",
+    "verify",
 ]
 
 # So that tracebacks and pickles do not name the private modules, which may change.

@@ -8,15 +8,15 @@ from typing import Any
 
 from ckpt._distributed import _group
 from ckpt._ffi import _abi, _calls, _exit
+from ckpt._ffi._assets import Assets
 from ckpt._ffi._calls import Progress, Watcher
 from ckpt._ffi._errors import CancelledError
 from ckpt._ffi._gate import Gate
 from ckpt._ffi._holder import Holder
 from ckpt._ffi._native import Handle, Out, Path, check, lib, path_text
 from ckpt._ffi._warnings import report, reported, warn_cancelled
-from ckpt._save import Compression, Stats, options_for, stats_of
+from ckpt._save import Compression, Stats, collect, options_for, stats_of
 from ckpt._trees._states import Survey
-from ckpt._trees._track import gather
 
 _new = lib.quick("ckpt_saver_new", c_void_p, Out)
 _start = lib.slow("ckpt_saver_start", c_void_p, c_void_p, c_char_p, POINTER(_abi.SaveOptions))
@@ -131,6 +131,8 @@ def save_async(
     overwrite: bool = False,
     group: Any = None,
     progress: Progress = False,
+    assets: Assets = None,
+    threads: int | None = None,
 ) -> PendingSave:
     """As `save`, but returns once the values are copied. The tree may then change.
 
@@ -145,7 +147,7 @@ def save_async(
     with saver.gate.turn(), ranks.turn():
         with ranks.together("ckpt.save_async"):
             saver.settle()
-            where, options = path_text(path), options_for(compress, overwrite)
+            where, options = path_text(path), options_for(compress, overwrite, threads)
             watcher = Watcher(progress, "saving", ranks.rank == 0, cancel=lambda: _cancel(saver))
             if progress:
                 options.progress = watcher.callback()
@@ -157,7 +159,7 @@ def save_async(
             saver.last = pending
             _exit.add(saver.at_exit)
 
-        with gather(survey, ranks, metadata, background=True) as checkpoint:
+        with collect(survey, ranks, metadata, assets, background=True) as checkpoint:
             try:
                 ranks.run(start, Watcher(cancel=lambda: _cancel(saver)))
             except BaseException:

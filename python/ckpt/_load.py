@@ -18,6 +18,7 @@ from ckpt._ffi._native import Path
 from ckpt._ffi._reader import Entry, Reader
 from ckpt._ffi._warnings import reported
 from ckpt._frameworks import _registry
+from ckpt._latest import open_latest
 from ckpt._trees._build import Builder, Getter
 from ckpt._trees._outline import Node
 from ckpt._trees._structure import Stored
@@ -109,6 +110,8 @@ def load(
 ) -> Any:
     """Returns the tree as it was saved, with each array whole and on the host.
 
+    A manager's folder stands for its latest step.
+
     An object comes back as its state. Of per-replica state it is the first replica's, with a
     warning. A checkpoint that is not from Python nests at each "/" of its names.
 
@@ -121,7 +124,8 @@ def load(
     if framework is not None:
         _registry.named(framework)
     watcher = Watcher(progress, "loading")
-    with _exit.delayed(), Reader(path) as reader, Checkpoint() as checkpoint:
+    reader, passed_over = open_latest(path)
+    with _exit.delayed(), reader, Checkpoint() as checkpoint:
         if mmap and reader.remote:
             raise ValueError(f"{reader.path} is remote, so it cannot be mapped: leave out mmap")
         stored = Stored(reader)
@@ -135,7 +139,7 @@ def load(
         checkpoint.forget_ties()
         options = _restore.options_for(strict=False, cast=False, remap=None)
         with _restore.fill(checkpoint, reader, options, watcher) as findings:
-            messages = reader.warnings() + findings.warnings()
+            messages = passed_over + reader.warnings() + findings.warnings()
         if mapper and mapper.unmapped:
             messages.append(
                 f"{reader.path}: these were read, as they are compressed, split or unaligned and "
@@ -154,5 +158,7 @@ def load(
 @reported
 def metadata(path: Path) -> dict[str, str]:
     """The metadata that a checkpoint was saved with."""
-    with Reader(path) as reader:
+    reader, passed_over = open_latest(path)
+    with reader:
+        _restore.warn(passed_over)
         return reader.notes(_abi.METADATA)

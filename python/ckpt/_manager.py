@@ -1,11 +1,12 @@
 """A folder of steps."""
 
 import contextlib
+import functools
 import operator
 import os
 import re
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from ctypes import POINTER, c_int64, c_uint32, c_void_p, pointer
 from typing import Any, Literal
 
@@ -13,15 +14,16 @@ from ckpt import _restore, _save, _steps
 from ckpt._distributed import _group
 from ckpt._distributed._group import Group
 from ckpt._ffi import _abi, _exit
+from ckpt._ffi._assets import Assets
 from ckpt._ffi._calls import Progress, Watcher
 from ckpt._ffi._gate import Gate
 from ckpt._ffi._native import Out, Path, check, lib, path_text, text
+from ckpt._ffi._selection import Globs, Mismatched, Rename, Selection
 from ckpt._ffi._warnings import reported
 from ckpt._native_manager import NativeManager
 from ckpt._restore import Remap, Report
 from ckpt._resume import Resumption
 from ckpt._trees._states import Survey
-from ckpt._trees._track import gather
 
 _should_save = lib.slow("ckpt_manager_should_save", c_void_p, c_int64, POINTER(c_uint32))
 _request_save = lib.quick("ckpt_manager_request_save", c_void_p, result=None)
@@ -105,8 +107,10 @@ class Manager:
         compress: _save.Compression = "fast",
         overwrite: bool = False,
         progress: Progress = False,
+        threads: int | None = None,
+        assets: Assets = None,
     ) -> None:
-        save_options = _save.options_for(compress, overwrite)
+        save_options = _save.options_for(compress, overwrite, threads)
         save_options.stats = None
         self._options = _abi.ManagerOptions(
             flags=_choice("background", background, _MODES)
@@ -125,7 +129,9 @@ class Manager:
             save=pointer(save_options),
         )
         self._folder, self._group = _anchored(path_text(folder)), group
-        self._background, self._progress = background, progress
+        self._background, self._progress, self._assets = background, progress, assets
+        if isinstance(assets, Iterator):  # each save needs them again
+            self._assets = list(assets)
         self._natives: dict[Group, NativeManager] = {}
         self._gate = Gate("manager")
         self._closed = self._request_waiting = False
@@ -157,29 +163,56 @@ class Manager:
 
     @reported
     def restore_latest(
-        self, tree: Any, *, strict: bool = True, cast: bool = False, remap: Remap = None
+        self,
+        tree: Any,
+        *,
+        only: Globs = None,
+        exclude: Globs = None,
+        rename: Rename = None,
+        mismatched: Mismatched = "error",
+        strict: bool = True,
+        cast: bool = False,
+        remap: Remap = None,
     ) -> Report | None:
         """Restores the latest step that is whole, as `restore` does. None if there are no steps.
 
         The report's `step` is its number. Damaged steps that were passed over give a warning.
         """
-        report, messages = self._resume(_abi.NO_STEP, tree, strict, cast, remap)
+        part = functools.partial(Selection, only, exclude, rename, mismatched)
+        report, messages = self._resume(_abi.NO_STEP, tree, part, strict, cast, remap)
         _restore.warn(messages)
         return report
 
     @reported
     def restore(
-        self, step: int, tree: Any, *, strict: bool = True, cast: bool = False, remap: Remap = None
+        self,
+        step: int,
+        tree: Any,
+        *,
+        only: Globs = None,
+        exclude: Globs = None,
+        rename: Rename = None,
+        mismatched: Mismatched = "error",
+        strict: bool = True,
+        cast: bool = False,
+        remap: Remap = None,
     ) -> Report:
         """Restores one step, with no fallback. Saves may then replace the steps above it."""
-        report, messages = self._resume(_step(step), tree, strict, cast, remap)
+        part = functools.partial(Selection, only, exclude, rename, mismatched)
+        report, messages = self._resume(_step(step), tree, part, strict, cast, remap)
         _restore.warn(messages)
         assert report is not None
         return report
 
     @_exit.delayed()
     def _resume(
-        self, step: int, tree: Any, strict: bool, cast: bool, remap: Remap
+        self,
+        step: int,
+        tree: Any,
+        part: Callable[[], Selection],
+        strict: bool,
+        cast: bool,
+        remap: Remap,
     ) -> tuple[Report | None, list[str]]:
         survey = Survey(tree)
         with self._gate.turn():
@@ -187,8 +220,8 @@ class Manager:
             with native.ranks.turn():
                 with native.ranks.together("Manager.restore"):
                     native.settle()
-                    options = _restore.options_for(strict, cast, remap)
-                resumption = Resumption(survey, native.ranks, options, self._progress)
+                    options, selection = _restore.options_for(strict, cast, remap), part()
+                resumption = Resumption(survey, native.ranks, options, selection, self._progress)
                 return native.restoring(lambda: resumption.run(native, step))
 
     def should_save(self, step: int) -> bool:
@@ -219,9 +252,11 @@ class Manager:
         *,
         metrics: Mapping[str, float] | None = None,
         metadata: Mapping[str, str] | None = None,
+        assets: Assets = None,
     ) -> None:
         """Saves a step, makes it the latest, and then prunes.
 
+        `assets` takes the place of the manager's own.
         In the background, this first waits for the last save, and raises its error if it failed.
         """
         survey = Survey(tree)
@@ -232,7 +267,10 @@ class Manager:
                     number = _step(step)
                     values = [_abi.Metric(text(k), float(x)) for k, x in (metrics or {}).items()]
                     native.settle()
-                checkpoint = gather(survey, native.ranks, metadata, bool(self._background))
+                files = self._assets if assets is None else assets
+                checkpoint = _save.collect(
+                    survey, native.ranks, metadata, files, bool(self._background)
+                )
                 native.save(checkpoint, number, values)
             if _exit.begun:
                 native.wait()

@@ -15,10 +15,10 @@ from ckpt._ffi._errors import RestoreWarning, some
 from ckpt._ffi._native import Handle, Path, check, failure, lib
 from ckpt._ffi._reader import Reader
 from ckpt._ffi._restoring import restore_from
+from ckpt._ffi._selection import Globs, Mismatched, Rename, Selection
 from ckpt._ffi._warnings import reported
-from ckpt._trees._objects import Plan
+from ckpt._trees._selected import plan_for
 from ckpt._trees._states import Survey
-from ckpt._trees._structure import Stored
 
 Remap = str | Sequence[int] | None
 
@@ -53,6 +53,8 @@ class Report:
     """Stored replicas that were left out."""
     repeated: list[str]
     """Per-replica leaves in which several ranks got one value."""
+    mismatched: list[str]
+    """Leaves of another shape, which were skipped or filled in part."""
     bytes_read: int
     """By this rank, from data files."""
     step: int | None = None
@@ -104,6 +106,7 @@ class Findings(Handle):
             unmatched_components=self.names(_abi.UNMATCHED_COMPONENTS),
             unconsumed_components=self.names(_abi.UNCONSUMED_COMPONENTS),
             repeated=self.names(_abi.REPEATED),
+            mismatched=self.names(_abi.MISMATCHED),
             bytes_read=_bytes_read(self),
             step=step,
         )
@@ -144,6 +147,10 @@ def restore(
     path: Path,
     tree: Any,
     *,
+    only: Globs = None,
+    exclude: Globs = None,
+    rename: Rename = None,
+    mismatched: Mismatched = "error",
     strict: bool = True,
     cast: bool = False,
     remap: Remap = None,
@@ -155,6 +162,11 @@ def restore(
     Names, shapes and dtypes are checked first, so a mismatch changes nothing. JAX arrays cannot be
     changed: take the new ones from the report's `tree`.
 
+    rename: a dict from stored prefixes to the tree's, or a function of a stored name.
+    only, exclude: globs for the names after renaming. What they leave out is not read or changed,
+        and does not count against `strict`.
+    mismatched: for a leaf of another shape. "skip" leaves it as it is, and "overlap" fills the box
+        that both shapes have. The report names such leaves.
     strict: raise MismatchError if a whole variable is missing or left over.
     cast: convert dtypes that differ.
     remap: which stored replica each rank gets: "first", "cycle", or a number for each rank.
@@ -168,8 +180,8 @@ def restore(
         with ranks.together("ckpt.restore"):
             options = options_for(strict, cast, remap)
             watcher = Watcher(progress, "restoring", draws=ranks.rank == 0)
-            reader = Reader(path)
-            plan = Plan(survey, Stored(reader), checkpoint, ranks, options)
+            selection, reader = Selection(only, exclude, rename, mismatched), Reader(path)
+            plan = plan_for(survey, reader, selection, checkpoint, ranks, options)
         with reader, ranks.together(last=True):
             findings = fill(checkpoint, reader, options, watcher, ranks)
             report = findings.report(plan.finish())

@@ -11,10 +11,11 @@ from ckpt._ffi._errors import DamagedError
 from ckpt._ffi._native import Handle, Out, fail, lib
 from ckpt._ffi._reader import Reader
 from ckpt._ffi._restoring import restore_from
+from ckpt._ffi._selection import Selection
 from ckpt._restore import Findings, Report
 from ckpt._trees._objects import Plan
+from ckpt._trees._selected import plan_for
 from ckpt._trees._states import Survey
-from ckpt._trees._structure import Stored
 
 _restore_with = lib.slow(
     "ckpt_manager_restore_with",
@@ -26,9 +27,15 @@ class Resumption:
     """What the tree needs depends on the step, as slots do, so each attempt has its own plan."""
 
     def __init__(
-        self, survey: Survey, ranks: Group, options: _abi.RestoreOptions, progress: Progress
+        self,
+        survey: Survey,
+        ranks: Group,
+        options: _abi.RestoreOptions,
+        selection: Selection,
+        progress: Progress,
     ) -> None:
         self._survey, self._ranks, self._options = survey, ranks, options
+        self._selection = selection
         self._watcher = Watcher(progress, "restoring", draws=ranks.rank == 0)
         options.progress = self._watcher.callback()
         self._plan: Plan | None = None
@@ -37,7 +44,9 @@ class Resumption:
     def _prepare(self, reader: Reader) -> Checkpoint:
         with self._ranks.together():
             checkpoint = Checkpoint(self._ranks.handle)
-            self._plan = Plan(self._survey, Stored(reader), checkpoint, self._ranks, self._options)
+            self._plan = plan_for(
+                self._survey, reader, self._selection, checkpoint, self._ranks, self._options
+            )
             self._messages = reader.warnings()
         return checkpoint
 

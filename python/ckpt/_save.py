@@ -1,5 +1,6 @@
 """Saving a tree."""
 
+import operator
 from collections.abc import Mapping
 from ctypes import POINTER, c_char_p, c_void_p, pointer
 from dataclasses import dataclass, fields
@@ -7,7 +8,9 @@ from typing import Any
 
 from ckpt._distributed import _group
 from ckpt._ffi import _abi, _exit
+from ckpt._ffi._assets import Assets, attach_to_checkpoint
 from ckpt._ffi._calls import Progress, Watcher
+from ckpt._ffi._checkpoint import Checkpoint
 from ckpt._ffi._native import Path, check, lib, path_text
 from ckpt._ffi._warnings import reported
 from ckpt._trees._states import Survey
@@ -41,7 +44,30 @@ def stats_of(stats: _abi.SaveStats) -> Stats:
     return Stats(**{field.name: getattr(stats, field.name) for field in fields(Stats)})
 
 
-def options_for(compress: Compression, overwrite: bool) -> _abi.SaveOptions:
+def thread_count(threads: int | None) -> int:
+    if threads is not None and not 1 <= operator.index(threads) < 2**32:
+        raise ValueError(f"threads must be at least 1, or None for all cores, not {threads}")
+    return operator.index(threads or 0)
+
+
+def collect(
+    survey: Survey,
+    ranks: _group.Group,
+    metadata: Mapping[str, str] | None,
+    assets: Assets,
+    background: bool = False,
+) -> Checkpoint:
+    """Collective. All that a save is to store."""
+    checkpoint = gather(survey, ranks, metadata, background)
+    with ranks.together():
+        if ranks.rank == 0:
+            attach_to_checkpoint(checkpoint, assets, copy=background)
+    return checkpoint
+
+
+def options_for(
+    compress: Compression, overwrite: bool, threads: int | None = None
+) -> _abi.SaveOptions:
     if isinstance(compress, str) and compress in _COMPRESSIONS:
         compression = _COMPRESSIONS[compress]
     elif type(compress) is int and 1 <= compress <= 22:
@@ -52,6 +78,7 @@ def options_for(compress: Compression, overwrite: bool) -> _abi.SaveOptions:
         )
     return _abi.SaveOptions(
         flags=_abi.SAVE_OVERWRITE if overwrite else 0,
+        threads=thread_count(threads),
         compression=compression,
         stats=pointer(_abi.SaveStats()),
     )
@@ -68,6 +95,8 @@ def save(
     overwrite: bool = False,
     group: Any = None,
     progress: Progress = False,
+    assets: Assets = None,
+    threads: int | None = None,
 ) -> Stats:
     """Saves a tree to the folder `path`. It is whole or absent, and synced when this returns.
 
@@ -77,14 +106,17 @@ def save(
     group: a process group, WORLD or LOCAL. None is the world if the tree has DTensors, and this
         process if the job has no other.
     progress: True for a bar, or a function of the bytes done and the total.
+    assets: files to store with the tree: paths, objects with `save_pretrained`, or a dict of names
+        to bytes or paths. In a group, they are those of rank 0.
+    threads: how many threads do the work. None is one for each core.
     """
     survey = Survey(tree)
     ranks = _group.resolve(group, survey.holds_dtensors, saving=True)
     with ranks.turn():
         with ranks.together("ckpt.save"):
-            where, options = path_text(path), options_for(compress, overwrite)
+            where, options = path_text(path), options_for(compress, overwrite, threads)
             watcher = Watcher(progress, "saving", draws=ranks.rank == 0)
             options.progress = watcher.callback()
-        with gather(survey, ranks, metadata) as checkpoint:
+        with collect(survey, ranks, metadata, assets) as checkpoint:
             ranks.run(lambda: check(_save(checkpoint, where, options)), watcher)
     return stats_of(options.stats.contents)

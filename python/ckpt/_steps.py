@@ -33,8 +33,8 @@ def _number(step: int) -> int | None:
 
 
 class Listing(Handle):
-    def __init__(self, list_steps: Callable[..., int], manager: Handle) -> None:
-        super().__init__(list_steps, _free, manager)
+    def __init__(self, list_steps: Callable[..., int], of: Handle | bytes) -> None:
+        super().__init__(list_steps, _free, of)
 
     def _step(self, index: int) -> Step:
         info = _abi.StepInfo()

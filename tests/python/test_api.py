@@ -1,6 +1,7 @@
 """The public names and signatures are those of api.txt. A line there may gain arguments that have
 defaults, and lines may be added, but users' programs depend on all that it holds."""
 
+import builtins
 import dis
 import inspect
 import itertools
@@ -9,8 +10,18 @@ from pathlib import Path
 
 import ckpt
 
+PUBLIC = {*ckpt.__all__, "open"}
 # Users get these from calls, and do not make them.
-RESULTS = ("Function", "Model", "PendingSave", "Report", "Stats", "Step")
+RESULTS = (
+    "Function",
+    "LazyArray",
+    "Model",
+    "OpenCheckpoint",
+    "PendingSave",
+    "Report",
+    "Stats",
+    "Step",
+)
 
 
 def signature(function):
@@ -37,7 +48,7 @@ def attributes_set_by(kind):
 
 
 def surface():
-    for name in sorted(ckpt.__all__):
+    for name in sorted(PUBLIC):
         value = getattr(ckpt, name)
         if not inspect.isclass(value):
             yield f"{name}{signature(value) if callable(value) else ''}"
@@ -56,7 +67,11 @@ def test_the_public_surface_is_the_recorded_one():
 
 
 def test_nothing_else_looks_public():
-    assert {name for name in vars(ckpt) if name[0] != "_"} == set(ckpt.__all__) - {"__version__"}
+    assert {name for name in vars(ckpt) if name[0] != "_"} == PUBLIC - {"__version__"}
+
+
+def test_importing_everything_hides_no_built_in_name():
+    assert not set(ckpt.__all__) & set(vars(builtins))
 
 
 def test_a_pickled_result_or_error_names_no_private_module(path):

@@ -13,20 +13,11 @@ struct names {
     bool *chosen;
 };
 
-/* The longest prefix that fits, and of equal ones the last. */
 static const text_pair *find_rename(const request *asked, const char *name, bool *used)
 {
-    const text_pair *best = NULL;
-    for (size_t i = 0; i < asked->renames.count; i++) {
-        const text_pair *rename = &asked->renames.items[i];
-        size_t length = strlen(rename->from);
-        if (strncmp(name, rename->from, length) != 0)
-            continue;
-        used[i] = true;
-        if (!best || length >= strlen(best->from))
-            best = rename;
-    }
-    return best;
+    for (size_t i = 0; i < asked->renames.count; i++)
+        used[i] |= ckpt_rename_find(&asked->renames.items[i], 1, name) != NULL;
+    return ckpt_rename_find(asked->renames.items, asked->renames.count, name);
 }
 
 static void list_names(const request *asked, struct names *names)
@@ -124,6 +115,8 @@ void make_choices(const request *asked, ckpt_conversion *conversion, note_list *
     struct names names = {.conversion = conversion};
     list_names(asked, &names);
     select_and_rename(asked, &names);
+    if (asked->float_dtype)
+        must(ckpt_conversion_cast_floats(conversion, asked->float_dtype));
     for (size_t i = 0; i < asked->casts.count; i++)
         apply(&names, "--cast", &asked->casts.items[i], choose_cast, notes);
     for (size_t i = 0; i < asked->concats.count; i++)

@@ -121,7 +121,8 @@ int main(int argc, char **argv)
     }
     for (size_t i = 0; ckpt_conversion_warning(conversion, i); i++)
         warning("%s", ckpt_conversion_warning(conversion, i));
-    warn_of_ending(asked.destination);
+    if (!(asked.convert.flags & CKPT_CONVERT_PUBLISH))
+        warn_of_ending(asked.destination);
     if (!asked.quiet)
         summarise(&asked, &stats);
     free(notes.items);

@@ -9,6 +9,7 @@
 enum option {
     OUTPUT,
     FORCE,
+    PUBLISH,
     COMPRESS,
     MAX_SHARD_SIZE,
     META,
@@ -23,6 +24,8 @@ enum option {
     EXCLUDE,
     RENAME,
     CAST,
+    CAST_FLOATS,
+    TIED_ONCE,
     RAW_NAMES,
     THREADS,
     QUIET
@@ -33,6 +36,9 @@ static const option_spec options[] = {
                 "a checkpoint folder, or a file that ends in\n.safetensors, .npz, .h5 or .onnx",
                 "The result", 'o'},
     [FORCE] = {"force", NULL, "replace DEST in one step; it may be a SOURCE", NULL, 'f'},
+    [PUBLISH] = {"publish", NULL,
+                 "make DEST a folder for from_pretrained(), with\nmodel.safetensors and the assets",
+                 NULL, 0},
     [COMPRESS] = {"compress", "fast|none|LEVEL", "fast by default; LEVEL is zstd's, 1 to 22", NULL,
                   0},
     [MAX_SHARD_SIZE] = {"max-shard-size", "SIZE",
@@ -56,6 +62,9 @@ static const option_spec options[] = {
     [EXCLUDE] = {"exclude", "GLOB", "leave these out", NULL, 0},
     [RENAME] = {"rename", "OLD=NEW", "replace the prefix OLD of names by NEW", NULL, 0},
     [CAST] = {"cast", "GLOB=DTYPE", "convert these, to a dtype such as bfloat16", NULL, 0},
+    [CAST_FLOATS] = {"cast-floats", "DTYPE", "convert all floating-point variables, and no others",
+                     NULL, 0},
+    [TIED_ONCE] = {"tied-once", NULL, "keep only the first name of tied variables", NULL, 0},
     [RAW_NAMES] = {"raw-names", NULL, "keep a TensorFlow checkpoint's keys as they are", NULL, 0},
     [THREADS] = {"threads", "N", "work on N threads (default: the cores, up to 3)", "Other", 0},
     [QUIET] = {"quiet", NULL, "print nothing but warnings and errors", NULL, 'q'},
@@ -82,19 +91,23 @@ static rule axis_rule(const char *option, char *text)
     return (rule){text, (int)parse_integer(option, axis, -CKPT_MAX_RANK, CKPT_MAX_RANK - 1)};
 }
 
-static rule cast_rule(char *text)
+static ckpt_dtype parse_dtype(const char *option, const char *name)
 {
-    const char *name = split_at_last_equals("--cast", "GLOB=DTYPE", text);
     ckpt_dtype dtype;
     if (ckpt_dtype_parse(name, &dtype) == CKPT_OK)
-        return (rule){text, dtype};
+        return dtype;
     text_list names = {0};
     for (dtype = CKPT_BOOL; ckpt_dtype_name(dtype); dtype++)
         APPEND(&names, ckpt_dtype_name(dtype));
     const char *closest = closest_name(name, &names);
     if (closest)
-        fail_usage("--cast: unknown dtype '%s'; did you mean '%s'?", name, closest);
-    fail_usage("--cast: '%s' is not a dtype such as bfloat16, float32 or int64", name);
+        fail_usage("%s: unknown dtype '%s'; did you mean '%s'?", option, name, closest);
+    fail_usage("%s: '%s' is not a dtype such as bfloat16, float32 or int64", option, name);
+}
+
+static rule cast_rule(char *text)
+{
+    return (rule){text, parse_dtype("--cast", split_at_last_equals("--cast", "GLOB=DTYPE", text))};
 }
 
 static void take_remap(request *asked, char *text)
@@ -138,6 +151,9 @@ static void take(void *context, int option, char *value)
         break;
     case FORCE:
         asked->save.flags |= CKPT_SAVE_OVERWRITE;
+        break;
+    case PUBLISH:
+        asked->convert.flags |= CKPT_CONVERT_PUBLISH;
         break;
     case COMPRESS:
         asked->save.compression = parse_compression(value);
@@ -183,6 +199,12 @@ static void take(void *context, int option, char *value)
     case CAST:
         APPEND(&asked->casts, cast_rule(value));
         break;
+    case CAST_FLOATS:
+        asked->float_dtype = parse_dtype("--cast-floats", value);
+        break;
+    case TIED_ONCE:
+        asked->convert.flags |= CKPT_CONVERT_TIED_ONCE;
+        break;
     case RAW_NAMES:
         asked->open_flags |= CKPT_OPEN_RAW_NAMES;
         break;
@@ -205,7 +227,8 @@ static void check_whole(const request *asked)
     if (!asked->destination || !*asked->destination)
         fail_usage("no destination is given; add -o DEST");
     const char *ending = strrchr(asked->destination, '.');
-    if (convert->max_shard_bytes && (!ending || strcmp(ending, ".safetensors") != 0))
+    if (convert->max_shard_bytes && !(convert->flags & CKPT_CONVERT_PUBLISH) &&
+        (!ending || strcmp(ending, ".safetensors") != 0))
         fail_usage("--max-shard-size needs a DEST that ends in .safetensors");
     if (convert->remap == CKPT_REMAP_LIST && convert->device_count &&
         convert->remap_count != convert->device_count)

@@ -13,9 +13,7 @@ typedef struct rule {
 
 typedef LIST(rule) rule_list;
 
-typedef struct text_pair {
-    const char *from, *to;
-} text_pair;
+typedef ckpt_rename text_pair;
 
 typedef struct request {
     text_list sources, only, exclude, assets;
@@ -23,6 +21,7 @@ typedef struct request {
     rule_list shards, concats, casts;
     LIST(text_pair) renames, metadata;
     LIST(uint32_t) remap_list;
+    ckpt_dtype float_dtype; /* 0: as stored */
     uint32_t open_flags;
     bool quiet;
     ckpt_save_options save;

@@ -211,7 +211,8 @@ static void remove_retired(ckpt__staging *staging)
 static int rename_all(ckpt__staging *staging)
 {
     while (staging->placed + 1 < staging->files.count)
-        CKPT_TRY(rename_next(staging, false));
+        CKPT_TRY(
+            rename_next(staging, is_claimed(staging, staging->files.items[staging->placed].name)));
     if (staging->placed > 0)
         CKPT_TRY(ckpt__folder_sync(staging->folder));
     return rename_next(staging, staging->request->overwrite);
@@ -237,6 +238,8 @@ void ckpt__staging_clear(ckpt__staging *staging)
 {
     for (size_t i = staging->files.count; !staging->visible && i-- > 0;) {
         const ckpt__staged *file = &staging->files.items[i];
+        if (i < staging->placed && is_claimed(staging, file->name))
+            continue; /* the old one is gone */
         if (i < staging->placed)
             ckpt__discard(staging->folder, file->name);
         else if (staging->renames)

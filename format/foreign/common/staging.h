@@ -2,8 +2,9 @@
  *
  * An exporter writes and syncs its files under temporary names in the destination's folder. The
  * commit renames them in the order that they were staged. The last one lists the others, and its
- * rename is the commit point: only it may replace a file. If an old single file hides it, the
- * commit point is that file's removal. Then the old export's other files are removed.
+ * rename is the commit point: only it, and an asset beside it, may replace a file. If an old single
+ * file hides it, the commit point is that file's removal. Then the old export's other files are
+ * removed.
  *
  * Where there is no rename, each file is written under its own name, and appears when it is
  * finished. So an exporter finishes each file before it stages the next.

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "format/foreign/common/placing.h"
+#include "format/foreign/safetensors/assets.h"
 #include "format/foreign/safetensors/header.h"
 #include "format/json/json.h"
 
@@ -232,6 +233,7 @@ static int write_all(struct writer *writer)
     CKPT_TRY(ckpt__stage_claim(staging, index_name, &old_index));
     if (old_index)
         CKPT_TRY(retire_old_shards(writer, index_name));
+    CKPT_TRY(ckpt__stage_assets(staging));
     if (writer->shards.count == 1)
         return write_shard(writer, writer->shards.items);
     if (!ckpt__utf8_valid(staging->name, strlen(staging->name)))

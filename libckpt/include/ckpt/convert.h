@@ -35,6 +35,9 @@ CKPT_API int ckpt_conversion_rename(ckpt_conversion *conversion, const char *nam
 /* Converts the values as ckpt_cast() does. */
 CKPT_API int ckpt_conversion_cast(ckpt_conversion *conversion, const char *name, ckpt_dtype dtype);
 
+/* Casts every real floating-point variable that has no cast of its own. `dtype` is such a type. */
+CKPT_API int ckpt_conversion_cast_floats(ckpt_conversion *conversion, ckpt_dtype dtype);
+
 /* Splits the variable evenly over the devices. Here and in the next call, a negative axis counts
  * from the last, and one that the variable lacks is CKPT_ERR_SHAPE and changes nothing. */
 CKPT_API int ckpt_conversion_shard(ckpt_conversion *conversion, const char *name, int axis);
@@ -44,15 +47,22 @@ CKPT_API int ckpt_conversion_shard(ckpt_conversion *conversion, const char *name
  * mirrored variable, and if its copies differ, all are kept. */
 CKPT_API int ckpt_conversion_concat(ckpt_conversion *conversion, const char *name, int axis);
 
-/* These add to the sources' notes and attachments, or replace one. The file is read when writing.
- */
+/* These add to the sources' notes and attachments, or replace one. Bytes are copied, and a file is
+ * read when writing. */
 CKPT_API int ckpt_conversion_set_note(ckpt_conversion *conversion, ckpt_notes notes,
                                       const char *key, const char *value);
+CKPT_API int ckpt_conversion_attach(ckpt_conversion *conversion, ckpt_attachment_kind kind,
+                                    const char *name, const void *bytes, size_t size);
 CKPT_API int ckpt_conversion_attach_file(ckpt_conversion *conversion, ckpt_attachment_kind kind,
                                          const char *name, const char *path);
 
 enum {
-    CKPT_CONVERT_PER_REPLICA = 1 << 0 /* each source is one replica's state */
+    CKPT_CONVERT_PER_REPLICA = 1 << 0, /* each source is one replica's state */
+    CKPT_CONVERT_TIED_ONCE = 1 << 1,   /* a variable with several names keeps only the first */
+    /* The result is a model for Transformers' from_pretrained(): model.safetensors in the folder
+     * `path`, or the .safetensors file that `path` names, with each asset as a file beside it. A
+     * file that is there with other contents is CKPT_ERR_EXISTS, without CKPT_SAVE_OVERWRITE. */
+    CKPT_CONVERT_PUBLISH = 1 << 2
 };
 
 typedef struct ckpt_convert_options {

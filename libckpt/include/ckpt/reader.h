@@ -23,6 +23,36 @@ CKPT_API int ckpt_reader_open(const char *path, uint32_t flags, ckpt_reader **ou
 CKPT_API int ckpt_reader_from_tensors(const char *const *names, const ckpt_tensor *tensors,
                                       size_t count, ckpt_reader **out);
 
+/* Gives each name that starts with `from` the start `to`. This struct never grows. */
+typedef struct ckpt_rename {
+    const char *from, *to;
+} ckpt_rename;
+
+/* The rename that applies to a name: the one with the longest `from` that the name starts with, and
+ * of equal ones the last. NULL if there is none. */
+CKPT_API const ckpt_rename *ckpt_rename_find(const ckpt_rename *renames, size_t count,
+                                             const char *name);
+
+/* A part of a checkpoint. Stored names are renamed first. Then a name is selected if a glob of
+ * `only` matches it, or there is none, and no glob of `exclude` does: see ckpt_glob_matches(). */
+typedef struct ckpt_selection {
+    uint64_t struct_size;
+    const ckpt_rename *renames;
+    uint64_t rename_count;
+    const char *const *only;
+    uint64_t only_count;
+    const char *const *exclude;
+    uint64_t exclude_count;
+} ckpt_selection;
+
+#define CKPT_SELECTION(...) CKPT_SIZED(ckpt_selection, __VA_ARGS__)
+
+/* A reader of the selected variables, under their new names, which keeps `reader` alive.
+ * CKPT_ERR_UNMATCHED if a glob of `only` matches nothing, and CKPT_ERR_CONFLICT if two selected
+ * variables would get one name. */
+CKPT_API int ckpt_reader_select(ckpt_reader *reader, const ckpt_selection *selection,
+                                ckpt_reader **out);
+
 /* A restore or conversion that was given the reader keeps it alive. */
 CKPT_API void ckpt_reader_free(ckpt_reader *reader);
 

@@ -19,11 +19,17 @@ typedef enum ckpt_remap {
 } ckpt_remap;
 
 enum {
-    CKPT_RESTORE_CAST = 1 << 0,       /* convert dtypes that differ, as ckpt_cast() does */
-    CKPT_RESTORE_PARTIAL = 1 << 1,    /* later saves do not carry pending values forward */
-    CKPT_RESTORE_STRICT = 1 << 2,     /* fail with CKPT_ERR_UNMATCHED, before anything changes, if a
-                                         whole variable is missing or left over */
-    CKPT_RESTORE_BUFFERED_IO = 1 << 3 /* read through the page cache */
+    CKPT_RESTORE_CAST = 1 << 0,    /* convert dtypes that differ, as ckpt_cast() does */
+    CKPT_RESTORE_PARTIAL = 1 << 1, /* later saves do not carry pending values forward */
+    CKPT_RESTORE_STRICT = 1 << 2,  /* fail with CKPT_ERR_UNMATCHED, before anything changes, if a
+                                      whole variable is missing or left over */
+    CKPT_RESTORE_BUFFERED_IO = 1 << 3, /* read through the page cache */
+
+    /* A variable whose shape is not the stored one is CKPT_ERR_SHAPE, unless one of these is set.
+     */
+    CKPT_RESTORE_SKIP_MISMATCHED = 1 << 4, /* it keeps its values */
+    CKPT_RESTORE_OVERLAP = 1 << 5 /* it gets the box at the origin that both shapes have, and keeps
+                                     the rest; they must have the same number of axes */
 };
 
 typedef struct ckpt_restore_options {
@@ -35,6 +41,9 @@ typedef struct ckpt_restore_options {
     const uint32_t *remap_list; /* copied */
     ckpt_progress_fn progress;  /* for this call only, not for variables that come later */
     void *progress_context;
+    /* The part to restore, which is copied; NULL: all. The names that it leaves out, stored or
+     * tracked, are not read, reported or kept pending. All ranks must select the same. */
+    const ckpt_selection *selection;
 } ckpt_restore_options;
 
 #define CKPT_RESTORE_OPTIONS(...) CKPT_SIZED(ckpt_restore_options, __VA_ARGS__)
@@ -80,8 +89,9 @@ typedef enum ckpt_finding {
     CKPT_UNMATCHED_COMPONENTS = 2,  /* new replicas, which keep their values */
     CKPT_UNCONSUMED = 3,            /* stored variables that nothing took; they are pending */
     CKPT_UNCONSUMED_COMPONENTS = 4, /* stored components that were left out of a variable */
-    CKPT_REPEATED = 5,   /* per-replica variables in which several components got one value */
-    CKPT_OVERWRITTEN = 6 /* this rank's variables that a failed restore may have changed */
+    CKPT_REPEATED = 5,    /* per-replica variables in which several components got one value */
+    CKPT_OVERWRITTEN = 6, /* this rank's variables that a failed restore may have changed */
+    CKPT_MISMATCHED = 7   /* variables of another shape, which were skipped or filled in part */
 } ckpt_finding;
 
 /* The names last until the next call on the report or its checkpoint object. */

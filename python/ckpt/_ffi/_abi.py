@@ -25,9 +25,12 @@ AGGREGATE_NONE, AGGREGATE_SUM, AGGREGATE_MEAN = range(3)
 METADATA, ANNOTATIONS = range(2)
 REMAP_DEFAULT, REMAP_FIRST, REMAP_CYCLE, REMAP_LIST = range(4)
 MATCHED, UNMATCHED, UNMATCHED_COMPONENTS, UNCONSUMED = range(4)
-UNCONSUMED_COMPONENTS, REPEATED, OVERWRITTEN = range(4, 7)
+UNCONSUMED_COMPONENTS, REPEATED, OVERWRITTEN, MISMATCHED = range(4, 8)
 VARIABLE_RESIZABLE, VARIABLE_READ_ONLY, VARIABLE_FROZEN = 1, 2, 32
 RESTORE_CAST, RESTORE_PARTIAL, RESTORE_STRICT = 1, 2, 4
+RESTORE_SKIP_MISMATCHED, RESTORE_OVERLAP = 16, 32
+CONVERT_TIED_ONCE, CONVERT_PUBLISH = 2, 4
+CURSOR_DROP_REMAINDER = 2
 COMPRESS_FAST, COMPRESS_NONE = 0, -1
 SAVE_OVERWRITE, SAVE_TRUST_COPIES = 1, 4
 MANAGER_BACKGROUND, MANAGER_LIVE, MANAGER_LINK_UNCHANGED, MANAGER_READ_ONLY = 1, 2, 4, 8
@@ -132,6 +135,21 @@ class SaveOptions(Sized):
     )
 
 
+class Rename(Structure):
+    _fields_ = (("from", c_char_p), ("to", c_char_p))
+
+
+class Selection(Sized):
+    _fields_ = (
+        ("renames", POINTER(Rename)),
+        ("rename_count", c_uint64),
+        ("only", POINTER(c_char_p)),
+        ("only_count", c_uint64),
+        ("exclude", POINTER(c_char_p)),
+        ("exclude_count", c_uint64),
+    )
+
+
 class RestoreOptions(Sized):
     _fields_ = (
         ("flags", c_uint32),
@@ -141,11 +159,12 @@ class RestoreOptions(Sized):
         ("remap_list", POINTER(c_uint32)),
         ("progress", ProgressFn),
         ("progress_context", c_void_p),
+        ("selection", POINTER(Selection)),
     )
 
 
 class ReaderInfo(Sized):
-    _fields_ = (("format", c_char_p), ("variable_count", c_uint64))
+    _fields_ = (("format", c_char_p), ("variable_count", c_uint64), ("attachment_count", c_uint64))
 
 
 class StoredVariable(Sized):

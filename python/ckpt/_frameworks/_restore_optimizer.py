@@ -1,15 +1,20 @@
 """Restoring a PyTorch optimizer, which may be fresh and so have no slots to fill."""
 
 import contextlib
+import functools
 from collections import OrderedDict, defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from ckpt._ffi._errors import MismatchError
+from ckpt._ffi._memory import Shape
 from ckpt._ffi._reader import Entry
 from ckpt._frameworks import _dense
 from ckpt._frameworks._optimizers import POSITIONAL, Layout, Member, group_key, named_groups
+from ckpt._frameworks._pieces import Placed
+from ckpt._frameworks._restore_parts import skip_all
 from ckpt._frameworks._schedulers import Order, Orders, identity_of
 from ckpt._frameworks._stored_groups import StoredGroups
 from ckpt._trees._arrays import Place, Result, Step
@@ -26,6 +31,26 @@ def _is_elementwise(optimizer: Any) -> bool:
     return kind.__module__.startswith("torch.optim.") and kind is not torch.optim.LBFGS
 
 
+def _fits(slot: Shape, parameter: Shape) -> bool:
+    return len(slot) == len(parameter) and all(
+        ours in (1, theirs) for ours, theirs in zip(slot, parameter, strict=True)
+    )
+
+
+def _overlapping(make: Maker, shape: Shape, misfits: Callable[[Entry], bool]) -> Maker:
+    """A slot is resized with its parameter, and is zero where nothing is stored."""
+
+    def resized(path: Keys, entry: Entry) -> Any:
+        if not misfits(entry) or len(entry.shape) != len(shape):
+            return make(path, entry)
+        sizes = (1 if old == 1 else new for old, new in zip(entry.shape, shape, strict=True))
+        slot = make(path, entry._replace(shape=tuple(sizes)))
+        (slot.tensor if isinstance(slot, Placed) else slot).zero_()
+        return slot
+
+    return resized
+
+
 def _slot_maker(member: Member, shape: tuple[int, ...], cast: bool, elementwise: bool) -> Maker:
     """`shape` is the one that the parameter will have."""
     parameter = member.tensor
@@ -34,10 +59,7 @@ def _slot_maker(member: Member, shape: tuple[int, ...], cast: bool, elementwise:
         dtype = _dense.dtype_of(entry.dtype)
         if not entry.shape and (shape or path[-1] == "step"):
             return torch.empty((), dtype=dtype, device="cpu")  # load_state_dict moves it if need be
-        fits = len(entry.shape) == len(shape) and all(
-            ours in (1, theirs) for ours, theirs in zip(entry.shape, shape, strict=True)
-        )
-        if elementwise and not fits:
+        if elementwise and not _fits(entry.shape, shape):
             raise MismatchError(
                 f"{name_of(path)}: stored with the shape {list(entry.shape)}, but its parameter "
                 f"has {list(shape)}"
@@ -106,18 +128,38 @@ class _Planner:
             return ()
         return member.piece.shape if member.piece else tuple(member.tensor.shape)
 
+    def _misfits(self, member: Member, entry: Entry) -> bool:
+        """Whether a stored slot is for a parameter of another shape."""
+        shape = self._shape_of(member)
+        if not entry.shape or _fits(entry.shape, shape):
+            return False
+        stored = (self._matcher.stored.reader.find(name.in_tree) for name in member.names)
+        return _is_elementwise(self._optimizer) or any(
+            it and it.shape == entry.shape for it in stored
+        )
+
     def slots(self, member: Member, current: dict[str, Any]) -> Step:
         path = self._stored.slots_path(member)
         node = self._matcher.stored.merged(path)
+        stored, misfits = self._matcher.stored, functools.partial(self._misfits, member)
         if not (node and node.children):
+            if not stored.selection.takes(name_of(path)):
+                return lambda: Result(current)
             if self._stored.key(member) in self._stored.group_of:  # saved before its first step
                 return lambda: Result({})
             if not current:
                 self._matcher.miss(path)
+        elif stored.selection.mismatched == "skip" and any(
+            misfits(stored.reader.entries[name]) for name in stored.leaves(node, path)
+        ):  # its count of steps too, which would be wrong for fresh moments
+            skip_all(self._matcher, node, path)
+            return lambda: Result(current)
         elif any(isinstance(n, Node) and "context" in n.facts for n in node.children.values()):
             current = current or _first_slots(self._optimizer, member.tensor)
         elementwise = _is_elementwise(self._optimizer)
         make = _slot_maker(member, self._shape_of(member), self._matcher.cast, elementwise)
+        if stored.selection.mismatched == "overlap":
+            make = _overlapping(make, self._shape_of(member), misfits)
         return self._matcher.fields(current, path, self._place._replace(make=make))
 
     def _take(self, key: Any, settings: dict[str, Any]) -> Step:

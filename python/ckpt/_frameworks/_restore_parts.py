@@ -3,6 +3,8 @@
 import contextlib
 from typing import Any
 
+import torch
+
 from ckpt._ffi._errors import MismatchError
 from ckpt._ffi._memory import DTYPES
 from ckpt._frameworks import _quantized, _sparse, _subclasses
@@ -10,7 +12,18 @@ from ckpt._frameworks._dense import code_of
 from ckpt._trees._arrays import Place, Result, Step
 from ckpt._trees._build import Unfilled
 from ckpt._trees._match import Matcher
+from ckpt._trees._outline import Node
 from ckpt._trees._tree import Keys, Parts, name_of
+
+
+def skip_all(matcher: Matcher, node: Node, path: Keys) -> None:
+    """Has the library skip a container's leaves and report them, by offering each another shape."""
+    unlike = Place(make=lambda _, entry: torch.empty((0,) * (len(entry.shape) + 1)))
+    for key, child in node.children.items():
+        if isinstance(child, Node):
+            skip_all(matcher, child, (*path, key))
+        else:
+            matcher.build("torch", (*path, key), unlike)
 
 
 def _forms(matcher: Matcher, tensor: Any, parts: Parts, path: Keys) -> tuple[list[Any], list[Any]]:
@@ -36,6 +49,9 @@ def _assigned(matcher: Matcher, tensor: Any, parts: Parts, path: Keys, place: Pl
         matcher.miss((*path, "values"))
         return None
     found, wanted = _forms(matcher, tensor, parts, path)
+    if found != wanted and matcher.stored.selection.mismatched == "skip":
+        skip_all(matcher, node, path)
+        return None
     if found != wanted:
         raise MismatchError(f"{name_of(path)}: stored as {found}, but the tensor is {wanted}")
     get = matcher.build(node, path, place)

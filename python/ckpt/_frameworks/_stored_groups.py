@@ -24,6 +24,7 @@ class StoredGroups:
         """The keys of the groups, as the optimizer that saved them had them, if that is known."""
         if self.order is None and members and all(segment(key).isdecimal() for key in members):
             self.order = sorted(members, key=int)
+        self._slot_keys = set(self._stored.keys((*path, "state")))
         everyone = [member for group in own for member in group]
         self._keys = self._by_given_name(members, everyone) or self._by_position(members, own)
         self._uses = Counter(name for m in everyone for name in {n.in_module for n in m.names})
@@ -95,7 +96,9 @@ class StoredGroups:
         names = [name.in_tree for name in member.names]
         names = [*map(self._stored.original_name, names), *names]
         names += [name.in_module for name in member.names if self._uses[name.in_module] == 1]
-        return next((name for name in names if name in self.group_of), member.key)
+        # A restore may leave out the groups, and then only the slots show the names.
+        listed = self.group_of or self._slot_keys
+        return next((name for name in names if name in listed), member.key)
 
     def slots_path(self, member: Member) -> Keys:
         """A conversion may have renamed the slots too, though not what the groups list."""

@@ -10,6 +10,7 @@ from ckpt._ffi import _abi
 from ckpt._ffi._errors import FormatError
 from ckpt._ffi._memory import Shape
 from ckpt._ffi._reader import VALUE, Entry, Reader
+from ckpt._ffi._selection import EVERYTHING, Selection
 from ckpt._trees import _moves, _values
 from ckpt._trees._outline import NAME, PREFIX, RANK, TREE, Node, Tree, descend, merge, parse
 from ckpt._trees._tree import DICT_TYPES, Facts, Keys, name_of, names_under
@@ -52,8 +53,9 @@ class _Description(NamedTuple):
 class Stored:
     """Variables that no annotation describes nest by their names."""
 
-    def __init__(self, reader: Reader) -> None:
-        self.reader = reader
+    def __init__(self, reader: Reader, selection: Selection = EVERYTHING) -> None:
+        """`reader` shows only what is selected."""
+        self.reader, self.selection = reader, selection
         notes = _under(reader.notes(_abi.ANNOTATIONS), PREFIX)
         self._moves: list[dict[str, str]] = []  # the newest first
         while old_names := _under(notes, _FROM):
