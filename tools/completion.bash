@@ -41,7 +41,7 @@ _ckpt() {
     case $option in
     --compress) _ckpt_offer "$typed" < <(printf '%s\n' fast none {1..22}) ;;
     --remap) _ckpt_offer "$typed" < <(printf '%s\n' first cycle) ;;
-    dtype)
+    dtype | --cast-floats)
         _ckpt_offer "$typed" < <(printf '%s\n' bool {,u}int{8,16,32,64} float{16,32,64} bfloat16 \
             complex{64,128} float8_{e4m3fn,e4m3fnuz,e5m2,e5m2fnuz,e8m0fnu})
         ;;

@@ -63,7 +63,7 @@ def refuted(claims):
 
 
 def test_the_structs_have_the_headers_layouts():
-    structs = [_abi.Metric, _accelerator.DeviceCopy, *_abi.Sized.__subclasses__()]
+    structs = [_abi.Metric, _abi.Rename, _accelerator.DeviceCopy, *_abi.Sized.__subclasses__()]
     assert _model.Tensor in structs
     assert not refuted(claim for struct in structs for claim in struct_claims(struct))
 
