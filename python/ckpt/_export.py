@@ -74,7 +74,9 @@ def _byte_count(size: int | str | None) -> int:
     if not isinstance(size, str):
         count = operator.index(size)
     elif found := re.fullmatch(r"\s*(\d+\.?\d*)\s*(?:([KMGT])(I?))?(B?)\s*", size.upper()):
-        unit = (1000 if found[4] and not found[3] else 1024) ** ("KMGT".index(found[2]) + 1 if found[2] else 0)
+        unit = (1000 if found[4] and not found[3] else 1024) ** (
+            "KMGT".index(found[2]) + 1 if found[2] else 0
+        )
         count = int(float(found[1]) * unit)
     else:
         count = 0
