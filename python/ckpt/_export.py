@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ckpt import _save
+from ckpt import _paths, _save
 from ckpt._distributed import _group
 from ckpt._ffi import _abi, _exit
 from ckpt._ffi._assets import Assets, attach_to_conversion
@@ -50,7 +50,6 @@ _cast_floats = lib.quick("ckpt_conversion_cast_floats", c_void_p, c_int)
 _set_note = lib.quick("ckpt_conversion_set_note", c_void_p, c_int, c_char_p, c_char_p)
 _write = lib.slow("ckpt_conversion_write", c_void_p, c_char_p, POINTER(ConvertOptions))
 _warning = lib.quick("ckpt_conversion_warning", c_void_p, c_size_t, result=c_char_p)
-_delete = lib.slow("ckpt_delete", c_char_p)
 
 _TIED = {"each": 0, "once": _abi.CONVERT_TIED_ONCE}
 _OTHER_FORMATS = (".npz", ".h5", ".onnx")
@@ -157,7 +156,7 @@ def _saved(
     with ranks.turn():
         token = min(ranks.distinct(uuid.uuid4().hex.encode())).decode()
     folder = os.path.dirname(destination.rstrip("/"))
-    if "://" not in destination:
+    if not _paths.is_url(destination):
         folder = os.path.abspath(destination)
         while not os.path.isdir(folder):
             folder = os.path.dirname(folder)
@@ -167,7 +166,7 @@ def _saved(
         yield path
     finally:
         if ranks.rank == 0:
-            check(_delete(path_text(path)))
+            _paths.delete(path)
 
 
 @reported

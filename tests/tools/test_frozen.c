@@ -22,10 +22,11 @@ static void check_options(const char *const listings[2], const char *expected)
 
 TEST(the_help_and_the_man_pages_have_the_same_options)
 {
-    CHECK_OPTIONS("ckpt-save",
-                  "--asset --cast --compress --concat --devices --exclude --force --function "
-                  "--help --max-shard-size --meta --only --output --per-replica --quiet "
-                  "--raw-names --remap --rename --shard --threads --version -f -h -o -q\n");
+    CHECK_OPTIONS(
+        "ckpt-save",
+        "--asset --cast --cast-floats --compress --concat --devices --exclude --force --function "
+        "--help --max-shard-size --meta --only --output --per-replica --publish --quiet "
+        "--raw-names --remap --rename --shard --threads --tied-once --version -f -h -o -q\n");
     CHECK_OPTIONS("ckpt-inspect", "--atol --components --diff --help --json --only --raw "
                                   "--raw-names --rtol --show --stats --threads --verify --version "
                                   "-h\n");
@@ -66,8 +67,10 @@ TEST(the_reports_have_the_members_that_the_man_page_names)
                   "max_error_at name nan_on_one_side other path shape status unequal");
     CHECK_MEMBERS("missing", "error");
     RUN("rm run/step-1/*.h5");
-    CHECK_MEMBERS("run --verify", "damaged latest message metrics name ok path status step steps "
-                                  "stored_bytes time");
+    CHECK_MEMBERS(
+        "run --verify",
+        "damaged latest leftovers message metrics name ok other_run path status step steps "
+        "stored_bytes time");
 #ifdef CKPT_WITH_ONNX
     save_functions();
     CHECK_MEMBERS("model | sed -n '/\"functions\"/,/^  ]/p'",
