@@ -57,7 +57,7 @@ class _Cursor(Handle):
         super().__init__(_new, _free, spec)
         check(_component(_state(self), 0, component := _abi.Component()))
         self._place = (c_uint64 * len(place)).from_address(component.data)
-        self._place[:] = place
+        self._place[:] = list(place)
         self._samples = np.empty(min(batch_size, place.length), np.int64)
 
     def place(self) -> _Place:

@@ -33,7 +33,9 @@ def _renames(pairs: Mapping[str, str]) -> Any:
     for old, new in pairs.items():
         if not isinstance(old, str) or not isinstance(new, str):
             raise TypeError(f"rename must turn names into names, not {old!r} into {new!r:.80}")
-    return (_abi.Rename * len(pairs))(*((text(old), text(new)) for old, new in pairs.items()))
+    return (_abi.Rename * len(pairs))(
+        *(_abi.Rename(text(old), text(new)) for old, new in pairs.items())
+    )
 
 
 class Selection:
