@@ -435,7 +435,7 @@ VALUE(CKPT_RESTORE_CAST, 1);
 VALUE(CKPT_RESTORE_PARTIAL, 2);
 VALUE(CKPT_RESTORE_STRICT, 4);
 VALUE(CKPT_RESTORE_BUFFERED_IO, 8);
-STRUCT(ckpt_restore_options, 48);
+STRUCT(ckpt_restore_options, 56);
 FIELD(ckpt_restore_options, 0, struct_size, uint64_t);
 FIELD(ckpt_restore_options, 8, flags, uint32_t);
 FIELD(ckpt_restore_options, 12, threads, uint32_t);
