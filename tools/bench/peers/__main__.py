@@ -8,7 +8,7 @@ from pathlib import Path
 
 from . import chart, results, tables
 from .rounds import Run, Setup
-from .systems import SYSTEMS
+from .systems import BASELINE, SYSTEMS
 from .workloads import WORKLOADS
 
 HOME = Path(__file__).resolve().parents[3] / "build-peers"
@@ -56,7 +56,17 @@ def _parse() -> argparse.Namespace:
     add("--chart", type=Path, metavar="FILE", help="draw the results, as .svg or .png")
     add("--venv", type=Path, help="use this environment as it is, and install nothing")
     add("--build", type=Path, help="use this CMake build as it is")
-    return parser.parse_args()
+    add(
+        "--baseline",
+        type=lambda text: Path(text).resolve(),
+        metavar="FOLDER",
+        help="also measure another libckpt, whose package is in FOLDER/python and library in"
+        " FOLDER/lib",
+    )
+    asked = parser.parse_args()
+    if BASELINE in (asked.systems or []) and not asked.baseline:
+        parser.error(f"{BASELINE} needs --baseline")
+    return asked
 
 
 def main() -> None:
@@ -68,12 +78,15 @@ def main() -> None:
     for name in names:
         workload = WORKLOADS[name]
         systems = list(filter(workload.admits, asked.systems or workload.systems))
+        if asked.baseline and "ckpt" in systems and workload.admits(BASELINE):
+            systems = list(dict.fromkeys([*systems, BASELINE]))
         if not systems:
             print(f"{workload.title}: none of these systems can take part", file=sys.stderr)
             continue
         with tempfile.TemporaryDirectory(dir=asked.folder.resolve()) as scratch:
+            files = Path(scratch, "files")
             setup = Setup(
-                Path(scratch, "files"), asked.cache, asked.build, asked.rounds, asked.shrink
+                files, asked.cache, asked.build, asked.rounds, asked.shrink, asked.baseline
             )
             setup.folder.mkdir()
             found[name] = Run(workload, setup).measure(systems)

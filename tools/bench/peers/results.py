@@ -60,23 +60,16 @@ class Result:
     def systems(self) -> list[str]:
         return [name for name in SYSTEMS if name in self.samples]
 
-    def fastest(self, measure: str, family: str = "") -> str | None:
-        """The peer with the lowest median, among those whose names start with `family`."""
+    def fastest(self, measure: str) -> str | None:
+        """The peer with the lowest median."""
         peers = [name for name in self.systems() if SYSTEMS[name].role == "peer"]
-        peers = [name for name in peers if name.startswith(family) and self.get(name, measure)]
+        peers = [name for name in peers if self.get(name, measure)]
         return min(peers, key=lambda name: self.median(name, measure), default=None)
 
     def ratio(self, above: str, below: str, measure: str) -> Spread:
         """Of the rounds in which both took part."""
         pairs = zip(self.get(above, measure), self.get(below, measure), strict=False)
         return Spread.of(first / second for first, second in pairs)
-
-    def ceiling(self, peer: str, system: str, measure: str) -> Spread | None:
-        """The ratio to `peer`, if `system` did nothing but move its files' bytes at fio's rate."""
-        if not self.get("fio", measure):
-            return None
-        ratio, share = self.ratio(peer, "fio", measure), self.share(system)
-        return Spread(ratio.median / share, ratio.low / share, ratio.high / share)
 
 
 Results = dict[str, Result]

@@ -10,7 +10,7 @@ from pathlib import Path
 from . import codec, disk, limits, machine, memory
 from .results import Measures, Result
 from .source import Source
-from .systems import SYSTEMS
+from .systems import BASELINE, SYSTEMS
 from .worker import Worker, running
 from .workloads import Workload
 
@@ -24,6 +24,7 @@ class Setup:
     build: Path
     rounds: int | None  # or each workload's own
     shrink: int
+    baseline: Path | None
 
 
 class Run:
@@ -85,6 +86,8 @@ class Run:
                 return Worker(system, "limits:Memcpy", source.bytes)
             if system == "ckpt-codec":
                 return Worker(system, "codec:Ours", source, self._setup.build)
+            if system == BASELINE:
+                return Worker(system, "trials:baseline", self._setup.baseline, source, folder)
             if system == "zipnn":
                 return Worker(system, "codec:ZipNN", source, **codec.ZIPNN_ENVIRONMENT)
             environment = memory.HUGE_PAGES if SYSTEMS[system].allocates else {}

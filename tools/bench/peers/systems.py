@@ -7,7 +7,8 @@ from typing import Any, Literal
 from .adapters import Adapter, State
 from .source import Source
 
-Role = Literal["ours", "peer", "limit"]
+Role = Literal["ours", "baseline", "peer", "limit"]
+BASELINE = "ckpt-baseline"
 TORCH, NUMPY, JAX = "pytorch:Tensors", "arrays:Arrays", "orbax:Arrays"
 TENSORFLOW = "tensorflow:Variables"
 PLAIN, PAUSE, CODE = ("save", "cold", "warm"), ("pause",), ("code",)
@@ -40,6 +41,12 @@ def _resolve(name: str) -> Any:
 _ALLOCATOR = " `malloc` uses huge pages, which speeds its restores."
 SYSTEMS = {
     "ckpt": System("libckpt", "`save` and `restore`, with no options.", "ours:Ckpt", role="ours"),
+    BASELINE: System(
+        "libckpt, baseline",
+        "The libckpt that `--baseline` names, with no options.",
+        "ours:Ckpt",
+        role="baseline",
+    ),
     "ckpt-none": System(
         "libckpt, uncompressed",
         '`compress="none"`.',

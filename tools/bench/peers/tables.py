@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from .results import Result, Results, Spread
-from .systems import SYSTEMS
-from .targets import findings
+from .systems import BASELINE, SYSTEMS
 from .workloads import WORKLOADS
 
 MIB = 1 << 20
@@ -44,11 +43,16 @@ def _speeds(result: Result) -> str:
         values = seconds if in_seconds else [result.bytes / each / 1e9 for each in seconds]
         return str(Spread.of(values)) if values else ""
 
-    def against_fastest(system: str, measure: str) -> str:
-        peer = result.fastest(measure)
-        return (
-            str(result.ratio(peer, system, measure)) if peer and result.get(system, measure) else ""
-        )
+    def against(rival: str | None, system: str, measure: str) -> str:
+        if rival and result.get(rival, measure) and result.get(system, measure):
+            return str(result.ratio(rival, system, measure))
+        return ""
+
+    def comparisons(system: str) -> dict[str, list[str]]:
+        found = {"the fastest peer": [against(result.fastest(m), system, m) for m in measures]}
+        if system == "ckpt":
+            found["the baseline"] = [against(BASELINE, system, each) for each in measures]
+        return found
 
     heading = [
         "",
@@ -63,9 +67,9 @@ def _speeds(result: Result) -> str:
         rows.append(
             [SYSTEMS[system].label, *(speed(system, each) for each in measures), size, *memory]
         )
-        ratios = [against_fastest(system, each) for each in measures]
-        if SYSTEMS[system].role == "ours" and any(ratios):
-            rows.append(["... times as fast as the fastest peer", *ratios, "", "", ""])
+        for rival, ratios in comparisons(system).items():
+            if SYSTEMS[system].role == "ours" and any(ratios):
+                rows.append([f"... times as fast as {rival}", *ratios, "", "", ""])
     return table(heading, (row[: len(heading)] for row in rows))
 
 
@@ -82,19 +86,9 @@ def _workload(name: str, result: Result) -> str:
     rounds = max(len(values) for got in result.samples.values() for values in got.values())
     facts = f"{result.bytes / MIB:,.0f} MiB in {result.tensors:,} tensors; rounds: {rounds}."
     if result.shrink > 1:
-        facts += f" **Only 1/{result.shrink} of the workload, so its targets are not tested.**"
+        facts += f" **Only 1/{result.shrink} of the workload.**"
     body = _pauses(result) if WORKLOADS[name].kind == "pause" else _speeds(result)
     return f"### {WORKLOADS[name].title}\n\n`{name}`: {facts}\n\n{body}"
-
-
-def _targets(results: Results) -> str:
-    shrunk = any(result.shrink > 1 for result in results.values())
-    verdicts = ("untested", "untested") if shrunk else ("**missed**", "met")
-    rows = [
-        (each.measure, each.workload, each.target, each.figure, verdicts[each.met])
-        for each in findings(results)
-    ]
-    return table(["Measure", "Workload", "Target", "Figure", ""], rows)
 
 
 def _method(results: Results) -> str:
@@ -106,5 +100,5 @@ def _method(results: Results) -> str:
 
 def report(results: Results) -> str:
     workloads = [_workload(name, results[name]) for name in WORKLOADS if name in results]
-    parts = ["## Targets", _targets(results), "## Workloads", LEGEND, *workloads]
+    parts = ["## Workloads", LEGEND, *workloads]
     return "\n\n".join([*parts, "## Method", _method(results)])

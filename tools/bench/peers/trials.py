@@ -1,6 +1,8 @@
 """What a worker times. Each step takes a checkpoint's path, and gives its measures by name."""
 
 import gc
+import importlib
+import os
 import sys
 import tempfile
 import time
@@ -10,7 +12,7 @@ from pathlib import Path
 from . import disk, memory
 from .results import Measures
 from .source import Source
-from .systems import SYSTEMS
+from .systems import BASELINE, SYSTEMS
 
 
 def timed(name: str, call: Callable[[], object], room: int = 0) -> Measures:
@@ -73,3 +75,13 @@ class Trial:
         measures = timed(name, lambda: self._adapter.restore(path), room)
         self._source.check(self._state.arrays())
         return measures
+
+
+def baseline(prefix: Path, source: Source, folder: Path) -> Trial:
+    """A trial of the libckpt whose package is in `prefix`/python, and library in `prefix`/lib."""
+    sys.path.insert(0, str(prefix / "python"))
+    os.environ["CKPT_LIBRARY_DIR"] = str(prefix / "lib")
+    package = importlib.import_module("ckpt")
+    if not Path(str(package.__file__)).is_relative_to(prefix):
+        raise ImportError(f"the baseline is not in {prefix}: ckpt came from {package.__file__}")
+    return Trial(BASELINE, source, folder)
