@@ -257,8 +257,10 @@ static int write_chunks(struct writer *writer, ckpt__job *job)
     CKPT_TRY(ckpt__file_create_as(&writer->file, &plan));
     if (writer->appending)
         writer->end = ckpt__round_up(writer->end, writer->file.alignment);
-    CKPT_TRY(ckpt__scan_by(job, writer->request->base ? DELTA_BATCH_BYTES : BATCH_BYTES,
-                           writer->refs.items, writer->refs.count,
+    /* An object store would hold a part in memory for each of the places that take turns. */
+    ckpt__scan_rules rules = {writer->request->base ? DELTA_BATCH_BYTES : BATCH_BYTES,
+                              writer->appending || !ckpt__is_remote(plan.path)};
+    CKPT_TRY(ckpt__scan_by(job, rules, writer->refs.items, writer->refs.count,
                            writer->appending ? append_batch : place_batch, writer));
     return ckpt__file_end_batches(&writer->file, writer->end);
 }

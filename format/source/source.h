@@ -34,6 +34,12 @@ typedef int (*ckpt__sink_fn)(void *context, const ckpt__chunk_ref *ref, const vo
 /* Reports damage. `part` is NULL if it is outside any component. The message is the thread's. */
 typedef void (*ckpt__damage_fn)(void *context, const ckpt__part *part);
 
+/* For the components of an entry that are cheapest to read in turns. */
+typedef struct ckpt__turn {
+    uint64_t bytes;    /* of one component, at a time */
+    uint64_t position; /* turns are taken in this order */
+} ckpt__turn;
+
 /* Any thread may call any of these at any time. Messages name the file; callers add the variable.
  */
 typedef struct ckpt__source_type {
@@ -52,6 +58,9 @@ typedef struct ckpt__source_type {
     /* Gives each of the chunks, which are all this source's, to `sink`, in order. */
     int (*read_many)(ckpt__stream *stream, const ckpt__chunk_ref *refs, size_t count,
                      ckpt__sink_fn sink, void *context);
+
+    /* Optional. The turn that starts with a chunk, or false if its component takes none. */
+    bool (*turn)(const ckpt__chunk_ref *ref, ckpt__turn *out);
 
     /* Optional. The place of a component's plain bytes in its file, or CKPT_ERR_UNSUPPORTED. */
     int (*locate)(ckpt__part part, uint64_t *offset);

@@ -69,6 +69,11 @@ typedef int (*ckpt__batch_fn)(void *context, ckpt__stream *stream, const ckpt__c
 int ckpt__scan(ckpt__job *job, const ckpt__chunk_ref *refs, size_t count, ckpt__batch_fn handle,
                void *context);
 
-/* The same, with a limit of its own in place of CKPT__BATCH_BYTES. */
-int ckpt__scan_by(ckpt__job *job, uint64_t batch_bytes, const ckpt__chunk_ref *refs, size_t count,
+typedef struct ckpt__scan_rules {
+    uint64_t batch_bytes; /* in place of CKPT__BATCH_BYTES */
+    bool in_turns;        /* an entry's batches may start in the order that its source prefers */
+} ckpt__scan_rules;
+
+/* The same, with rules of its own. */
+int ckpt__scan_by(ckpt__job *job, ckpt__scan_rules rules, const ckpt__chunk_ref *refs, size_t count,
                   ckpt__batch_fn handle, void *context);

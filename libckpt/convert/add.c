@@ -144,6 +144,7 @@ static int add_plain(ckpt__draft *draft, ckpt__passage *passage, size_t componen
 
 int ckpt__passage_add(ckpt__draft *draft, ckpt__passage *passage)
 {
+    CKPT_TRY(ckpt__view_read_once(draft->view));
     if (!draft->exporting)
         return add_whole(draft, passage);
     if (!ckpt__entry_is_independent(&passage->result))

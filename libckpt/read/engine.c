@@ -177,12 +177,32 @@ static int deliver_share(struct delivery *delivery, const struct move *move, con
     return ckpt__array_copy(into, from, share.rank, share.shape);
 }
 
+/* Where the touches of a chunk end. */
+static size_t end_of_touches(const ckpt__engine *engine, const ckpt__chunk_ref *ref)
+{
+    bool last = ref + 1 == engine->refs.items + engine->refs.count;
+    return last ? engine->touches.count : ref[1].tag;
+}
+
+static uint64_t bytes_taken(void *context, const ckpt__chunk_ref *ref)
+{
+    const ckpt__engine *engine = ((const struct delivery *)context)->engine;
+    ckpt__box chunk, share;
+    int64_t to[CKPT_MAX_RANK];
+    uint64_t elements = 0;
+    ckpt__chunk_ref_box(ref, &chunk);
+    for (size_t i = ref->tag, end = end_of_touches(engine, ref); i < end; i++) {
+        find_share(engine->touches.items[i].move, &chunk, &share, to);
+        elements += ckpt__shape_elements(share.rank, share.shape);
+    }
+    return elements * ckpt_dtype_size(ckpt__part_entry(ref->part)->dtype);
+}
+
 static int deliver(void *context, const ckpt__chunk_ref *ref, const void *bytes)
 {
     struct delivery *delivery = context;
     const ckpt__engine *engine = delivery->engine;
-    bool last = ref + 1 == engine->refs.items + engine->refs.count;
-    size_t end = last ? engine->touches.count : ref[1].tag;
+    size_t end = end_of_touches(engine, ref);
     ckpt__box chunk;
     int64_t strides[CKPT_MAX_RANK];
     ckpt__array array = {(void *)bytes, ckpt__part_entry(ref->part)->dtype, strides};
@@ -198,7 +218,10 @@ static int deliver(void *context, const ckpt__chunk_ref *ref, const void *bytes)
 static int run_batch(void *context, ckpt__stream *stream, const ckpt__chunk_ref *refs, size_t count)
 {
     struct delivery delivery = {.engine = context, .writer.worker = stream->worker};
-    int status = ckpt__stream_read(stream, refs, count, deliver, &delivery);
+    ckpt__chunk_cache *cache = delivery.engine->cache;
+    int status =
+        cache ? ckpt__chunk_cache_read(cache, stream, refs, count, bytes_taken, deliver, &delivery)
+              : ckpt__stream_read(stream, refs, count, deliver, &delivery);
     /* The chunk that failed may have been read into its target already. So may later ones, where
      * a base or a view's sources are read first. */
     for (size_t i = delivery.delivered; status != CKPT_OK && i < count; i++) {

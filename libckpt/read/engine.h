@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "format/source/stream.h"
+#include "libckpt/read/chunk_cache.h"
 #include "variables/accelerator/bus.h"
 
 #include <ckpt/variable.h>
@@ -22,6 +23,7 @@ typedef struct ckpt__engine {
     CKPT_VECTOR(struct ckpt__touch) touches;
     ckpt__chunk_refs refs;
     ckpt__arena arena;
+    ckpt__chunk_cache *cache; /* optional: for chunks of which other engines want the rest */
 } ckpt__engine;
 
 /* Plans to copy a box of `from`, a component or any entry's CKPT__VALUE, to the place `at` in the

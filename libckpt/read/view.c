@@ -1,17 +1,20 @@
 #include "libckpt/read/view.h"
 
+#include "libckpt/read/columns.h"
 #include "libckpt/read/engine.h"
 #include "libckpt/read/plan.h"
 
 struct feeds {
     const ckpt__feed *items;
     size_t count;
+    uint64_t turn_bytes; /* 0 unless the component takes turns with those beside it */
 };
 
 /* Each entry's `detail` is one `struct feeds` for each of its components. */
 struct view {
     ckpt__source source;
     CKPT_VECTOR(ckpt__source *) retained;
+    ckpt__chunk_cache *cache; /* optional */
 };
 
 static struct feeds feeds_of(ckpt__part part)
@@ -20,9 +23,8 @@ static struct feeds feeds_of(ckpt__part part)
     return all ? all[part.component] : (struct feeds){0};
 }
 
-/* What a feed gives to a box of the component: a box of the feed, and its place in the first. */
-static bool find_share(const ckpt__feed *feed, const ckpt__box *wanted, ckpt__box *share,
-                       int64_t *at)
+bool ckpt__feed_share(const ckpt__feed *feed, const ckpt__box *wanted, ckpt__box *share,
+                      int64_t *at)
 {
     ckpt__entry_box(ckpt__part_entry(feed->part), feed->part.component, share);
     for (size_t i = 0; i < share->rank; i++)
@@ -50,13 +52,23 @@ static int prepare(ckpt__part part, ckpt__chunking *chunking)
     ckpt__box whole, share;
     int64_t at[CKPT_MAX_RANK];
     ckpt__box_set(&whole, chunking->rank, NULL, chunking->shape);
+    if (feeds.turn_bytes > 0 && feeds.turn_bytes < CKPT__CHUNK_BYTES)
+        ckpt__chunking_choose(chunking, &whole, chunking->element_size, feeds.turn_bytes);
     for (size_t i = 0; i < feeds.count; i++) {
         ckpt__part from = feeds.items[i].part;
-        if (find_share(&feeds.items[i], &whole, &share, at))
+        if (ckpt__feed_share(&feeds.items[i], &whole, &share, at))
             CKPT_TRY(ckpt__plan_copies(ckpt__part_entry(from), from.component, &share, prepare_copy,
                                        &from));
     }
     return CKPT_OK;
+}
+
+static bool turn(const ckpt__chunk_ref *ref, ckpt__turn *out)
+{
+    uint64_t bytes = feeds_of(ref->part).turn_bytes;
+    if (bytes > 0)
+        *out = (ckpt__turn){bytes, ckpt__column_position(ref)};
+    return bytes > 0;
 }
 
 static int plan_run(ckpt__engine *engine, const ckpt__chunk_ref *ref, void *out)
@@ -74,7 +86,7 @@ static int plan_run(ckpt__engine *engine, const ckpt__chunk_ref *ref, void *out)
     if (feeds.count == 0)
         memset(out, 0, ref->size);
     for (size_t i = 0; i < feeds.count; i++)
-        if (find_share(&feeds.items[i], &wanted, &share, at))
+        if (ckpt__feed_share(&feeds.items[i], &wanted, &share, at))
             CKPT_TRY(ckpt__engine_add(engine, feeds.items[i].part, &share, target, at));
     return CKPT_OK;
 }
@@ -107,7 +119,7 @@ static int assemble(ckpt__engine *engine, ckpt__stream *stream, const ckpt__chun
 static int read_many(ckpt__stream *stream, const ckpt__chunk_ref *refs, size_t count,
                      ckpt__sink_fn sink, void *context)
 {
-    ckpt__engine engine = {0};
+    ckpt__engine engine = {.cache = ((struct view *)refs->part.source)->cache};
     int status = assemble(&engine, stream, refs, count);
     ckpt__engine_clear(&engine);
     unsigned char *scratch = stream->scratch.bytes;
@@ -119,13 +131,15 @@ static int read_many(ckpt__stream *stream, const ckpt__chunk_ref *refs, size_t c
 static void clear(ckpt__source *source)
 {
     struct view *view = (struct view *)source;
+    ckpt__chunk_cache_free(view->cache);
     for (size_t i = 0; i < view->retained.count; i++)
         ckpt__source_release(view->retained.items[i]);
     CKPT_CLEAR(&view->retained);
 }
 
 #define VIEW_TYPE                                                                                  \
-    .format = "view", .derived = true, .prepare = prepare, .read_many = read_many, .clear = clear
+    .format = "view", .derived = true, .prepare = prepare, .read_many = read_many, .turn = turn,   \
+    .clear = clear
 static const ckpt__source_type parallel_type = {VIEW_TYPE};
 static const ckpt__source_type sequential_type = {VIEW_TYPE, .sequential = true};
 
@@ -133,6 +147,12 @@ int ckpt__view_new(ckpt__source **out)
 {
     *out = ckpt__source_new(&parallel_type, sizeof(struct view));
     return *out ? CKPT_OK : CKPT_ERR_MEMORY;
+}
+
+int ckpt__view_read_once(ckpt__source *view)
+{
+    ckpt__chunk_cache **cache = &((struct view *)view)->cache;
+    return *cache ? CKPT_OK : ckpt__chunk_cache_new(CKPT__CHUNK_CACHE_BYTES, cache);
 }
 
 static int retain(struct view *view, ckpt__source *source)
@@ -166,6 +186,8 @@ int ckpt__view_feed(ckpt__part to, const ckpt__feed *feeds, size_t count)
             return CKPT_ERR_MEMORY;
         CKPT_TRY(retain((struct view *)to.source, feeds[i].part.source));
     }
-    all[to.component] = (struct feeds){copies, count};
+    all[to.component] = (struct feeds){.items = copies, .count = count};
+    if (((struct view *)to.source)->cache)
+        all[to.component].turn_bytes = ckpt__column_turn_bytes(to, copies, count);
     return CKPT_OK;
 }

@@ -11,8 +11,18 @@ typedef struct ckpt__feed {
                              outside it; NULL: at the origin. Copied */
 } ckpt__feed;
 
+/* What a feed gives to a box of the component: a box of the feed, and its place in the first. False
+ * if it gives nothing. */
+bool ckpt__feed_share(const ckpt__feed *feed, const ckpt__box *wanted, ckpt__box *share,
+                      int64_t *at);
+
 /* An empty view. The caller adds to its catalog, and gives each component its feeds. */
 int ckpt__view_new(ckpt__source **out);
+
+/* For a view that will be read from end to end: a stored chunk is then read about once, however it
+ * is cut up, at the cost of at most CKPT__CHUNK_CACHE_BYTES. Call it before giving any feeds; a
+ * second call does nothing. */
+int ckpt__view_read_once(ckpt__source *view);
 
 /* Makes the feeds the contents of one component, cast to its dtype. They have its number of axes,
  * and between them they cover it once; with none, it is zero. The view retains their sources. */
