@@ -11,6 +11,7 @@ import torch
 import transformers
 from ranks import on_ranks
 from support import assert_same
+from torch.distributed.fsdp import FullyShardedDataParallel as FSDP
 from torch.distributed.fsdp import fully_shard
 from torch.utils.data import DataLoader
 
@@ -131,6 +132,38 @@ def test_slots_follow_a_renamed_parameter(tmp_path, arguments):
     assert_same(slots(new, "output"), slots(old, "head"))
     assert new["optimizer"].param_groups[0]["lr"] == (7 if "exclude" in arguments else 0.02)
     assert new["model"].output.weight.equal(old["model"].head.weight) == ("only" not in arguments)
+
+
+def test_factored_slots_grow_with_their_parameter(tmp_path):
+    old, new = (network(classes) for classes in (2, 5))
+    for state in (old, new):
+        state["optimizer"] = torch.optim.Adafactor(state["model"].parameters())
+    ckpt.save(tmp_path / "a", step(old))
+    with pytest.raises(ckpt.MismatchError, match="row_var"):
+        ckpt.restore(tmp_path / "a", new, exclude="model")
+    ckpt.restore(tmp_path / "a", new, mismatched="overlap")
+    rows = slots(old, "head")["row_var"].tolist()
+    assert slots(new, "head")["row_var"].tolist() == rows + [[0]] * 3
+    step(new)
+
+
+def grow_flat_parameters(rank, path):
+    model = FSDP(torch.nn.Linear(4, 5), device_id=torch.device("cpu"))
+    state = {"model": model, "optimizer": torch.optim.Adam(model.parameters())}
+    ckpt.restore(path / "small", state, rename={"net/": "model/"}, mismatched="overlap")
+    ckpt.save(path / "large", state)
+
+
+def test_flat_parameters_and_their_slots_are_renamed_and_grown(tmp_path):
+    optimizer = torch.optim.Adam((model := torch.nn.Linear(3, 2)).parameters())
+    model(torch.ones(3)).square().sum().backward()
+    optimizer.step()
+    ckpt.save(tmp_path / "small", {"net": model, "optimizer": optimizer})
+    on_ranks(2, grow_flat_parameters, tmp_path)
+    large, moment = ckpt.open(tmp_path / "large"), torch.zeros(5, 4)
+    moment[:2, :3] = optimizer.state[model.weight]["exp_avg"]
+    assert large["model/weight"][:2, :3].tolist() == model.weight.tolist()
+    assert large["optimizer/state/model/weight/exp_avg"][:].tolist() == moment.tolist()
 
 
 @pytest.mark.parametrize("persistent", [False, True])

@@ -28,7 +28,7 @@ from ckpt._trees._tree import Keys, name_of
 def _is_elementwise(optimizer: Any) -> bool:
     """Whether each slot must broadcast to its parameter. Of others' optimizers nothing is known."""
     kind = type(getattr(optimizer, "optim", optimizer))
-    return kind.__module__.startswith("torch.optim.") and kind is not torch.optim.LBFGS
+    return f"{kind.__module__}.".startswith("torch.optim.") and kind is not torch.optim.LBFGS
 
 
 def _fits(slot: Shape, parameter: Shape) -> bool:
