@@ -5,6 +5,7 @@
 #include "libckpt/read/base.h"
 #include "libckpt/read/engine.h"
 #include "libckpt/read/extras.h"
+#include "libckpt/read/training_state.h"
 
 #include <inttypes.h>
 
@@ -25,14 +26,26 @@ static int note_path(ckpt__source *source, const char *path)
     return status;
 }
 
+static int add_training_state(ckpt__source **source, const char *path)
+{
+    char *absolute;
+    CKPT_TRY(ckpt__path_absolute(path, &absolute));
+    int status = ckpt__add_training_state(absolute, source);
+    free(absolute);
+    return status;
+}
+
 int ckpt_reader_open(const char *path, uint32_t flags, ckpt_reader **out)
 {
     CKPT_REQUIRE(path);
     CKPT_REQUIRE(out);
-    CKPT_TRY(ckpt__check_flags(flags, CKPT_OPEN_RAW_NAMES, CKPT_FUNCTION_NAME));
+    CKPT_TRY(ckpt__check_flags(flags, CKPT_OPEN_RAW_NAMES | CKPT_OPEN_TRAINING_STATE,
+                               CKPT_FUNCTION_NAME));
     ckpt__source *source;
     CKPT_TRY(ckpt__open_for_reading(path, flags & CKPT_OPEN_RAW_NAMES, &source));
-    int status = note_path(source, path);
+    int status = flags & CKPT_OPEN_TRAINING_STATE ? add_training_state(&source, path) : CKPT_OK;
+    if (status == CKPT_OK)
+        status = note_path(source, path);
     if (status == CKPT_OK)
         *out = ckpt__source_reader(source);
     else

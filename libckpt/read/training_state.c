@@ -74,9 +74,12 @@ static int add_state_file(struct joining *joining, const char *name)
     CKPT_TRY(ckpt__arena_format(arena, &path, "%s/%s", joining->listing.folder, name));
     CKPT_TRY(ckpt__arena_format(arena, &stem, "%.*s", (int)strcspn(name, "."), name));
     ckpt__source_release(joining->state);
-    CKPT_TRY(ckpt__source_open(path, false, &joining->state));
-    if (strcmp(joining->state->type->format, "pytorch") != 0)
-        return ckpt__fail(CKPT_ERR_FORMAT, "%s is not a file of torch.save()", path);
+    int status = ckpt__source_open(path, false, &joining->state);
+    /* A file of another kind stays unread, and a conversion says so. */
+    if (status == CKPT_ERR_FORMAT ||
+        (status == CKPT_OK && strcmp(joining->state->type->format, "pytorch") != 0))
+        return CKPT_OK;
+    CKPT_TRY(status);
     return add_source(joining, stem, joining->state);
 }
 

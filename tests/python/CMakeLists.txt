@@ -6,7 +6,7 @@ endif()
 ckpt_pytest(python.numpy python NUMPY_ONLY
   test_trees.py test_errors.py test_interchange.py test_manager.py test_placements.py test_exit.py
   test_api.py test_calls.py test_collectives.py test_manager_model.py
-  test_containers.py test_imports.py test_parts.py ${model_tests})
+  test_containers.py test_imports.py test_parts.py test_globs.py ${model_tests})
 
 add_executable(python-peer peer.c)
 target_link_libraries(python-peer PRIVATE ckpt)
@@ -23,7 +23,7 @@ elseif(CKPT_SANITIZE)
 else()
   ckpt_pytest(python.torch python test_torch.py test_ranks.py test_dtensor.py test_abi.py
     test_manual.py test_live_tensors.py test_torch_state.py test_like_torch.py
-    test_sharded_state.py)
+    test_sharded_state.py test_torch_files.py test_dcp_folders.py)
   set_property(TEST python.torch APPEND PROPERTY ENVIRONMENT CC=${CMAKE_C_COMPILER})
   ckpt_pytest(python.jax python test_jax.py test_jax_transfers.py test_jax_processes.py
     test_nnx.py)

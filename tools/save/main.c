@@ -9,15 +9,28 @@
 #include <errno.h>
 #include <string.h>
 
+/* Other formats are for weights, and several sources could not share the optimizer's names. */
+static bool takes_training_state(const request *asked)
+{
+    static const char *const exports[] = {".safetensors", ".npz", ".h5", ".onnx"};
+    const char *ending = strrchr(asked->destination, '.');
+    for (size_t i = 0; ending && i < COUNT(exports); i++)
+        if (strcmp(ending, exports[i]) == 0)
+            return false;
+    return asked->sources.count == 1 && !(asked->convert.flags & CKPT_CONVERT_PUBLISH);
+}
+
 static ckpt_conversion *open_sources(const request *asked)
 {
     size_t count = asked->sources.count;
     ckpt_reader **readers = allocate(count, sizeof *readers);
     char **paths = allocate(count, sizeof *paths);
+    uint32_t flags =
+        asked->open_flags | (takes_training_state(asked) ? CKPT_OPEN_TRAINING_STATE : 0);
     ckpt_conversion *conversion;
     for (size_t i = 0; i < count; i++) {
         paths[i] = checkpoint_path(asked->sources.items[i], asked->quiet);
-        must(ckpt_reader_open(paths[i], asked->open_flags, &readers[i]));
+        must(ckpt_reader_open(paths[i], flags, &readers[i]));
     }
     must(ckpt_conversion_new(readers, (const char *const *)paths, count, &conversion));
     for (size_t i = 0; i < count; i++) {

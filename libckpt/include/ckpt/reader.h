@@ -11,11 +11,14 @@ CKPT_BEGIN_DECLS
 typedef struct ckpt_reader ckpt_reader;
 
 enum {
-    CKPT_OPEN_RAW_NAMES = 1 << 0 /* keep a TensorFlow checkpoint's keys as they are */
+    CKPT_OPEN_RAW_NAMES = 1 << 0, /* keep a TensorFlow checkpoint's keys as they are */
+
+    /* In a folder of weights that also has optimizer.pt, as a Trainer's does, read that and the
+     * other files of state too, with names that start with "optimizer/" and so on. */
+    CKPT_OPEN_TRAINING_STATE = 1 << 1
 };
 
-/* Recognises the format by content, and reads no tensor data. Opening never changes a file.
- * `flags` is 0 or CKPT_OPEN_RAW_NAMES. */
+/* Recognises the format by content, and reads no tensor data. Opening never changes a file. */
 CKPT_API int ckpt_reader_open(const char *path, uint32_t flags, ckpt_reader **out);
 
 /* A reader of copies of the tensors, as plain variables, whose format is "memory". Give it to a

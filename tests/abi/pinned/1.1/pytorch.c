@@ -1,0 +1,5 @@
+#include "../pins.h"
+
+#include <ckpt/ckpt.h>
+
+VALUE(CKPT_OPEN_TRAINING_STATE, 2);
