@@ -82,6 +82,11 @@ static bool strikes(const char *name)
     return call == fault.first || (fault.lasting && call > fault.first);
 }
 
+static char *address_of(unsigned long long pointer)
+{
+    return (char *)(uintptr_t)pointer; /* NOLINT(performance-no-int-to-ptr) */
+}
+
 static int mistake(int result, const char *what)
 {
     machine.counts.mistakes++;
@@ -145,7 +150,7 @@ DRIVER(cuPointerGetAttributes, unsigned count, int *attributes, void **values,
        unsigned long long pointer)
 {
     FALLIBLE();
-    const struct block *block = find_block((void *)(uintptr_t)pointer, 1);
+    const struct block *block = find_block(address_of(pointer), 1);
     bool on_device = block && block->device >= 0;
     for (unsigned i = 0; i < count; i++) {
         if (attributes[i] == 1) /* the last device's memory is as from a pool */
@@ -216,15 +221,15 @@ static int copy(struct step step, bool to_device, void *handle)
 DRIVER(cuMemcpyDtoHAsync_v2, void *to, unsigned long long from, size_t size, void *stream)
 {
     IN_CONTEXT();
-    return copy((struct step){.to = to, .from = (char *)(uintptr_t)from, .width = size, .rows = 1},
-                false, stream);
+    return copy((struct step){.to = to, .from = address_of(from), .width = size, .rows = 1}, false,
+                stream);
 }
 
 DRIVER(cuMemcpyHtoDAsync_v2, unsigned long long to, const void *from, size_t size, void *stream)
 {
     IN_CONTEXT();
-    return copy((struct step){.to = (char *)(uintptr_t)to, .from = from, .width = size, .rows = 1},
-                true, stream);
+    return copy((struct step){.to = address_of(to), .from = from, .width = size, .rows = 1}, true,
+                stream);
 }
 
 DRIVER(cuMemcpy2DAsync_v2, const struct copy_2d *c, void *stream)
@@ -235,8 +240,8 @@ DRIVER(cuMemcpy2DAsync_v2, const struct copy_2d *c, void *stream)
         c->width > c->to_pitch || c->from_pitch > INT32_MAX || c->to_pitch > INT32_MAX)
         return mistake(INVALID_VALUE, "a copy of rows is malformed");
     bool to_device = c->to_type == DEVICE;
-    return copy((struct step){.to = to_device ? (char *)(uintptr_t)c->to_device : c->to_host,
-                              .from = to_device ? c->from_host : (char *)(uintptr_t)c->from_device,
+    return copy((struct step){.to = to_device ? address_of(c->to_device) : c->to_host,
+                              .from = to_device ? c->from_host : address_of(c->from_device),
                               .width = c->width,
                               .rows = c->height,
                               .to_pitch = c->to_pitch,
