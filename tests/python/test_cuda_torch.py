@@ -179,3 +179,11 @@ def test_another_accelerator_is_synchronized_once_and_its_errors_are_raised(tmp_
     monkeypatch.setattr(_devices._Allocation, "copy", lambda *_: 1 / 0)
     with pytest.raises(Exception, match="division by zero"):
         ckpt.restore(tmp_path / "c", tree)
+
+
+@needs_cuda_build
+def test_a_tree_of_cuda_tensors_is_exported(gpu, tmp_path):
+    tensor, values = gpu.empty((300, 1024), strides=(1, 300)), torch.randn(300, 1024)
+    gpu.write(tensor, values)
+    ckpt.export({"w": tensor}, tmp_path / "w.safetensors")
+    assert np.array_equal(ckpt.load(tmp_path / "w.safetensors")["w"], values)
