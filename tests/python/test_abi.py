@@ -103,7 +103,8 @@ def test_the_accelerators_functions_have_the_headers_parameters():
 
 
 def test_the_functions_have_the_headers_parameters():
-    wanted = {file: set(re.findall(r'"(ckpt_\w+_\w+)"', file.read_text())) for file in SOURCES}
+    calls = r'"(ckpt_\w+_\w+|ckpt_delete)"'
+    wanted = {file: set(re.findall(calls, file.read_text())) for file in SOURCES}
     modules = [
         file.relative_to(ROOT / "python").with_suffix("") for file in SOURCES if wanted[file]
     ]
