@@ -10,6 +10,9 @@ import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from lightning_utilities import apply_to_collection
+from torch.distributed._shard.sharded_tensor import ShardedTensor
+
 from ckpt import _save
 from ckpt._background import save_async
 from ckpt._distributed._group import LOCAL, WORLD
@@ -18,11 +21,18 @@ from ckpt._ffi._native import Path
 from ckpt._plugins import _lightning_files as files
 from ckpt._plugins import _lightning_hparams as hparams
 from ckpt._plugins import _lightning_load as loading
+from ckpt._plugins._dcp_boxes import of_sharded_tensor
 from ckpt._plugins._lightning_files import queue
 from ckpt._restore import restore
 from ckpt._trees._tree import name_of
 
-__all__ = ["CheckpointIO", "ModelParallelStrategy", "StrategyMixin", "load_from_checkpoint"]
+__all__ = [
+    "CheckpointIO",
+    "FSDPStrategy",
+    "ModelParallelStrategy",
+    "StrategyMixin",
+    "load_from_checkpoint",
+]
 
 T = TypeVar("T")
 
@@ -37,7 +47,8 @@ def _module(name: str, package: str = _PACKAGE) -> Any:
 
 
 _StockIO: Any = _module("plugins").CheckpointIO
-_StockStrategy: Any = _module("strategies").ModelParallelStrategy
+_StockFSDP: Any = _module("strategies").FSDPStrategy
+_StockModelParallel: Any = _module("strategies").ModelParallelStrategy
 
 
 def _load(path: Path, weights_only: bool | None, **options: Any) -> dict[str, Any]:
@@ -147,7 +158,7 @@ if _HAS_LIGHTNING and importlib.util.find_spec("lightning_fabric"):
 
 
 class StrategyMixin:
-    """Put it before `ModelParallelStrategy` among the bases of your own strategy.
+    """For a subclass of Lightning's ModelParallelStrategy or FSDPStrategy, as its first base.
 
     Each rank saves its own shards, with the settings of the Trainer's `CheckpointIO` plug-in.
     """
@@ -163,7 +174,13 @@ class StrategyMixin:
     ) -> None:
         io, leads = self._ckpt_io(), self.is_global_zero
         shards = {key: checkpoint[key] for key in _SHARDED_KEYS if key in checkpoint}
-        tree = io._prepare(checkpoint if leads else shards, storage_options)
+        holds_a_part = not leads and bool(shards.get("state_dict"))
+        if not self.reduce_boolean_decision(holds_a_part, all=False):
+            if leads:  # the strategy has gathered the whole state here
+                io.save_checkpoint(checkpoint, filepath, storage_options)
+            return
+        shards = apply_to_collection(shards, ShardedTensor, of_sharded_tensor)
+        tree = io._prepare(checkpoint | shards if leads else shards, storage_options)
         queue.wait()
         draft = self.broadcast(files.draft_for(files.normalized(filepath)) if leads else None)
         io._save(tree, draft, WORLD, leads)
@@ -200,7 +217,11 @@ class StrategyMixin:
             stock.teardown()
 
 
-class ModelParallelStrategy(StrategyMixin, _StockStrategy):  # type: ignore[misc]
+class FSDPStrategy(StrategyMixin, _StockFSDP):  # type: ignore[misc]
+    """Lightning's strategy for the first FSDP, which by itself bypasses plug-ins."""
+
+
+class ModelParallelStrategy(StrategyMixin, _StockModelParallel):  # type: ignore[misc]
     """Lightning's strategy for FSDP2 and tensor parallelism, which by itself bypasses plug-ins."""
 
 
@@ -233,8 +254,8 @@ def load_from_checkpoint(
     defaults = hparams.missing(checkpoint, cls)
     if names := [name for name, value in defaults.items() if value is None and name not in kwargs]:
         raise MismatchError(
-            f"{checkpoint_path}: these hyperparameters could not be stored, so pass them as "
-            f"arguments: {some(names)}"
+            f"{os.fsdecode(checkpoint_path)}: these hyperparameters could not be stored, so pass "
+            f"them as arguments: {some(names)}"
         )
     kwargs = defaults | kwargs
     checkpoint = _module("utilities.migration", package).migrate_checkpoint(checkpoint)[0]

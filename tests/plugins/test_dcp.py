@@ -1,6 +1,7 @@
 """torch.distributed.checkpoint, with our storage in place of its own."""
 
 import argparse
+import contextlib
 import dataclasses
 import enum
 import io
@@ -8,6 +9,7 @@ import os
 import pickle
 import sys
 import types
+import warnings
 from datetime import timedelta
 from pathlib import Path
 
@@ -24,6 +26,8 @@ from ckpt._trees._classes import registered
 from ckpt.dcp import Reader, Writer
 from killing import die_while_saving, killed_ranks
 from support import assert_same, flip_a_bit, listing
+from torch.distributed._shard.sharded_tensor import Shard as LocalShard
+from torch.distributed._shard.sharded_tensor import ShardedTensor, ShardMetadata
 from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
 from torch.distributed.checkpoint.state_dict_loader import _load_state_dict_from_keys
 from torch.distributed.device_mesh import init_device_mesh
@@ -336,6 +340,35 @@ def groups_and_failures(rank, folder):
 def test_groups_cached_plans_failures_and_saves_at_once(tmp_path):
     ranks.on_ranks(3, groups_and_failures, tmp_path)
     assert ckpt.load(tmp_path / "alone") == {"n": 7}
+
+
+def several_shards(rank, path):
+    def tensor(whole):
+        places = {
+            at: ShardMetadata([at], [2], f"rank:{rank}/cpu") for at in (2 * rank, 4 + 2 * rank)
+        }
+        shards = [LocalShard(whole[at : at + 2], place) for at, place in places.items()]
+        return ShardedTensor._init_from_local_shards(shards, 8)
+
+    save(path, {"w": tensor(torch.arange(8.0))})
+    load(path, {"w": tensor(found := torch.zeros(8))})
+    return found.tolist()
+
+
+def test_a_rank_may_hold_several_shards_of_a_tensor(path):
+    assert ranks.on_ranks(2, several_shards, path)[1] == [0, 0, 2, 3, 0, 0, 6, 7]
+    assert_same(ckpt.load(path), {"w": torch.arange(8.0)})
+
+
+def test_a_folder_of_dcps_own_is_read_as_data(path, tmp_path):
+    saved = {"a": {"w": torch.rand(2, 3), "betas": (0.9, 0.99), "list": [{"n": 1}]}}
+    dcp.save(saved | {"trap": Trap(tmp_path / "ran")}, checkpoint_id=path)
+    state = {"a": {"w": torch.zeros(2, 3), "betas": None, "list": [{"n": 0}]}}
+    with warnings.catch_warnings(action="ignore", category=ckpt.RestoreWarning):
+        assert_same(load(path, state), saved)
+        with contextlib.suppress(dcp.CheckpointException):
+            load(path, {"trap": None})
+    assert not (tmp_path / "ran").exists()
 
 
 def test_a_url(store):

@@ -8,6 +8,7 @@ import os
 import pickle
 import threading
 import time
+import warnings
 from pathlib import Path
 
 import ckpt
@@ -26,7 +27,7 @@ from lightning.pytorch.utilities import AttributeDict
 from omegaconf import DictConfig, OmegaConf
 from support import assert_same, listing
 from torch import nn
-from torch.distributed.fsdp import fully_shard
+from torch.distributed.fsdp import FullyShardedDataParallel, fully_shard
 
 ranks.preload("ckpt.lightning")
 pytestmark = [
@@ -155,6 +156,23 @@ def test_older_files_are_resumed_rotated_and_replaced(tmp_path, background):
     assert "state_dict/net.0.weight" in listing(tmp_path / "last.ckpt")
     old = tmp_path / "epoch=1-step=4.ckpt"
     assert_same(load_from_checkpoint(Model, old).state_dict(), torch.load(old)["state_dict"])
+
+
+def test_an_older_file_runs_code_only_if_asked_to(tmp_path):
+    arguments, old = argparse.Namespace(root=Path("/data")), tmp_path / "old.ckpt"
+    torch.save({"hyper_parameters": {"arguments": arguments}}, old)
+    assert CheckpointIO().load_checkpoint(old) == {"hyper_parameters": {"arguments": arguments}}
+
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save({"epoch": 1, "hyper_parameters": {"trap": Trap()}}, old)
+    with warnings.catch_warnings(action="ignore", category=ckpt.RestoreWarning):
+        assert CheckpointIO().load_checkpoint(old)["epoch"] == 1
+    assert not (tmp_path / "ran").exists()
+    CheckpointIO().load_checkpoint(old, weights_only=False)
+    assert (tmp_path / "ran").exists()
 
 
 def test_a_checkpoint_loads_as_lightnings_own_does(tmp_path):
@@ -353,10 +371,10 @@ class Launched(LightningEnvironment):
         return dist.get_rank()
 
 
-def sharded(background=False):
+def sharded(background=False, strategy=None):
     size = dist.get_world_size()
     return {
-        "strategy": ModelParallelStrategy(data_parallel_size=size, tensor_parallel_size=1),
+        "strategy": strategy or ModelParallelStrategy(size, tensor_parallel_size=1),
         "devices": size,
         "use_distributed_sampler": False,
         "plugins": [Launched(), CheckpointIO(background=background)],
@@ -395,3 +413,38 @@ def test_a_sharded_run_killed_in_a_save_resumes_exactly_and_on_other_ranks(tmp_p
         assert_same(other, state)
     whole = load_from_checkpoint(Model, folder / "last.ckpt").state_dict()
     assert {name: tensor.tolist() for name, tensor in whole.items()} == state[0]
+
+
+class FirstFSDP(ckpt.lightning.FSDPStrategy):
+    """Lightning's own wrapping needs a GPU."""
+
+    def _setup_model(self, model):
+        return FullyShardedDataParallel(model, device_id=torch.device("cpu"), use_orig_params=True)
+
+
+def resume_with_other_strategies(rank, folder):
+    def stock():
+        return L.pytorch.strategies.ModelParallelStrategy(2, 1)
+
+    def gathering():
+        return ModelParallelStrategy(2, 1, save_distributed_checkpoint=False)
+
+    def first_fsdp():
+        return FirstFSDP(state_dict_type="sharded")
+
+    Model.on_train_end = lambda self: setattr(self, "final", local_values(self))
+    for before, after in [(stock, gathering), (first_fsdp, first_fsdp)]:
+        saving = functools.partial(ModelCheckpoint, folder / before.__name__, save_last=True)
+        fit(1, saving(), **sharded(strategy=before()))
+        fit(2, saving(), resume="last", seed=1, **sharded(strategy=after()))
+        resumed = fit(3, saving(), resume="last", seed=2, **sharded(strategy=after()))
+        assert resumed.final == fit(3, **sharded(strategy=after())).final
+        assert (folder / before.__name__ / "last.ckpt/manifest.json").exists()
+
+
+def local_values(model):
+    return [getattr(p, "to_local", p.detach)().tolist() for p in model.parameters()]
+
+
+def test_stock_shards_a_gathered_state_and_the_first_fsdp(tmp_path):
+    ranks.on_ranks(2, resume_with_other_strategies, tmp_path)

@@ -30,3 +30,10 @@ def placed(boxes: list[Box], shape: Shape, tie: Hashable) -> Placed:
         return Spread(SHARDED, pieces[0].view.form.dtype, shape, pieces, tie)
 
     return Placed(boxes[0].tensor, shape, memory)
+
+
+def of_sharded_tensor(tensor: Any) -> Placed:
+    """For a ShardedTensor, as FSDP's sharded state dicts hold."""
+    boxes = [Box(tuple(s.metadata.shard_offsets), s.tensor) for s in tensor.local_shards()]
+    shape = tuple(tensor.size())
+    return placed(boxes, shape, None) if boxes else Placed(None, shape, lambda: None)

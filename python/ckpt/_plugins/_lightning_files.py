@@ -14,14 +14,14 @@ from typing import Any, NamedTuple
 
 from ckpt import _paths
 from ckpt._distributed._group import LOCAL
-from ckpt._ffi import _exit
+from ckpt._ffi import _exit, _native
 from ckpt._save import save
 
 _UNFINISHED, _REPLACED = ".unfinished", ".replaced"
 _STALE_SECONDS = 3600
 
 
-def normalized(path: str | os.PathLike[str]) -> str:
+def normalized(path: _native.Path) -> str:
     """As Lightning's own storage reads it. A background save must not depend on `chdir`."""
     text = os.fsdecode(path).removeprefix("file://")
     return text.rstrip("/") if _paths.is_url(text) else os.path.abspath(os.path.expanduser(text))

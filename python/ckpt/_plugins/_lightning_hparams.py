@@ -22,6 +22,7 @@ from ckpt._trees._tree import Keys
 CHANGES = "ckpt_converted"
 KEYS = ("hyper_parameters", "datamodule_hyper_parameters")
 _TYPE_KEYS = dict(zip(KEYS, ("hparams_type", "datamodule_hparams_type"), strict=True))
+_FUNCTIONS = ("torch.nn.functional.", "torch._C._nn.")
 
 Change = tuple[Keys, str]
 
@@ -35,7 +36,7 @@ def _torch_callables() -> dict[str, Any]:
         optim: optim.Optimizer,
         optim.lr_scheduler: optim.lr_scheduler.LRScheduler,
     }
-    found = [
+    found: list[Any] = [
         value
         for module, base in bases.items()
         for value in vars(module).values()
@@ -47,9 +48,6 @@ def _torch_callables() -> dict[str, Any]:
         if inspect.isroutine(value) and name[0] != "_" and _label(value).startswith(_FUNCTIONS)
     ]
     return {_label(value): value for value in [*found, torch.relu, torch.sigmoid, torch.tanh]}
-
-
-_FUNCTIONS = ("torch.nn.functional.", "torch._C._nn.")
 
 
 def _label(named: Any) -> str:
@@ -155,7 +153,7 @@ def missing(checkpoint: Mapping[str, Any], cls: Any) -> dict[str, Any]:
     """The omitted arguments of a class. Each is the default if that is what was saved, or None."""
     parameters = inspect.signature(cls.__init__).parameters
     stored, found = checkpoint.get(cls.CHECKPOINT_HYPER_PARAMS_KEY, {}), {}
-    whole = checkpoint.get(cls.CHECKPOINT_HYPER_PARAMS_NAME)
+    whole: Any = checkpoint.get(cls.CHECKPOINT_HYPER_PARAMS_NAME)
     for key, *path in omitted(checkpoint):
         if key == cls.CHECKPOINT_HYPER_PARAMS_KEY:
             name = whole if whole in parameters and whole not in stored else path[0]
