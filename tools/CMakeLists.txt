@@ -17,6 +17,9 @@ endfunction()
 
 ckpt_command(save)
 ckpt_command(inspect)
+# It cuts values by the library's rule. That is only arithmetic, so it is compiled in, not exported.
+target_sources(ckpt-inspect PRIVATE ../format/source/chunking.c ../variables/base/box.c)
+target_include_directories(ckpt-inspect PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/variables)
 if(TARGET ckpt_run)
   ckpt_command(run ckpt_run)
 endif()

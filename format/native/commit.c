@@ -40,6 +40,26 @@ static int refuse_unfetched(const char *folder)
     return status == CKPT_ERR_NOT_FOUND ? CKPT_OK : status;
 }
 
+/* A link that is older than the checkpoint is how the user put the path on another disk. One that
+ * was made to the finished checkpoint, or that leads to a manager's step, is only a second name. */
+static int refuse_second_name(const char *folder, const ckpt__source *old)
+{
+    ckpt__facts link, manifest;
+    char *path;
+    if (!ckpt__can_rename(folder))
+        return CKPT_OK;
+    CKPT_TRY(ckpt__examine_name(folder, &link));
+    if (link.kind != CKPT__IS_LINK)
+        return CKPT_OK;
+    CKPT_TRY(ckpt__path_join(folder, CKPT__MANIFEST_NAME, &path));
+    int status = ckpt__examine_name(path, &manifest);
+    free(path);
+    CKPT_TRY(status);
+    bool moved =
+        old && !ckpt__native_manifest(old)->step.present && link.changed < manifest.changed;
+    return moved ? CKPT_OK : ckpt__refuse_link(folder, "replace");
+}
+
 /* Opens the checkpoint that is being replaced, if it can be read, and checks that it may be. */
 static int open_old(const char *folder, ckpt__source **out)
 {
@@ -48,8 +68,9 @@ static int open_old(const char *folder, ckpt__source **out)
         return ckpt__prefix_error(status, "refusing to replace a file of another program");
     if (status == CKPT_ERR_IO || status == CKPT_ERR_MEMORY || status == CKPT_ERR_CANCELLED)
         return status;
-    return status == CKPT_ERR_NOT_FOUND ? refuse_unfetched(folder)
-                                        : ckpt__refuse_link(folder, "replace");
+    return status == CKPT_ERR_NOT_FOUND
+               ? refuse_unfetched(folder)
+               : refuse_second_name(folder, status == CKPT_OK ? *out : NULL);
 }
 
 static uint32_t leftover_seconds(const ckpt__commit *commit)
@@ -93,7 +114,13 @@ static void make_room(const ckpt__commit *commit, const ckpt__source *old)
     ckpt__save_id id;
     bool known = old && old->catalog.files.count > 0 &&
                  ckpt__is_save_file(old->catalog.files.items->name, &id);
-    remove_leftovers(commit, known ? &id : NULL);
+    char *target = NULL;
+    /* A link that may lead to the checkpoint's replacement may lead to its leftovers too. */
+    if (old && ckpt__can_rename(commit->folder))
+        ckpt__path_resolve(commit->folder, &target);
+    ckpt__remove_leftovers(target ? target : commit->folder, known ? &id : NULL,
+                           leftover_seconds(commit));
+    free(target);
 }
 
 static int prepare_destination(const ckpt__commit *commit)

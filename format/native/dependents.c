@@ -6,7 +6,6 @@
 #include "format/storage/file.h"
 #include "format/storage/folder.h"
 
-#include <errno.h>
 #include <limits.h>
 
 #define NOTES ".libckpt-deltas"
@@ -16,11 +15,8 @@
  * must not be taken for that. */
 static int unless_closed(int status)
 {
-    int system = ckpt_last_errno();
-    bool closed = system == EACCES || system == EPERM || system == EROFS || system == ENOTDIR ||
-                  system == ELOOP || system == EISDIR;
     bool passing = status == CKPT_ERR_MEMORY || status == CKPT_ERR_CANCELLED ||
-                   (status == CKPT_ERR_IO && !closed);
+                   (status == CKPT_ERR_IO && !ckpt__was_closed());
     return passing ? status : CKPT_OK;
 }
 

@@ -23,5 +23,5 @@ typedef struct ckpt__facts {
 
     /* Zero on an object store. */
     uint64_t volume, number; /* together, which file it is under any of its names */
-    uint64_t changed;        /* differs after any change, even of its permissions */
+    uint64_t changed;        /* when anything about it last changed, in nanoseconds since 1970 */
 } ckpt__facts;

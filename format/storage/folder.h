@@ -7,8 +7,6 @@
 #include "format/storage/facts.h"
 #include "format/storage/path.h"
 
-#include <sys/stat.h>
-
 /* Follows links. CKPT_ERR_NOT_FOUND if nothing is there. */
 int ckpt__examine(const char *path, ckpt__facts *out);
 
@@ -113,8 +111,6 @@ int ckpt__remove(const char *folder, const char *name);
 /* The same, for clean-up: it needs no memory, ignores failure and leaves the message alone. */
 void ckpt__discard(const char *folder, const char *name);
 
-/* Superseded by ckpt__examine(), ckpt__is_unchanged(), ckpt__has_changed() and ckpt__remove(). */
-int ckpt__path_examine(const char *path, struct stat *out);
-bool ckpt__is_same_file(const struct stat *a, const struct stat *b);
-bool ckpt__path_has_changed(const char *path, const struct stat *before);
-int ckpt__remove_in(const char *folder, const char *name);
+/* Whether this thread's last failure will last: the path is closed to this user, is read-only, or
+ * leads through something that is no folder. */
+bool ckpt__was_closed(void);

@@ -111,13 +111,12 @@ TEST(files_whose_names_only_look_like_ours_stay)
     CHECK_INT(test_count_files("saved/*"), count + 2);
 }
 
-TEST(nothing_is_replaced_or_deleted_through_a_link)
+TEST(nothing_is_replaced_or_deleted_through_a_link_to_it)
 {
     static const char *const paths[] = {"latest", "latest/", "latest/.", "./latest//"};
-    CHECK(mkdir("saved", 0777) == 0 && symlink("saved", "latest") == 0 &&
-          symlink(".", "here") == 0);
+    CHECK_OK(save_value("saved", 1, OVERWRITE));
+    CHECK(symlink("saved", "latest") == 0 && symlink(".", "here") == 0);
     put_old(LEFTOVER, "", 0);
-    CHECK_OK(save_value("latest", 1, OVERWRITE));
     for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
         CHECK_FAILS(save_value(paths[i], 2, OVERWRITE), CKPT_ERR_ARGUMENT,
                     "/saved through the symbolic link");
@@ -128,6 +127,20 @@ TEST(nothing_is_replaced_or_deleted_through_a_link)
     CHECK_OK(save_value("here/saved", 3, OVERWRITE));
     CHECK_OK(ckpt_delete("here/saved"));
     CHECK_INT(test_count_files("saved"), 0);
+}
+
+TEST(a_path_that_was_a_link_before_its_first_save_can_be_overwritten)
+{
+    CHECK(mkdir("saved", 0777) == 0 && symlink("saved", "latest") == 0);
+    usleep(50000); /* more than a tick of the file system's clock */
+    put_old(LEFTOVER, "", 0);
+    CHECK_OK(save_value("latest", 1, OVERWRITE));
+    CHECK_INT(test_count_files("saved/*"), 3);
+    CHECK_OK(save_value("latest", 2, OVERWRITE));
+    CHECK_OK(save_value("latest/", 3, OVERWRITE));
+    CHECK_FAILS(ckpt_delete("latest"), CKPT_ERR_ARGUMENT, "/saved through the symbolic link");
+    CHECK(value_at("saved") == 3);
+    CHECK_INT(test_count_files("saved/*"), 2);
 }
 
 static int link_in_its_place(void *context, uint64_t done, uint64_t total)

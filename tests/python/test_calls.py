@@ -254,9 +254,9 @@ def test_the_world_is_not_silently_one_process_of_a_launch(path, monkeypatch, si
     ckpt.save(path, 1, group=ckpt.WORLD)
     monkeypatch.setenv(size, "4")
     manager = ckpt.Manager(path.parent / "run", group=ckpt.WORLD)
-    told = pytest.raises(ValueError, match="WORLD_SIZE is 4")
-    with told if rank == "RANK" else pytest.warns(ckpt.SaveWarning, match="WORLD_SIZE is 4"):
+    with pytest.warns(ckpt.SaveWarning, match="WORLD_SIZE is 4"):
         manager.save(1, 2)
+    assert ckpt.load(path.parent / "run/step-1") == 2
     with pytest.warns(ckpt.RestoreWarning, match="only this process"):
         assert ckpt.restore(path, 0, group=ckpt.WORLD).tree == 1
     ckpt.save(path, 3, group=ckpt.LOCAL, overwrite=True)

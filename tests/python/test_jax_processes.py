@@ -147,8 +147,11 @@ def train_until_preempted(rank, folder):
     def tree_at(step):
         return {"w": spread(np.arange(8, dtype="f4") + step, ("hosts", "local"))}
 
-    with pytest.raises(ValueError, match=r"ckpt\.WORLD.*ckpt\.LOCAL"):
-        ckpt.save(folder / "whose", np.ones(1))
+    if rank == 0:
+        ckpt.save(folder / "first", np.ones(1))
+    else:
+        with pytest.warns(ckpt.SaveWarning, match=r"saving alone.*ckpt\.WORLD.*ckpt\.LOCAL"):
+            ckpt.save(folder / "whose", np.ones(1))
     with ckpt.Manager(folder / "run", save_steps=4, background=True) as manager:
         signal.signal(signal.SIGTERM, lambda *_: manager.request_save())
         assert manager.restore_latest(tree_at(0)) is None

@@ -99,3 +99,14 @@ TEST(calls_that_return_no_status_leave_the_message_alone)
     CHECK_INT(ckpt_tensor_count(NULL), 0);
     CHECK_TEXT(ckpt_last_error(), "ckpt_variable_new: `spec` is NULL");
 }
+
+TEST(a_bare_code_that_ranks_agree_on_does_not_get_an_old_message)
+{
+    const char *bare = "the program reported 3 (CKPT_ERR_IO) without calling ckpt_set_error()";
+    int status = ckpt_scope_leave();
+    CHECK_FAILS(ckpt_group_agree(NULL, status), CKPT_ERR_STATE, "there is no scope to leave");
+    CHECK_FAILS(ckpt_group_agree(NULL, CKPT_ERR_IO), CKPT_ERR_IO, bare);
+    ckpt_set_error(CKPT_ERR_STATE, OLD);
+    CHECK_FAILS(ckpt_group_agree_on(NULL, CKPT_ERR_IO, "sum"), CKPT_ERR_IO, bare);
+    CHECK_FAILS(ckpt_group_agree(NULL, ckpt_set_error(CKPT_ERR_IO, "mine")), CKPT_ERR_IO, "mine");
+}

@@ -4,43 +4,36 @@
 #include "cli/progress.h"
 #include "cli/text.h"
 
+#include <string.h>
+
 static uint64_t bytes_done, bytes_to_do;
 
+/* Elements count as one byte each, so that values of two dtypes can be cut alike. */
 slabs cut_into_slabs(const value *of, uint64_t most_elements)
 {
-    slabs cut = {of, 0, 1, 1, of->elements > 0};
-    if (of->rank == 0 || of->elements == 0)
-        return cut;
-    uint64_t row = of->elements / (uint64_t)of->shape[0];
-    for (; row > most_elements; row /= (uint64_t)of->shape[++cut.axis])
-        cut.count *= (uint64_t)of->shape[cut.axis];
-    cut.rows = (int64_t)(most_elements / row);
-    cut.per_line = (uint64_t)((of->shape[cut.axis] - 1) / cut.rows + 1);
-    cut.count *= cut.per_line;
+    ckpt__box whole;
+    slabs cut;
+    ckpt__box_set(&whole, of->rank, NULL, of->shape);
+    ckpt__chunking_choose(&cut, &whole, 1, most_elements);
     return cut;
 }
 
 box slab_box(const slabs *cut, uint64_t slab)
 {
-    box out = {.elements = 1};
-    for (size_t axis = cut->of->rank; axis-- > 0;) {
-        int64_t length = cut->of->shape[axis];
-        int64_t step = axis > cut->axis ? length : axis == cut->axis ? cut->rows : 1;
-        uint64_t steps = (uint64_t)((length - 1) / step + 1);
-        out.offset[axis] = (int64_t)(slab % steps) * step;
-        out.shape[axis] = length - out.offset[axis] < step ? length - out.offset[axis] : step;
-        out.elements *= (uint64_t)out.shape[axis];
-        slab /= steps;
-    }
+    ckpt__box chunk;
+    ckpt__chunk_box(cut, slab, &chunk);
+    box out = {.elements = ckpt__shape_elements(chunk.rank, chunk.shape)};
+    memcpy(out.offset, chunk.offset, chunk.rank * sizeof *out.offset);
+    memcpy(out.shape, chunk.shape, chunk.rank * sizeof *out.shape);
     return out;
 }
 
 uint64_t slab_holding(const slabs *cut, const int64_t *index)
 {
-    uint64_t line = 0;
-    for (size_t axis = 0; axis < cut->axis; axis++)
-        line = line * (uint64_t)cut->of->shape[axis] + (uint64_t)index[axis];
-    return cut->of->rank ? line * cut->per_line + (uint64_t)(index[cut->axis] / cut->rows) : 0;
+    int64_t element = 0;
+    for (size_t axis = 0; axis < cut->rank; axis++)
+        element = element * cut->shape[axis] + index[axis];
+    return ckpt__chunk_at(cut, (uint64_t)element);
 }
 
 char *slab_buffer(void)

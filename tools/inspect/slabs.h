@@ -1,6 +1,7 @@
 /* Reading a value of any size through a buffer of fixed size. */
 #pragma once
 
+#include "format/source/chunking.h"
 #include "inspect/subject.h"
 
 enum {
@@ -13,13 +14,7 @@ typedef struct box {
 } box;
 
 /* A value cut into boxes that are runs in C order, and numbered in that order. */
-typedef struct slabs {
-    const value *of;
-    size_t axis;       /* the one that is cut; those before it have one position in each slab */
-    int64_t rows;      /* a slab's extent on it */
-    uint64_t per_line; /* slabs along it */
-    uint64_t count;
-} slabs;
+typedef ckpt__chunking slabs;
 
 slabs cut_into_slabs(const value *of, uint64_t most_elements);
 box slab_box(const slabs *cut, uint64_t slab);

@@ -21,6 +21,7 @@ CKPT_PRINTF(1, 0) static void describe(const char *format, va_list arguments, co
     size_t size = length < 0 ? 0 : ckpt__utf8_prefix(text, sizeof text - 5);
     memcpy(last.message, text, size);
     last.message[size] = '\0';
+    last.given_with = CKPT_OK;
     last.is_stale = false;
 }
 
@@ -31,6 +32,7 @@ int ckpt_set_error(int status, const char *format, ...)
     describe(format, arguments, NULL);
     va_end(arguments);
     last.system = 0;
+    last.given_with = status;
     return status;
 }
 
@@ -76,6 +78,7 @@ int ckpt__error_raise(const ckpt__error *error)
 {
     if (error->status != CKPT_OK) {
         last = *error;
+        last.given_with = CKPT_OK;
         last.is_stale = false;
     }
     return error->status;
@@ -84,6 +87,7 @@ int ckpt__error_raise(const ckpt__error *error)
 static void copy_message(ckpt__error *to, const ckpt__error *from)
 {
     to->system = from->system;
+    to->given_with = from->given_with;
     to->is_stale = from->is_stale;
     memcpy(to->message, from->message, strlen(from->message) + 1);
 }
@@ -95,10 +99,12 @@ void ckpt__enter(ckpt__error *before)
 
 int ckpt__leave(const ckpt__error *before, int status)
 {
-    if (status == CKPT_OK)
+    if (status == CKPT_OK) {
         copy_message(&last, before);
-    else
+    } else {
         last.is_stale = false;
+        last.given_with = status;
+    }
     return status;
 }
 
@@ -109,9 +115,21 @@ void ckpt__callback_begin(void)
 
 int ckpt__callback_end(const char *what, int status)
 {
-    if (status == CKPT_OK || !last.is_stale)
+    if (status == CKPT_OK)
         return status;
-    return ckpt_set_error(status, "%s returned %d (%s) without calling ckpt_set_error()", what,
+    if (last.is_stale)
+        ckpt_set_error(status, "%s returned %d (%s) without calling ckpt_set_error()", what, status,
+                       ckpt_status_name(status));
+    last.given_with = CKPT_OK; /* the library may now pass it on under another code */
+    return status;
+}
+
+int ckpt__take_status(int status)
+{
+    bool described = *last.message && (last.given_with == CKPT_OK || last.given_with == status);
+    if (status == CKPT_OK || described)
+        return status;
+    return ckpt_set_error(status, "the program reported %d (%s) without calling ckpt_set_error()",
                           status, ckpt_status_name(status));
 }
 

@@ -48,7 +48,8 @@ enum {
 typedef struct ckpt__error {
     int status;
     int system;
-    bool is_stale; /* the message is older than the callback that is running */
+    int given_with; /* the code that the application last saw with the message; 0 if none */
+    bool is_stale;  /* the message is older than the callback that is running */
     char message[CKPT__MESSAGE_BYTES];
 } ckpt__error;
 
@@ -67,6 +68,10 @@ int ckpt__leave(const ckpt__error *before, int status);
 #define CKPT_CALLBACK(what, call) (ckpt__callback_begin(), ckpt__callback_end(what, call))
 void ckpt__callback_begin(void);
 int ckpt__callback_end(const char *what, int status);
+
+/* For a status that the application passes in. If the thread's message came with another code, it
+ * is of another failure, and is replaced. Returns `status`. */
+int ckpt__take_status(int status);
 
 /* Copies a caller's sized struct into ours. Fields that the caller lacks are zero, and fields that
  * we lack must be. `theirs` may be NULL. */

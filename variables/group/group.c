@@ -216,6 +216,7 @@ const ckpt_group_spec *ckpt__group_transport(const ckpt_group *group)
 
 int ckpt_group_agree(ckpt_group *group, int status)
 {
+    status = ckpt__take_status(status);
     return ckpt__group_is_alone(group) ? status
                                        : ckpt__group_greet(group, CKPT__THEN_NOTHING, status, 0);
 }
@@ -227,7 +228,7 @@ int ckpt_group_agree_on(ckpt_group *group, int status, const char *subject)
         status = ckpt__fail(CKPT_ERR_ARGUMENT, "the subject is NULL");
     for (signature.count = 1; subject && *subject; subject++, signature.count++)
         signature.list = ckpt__digest(signature.list, (unsigned char)*subject);
-    return ckpt__group_meet(group, status, &signature);
+    return ckpt__group_meet(group, ckpt__take_status(status), &signature);
 }
 
 int ckpt__group_background(ckpt_group *group, ckpt_group **out)

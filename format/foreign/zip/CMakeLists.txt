@@ -3,5 +3,5 @@ if(NOT CKPT_WITH_NPZ)
   return()
 endif()
 
-target_sources(ckpt_format PRIVATE archive.c deflated.c export.c source.c)
+target_sources(ckpt_format PRIVATE archive.c deflated.c export.c keras.c npz.c source.c)
 ckpt_use(ckpt_format CKPT_LIBZIP CKPT_ZLIB)

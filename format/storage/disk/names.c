@@ -238,33 +238,9 @@ int ckpt__disk_remove(const char *path)
     return CKPT_OK;
 }
 
-int ckpt__path_examine(const char *path, struct stat *out)
+bool ckpt__was_closed(void)
 {
-    int error;
-    CKPT_RETRY(error, ckpt__sys_stat(path, out));
-    return error ? ckpt__fail_errno(status_of(error), error, "cannot open %s", path) : CKPT_OK;
-}
-
-bool ckpt__is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_ino == b->st_ino && a->st_size == b->st_size &&
-           a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
-}
-
-bool ckpt__path_has_changed(const char *path, const struct stat *before)
-{
-    struct stat now;
-    int error;
-    CKPT_RETRY(error, ckpt__sys_stat(path, &now));
-    return error ? status_of(error) == CKPT_ERR_NOT_FOUND : !ckpt__is_same_file(&now, before);
-}
-
-int ckpt__remove_in(const char *folder, const char *name)
-{
-    char path[PATH_MAX];
-    int error;
-    if (snprintf(path, sizeof path, "%s/%s", folder, name) >= (int)sizeof path)
-        return ENAMETOOLONG;
-    CKPT_RETRY(error, ckpt__sys_unlink(path));
-    return error == ENOENT ? 0 : error;
+    int error = ckpt_last_errno();
+    return error == EACCES || error == EPERM || error == EROFS || error == ENOTDIR ||
+           error == ELOOP || error == EISDIR;
 }

@@ -36,6 +36,10 @@ def job_size() -> int | None:
     return int(state.num_processes) if (state := _state()) else None
 
 
+def is_first() -> bool:
+    return not (state := _state()) or int(state.process_id) == 0
+
+
 def uncoordinated_size() -> int:
     """The hosts of a TPU pod form one job even without `jax.distributed`."""
     bridge = sys.modules.get("jax._src.xla_bridge")

@@ -45,10 +45,8 @@ def job_size() -> int:
     return max(_torch_size() or 1, _coordinator.job_size() or 1)
 
 
-def _signs_of_others() -> str | None:
-    """What shows that this process is one of several, though nothing connects them."""
-    if (size := _coordinator.uncoordinated_size()) > 1:
-        return f"JAX has {size} processes"
+def _launcher_sign() -> str | None:
+    """What shows that this process was started as one of several, though nothing connects them."""
     if _torch_size() or _coordinator.job_size():
         return None
     for size_name, rank_name in _LAUNCHERS.items():
@@ -59,16 +57,30 @@ def _signs_of_others() -> str | None:
 
 
 def _check_lone_world(saving: bool) -> None:
-    """mpirun and srun also start programs that have nothing to do with each other."""
-    if sign := _signs_of_others():
+    """A launcher proves nothing: it may start unrelated programs, or their group may have ended."""
+    jax_size = _coordinator.uncoordinated_size()
+    if sign := f"JAX has {jax_size} processes" if jax_size > 1 else _launcher_sign():
         message = (
             f"ckpt.WORLD is only this process, although {sign}: first call "
             "torch.distributed.init_process_group() or jax.distributed.initialize(), or pass "
             "group=ckpt.LOCAL if this process is to act alone"
         )
-        if saving and sign.startswith(("JAX", "WORLD_SIZE")):
+        if saving and jax_size > 1:
             raise ValueError(message)
         warnings.warn(message, SaveWarning if saving else RestoreWarning, stacklevel=3)
+
+
+def _check_lone_save() -> None:
+    """Under JAX, it is usual for the first process to save the host's arrays by itself."""
+    doubt = (
+        f"this is one of {job_size()} ranks, and no DTensor or global JAX array in the tree "
+        "shows who saves it: pass group=ckpt.WORLD if every rank makes this call, or "
+        "group=ckpt.LOCAL if this process saves alone"
+    )
+    if (_torch_size() or 1) > 1:
+        raise ValueError(doubt)
+    if not _coordinator.is_first():
+        warnings.warn(f"saving alone, but {doubt}", SaveWarning, stacklevel=3)
 
 
 def resolve(group: Any, holds_dtensors: Callable[[], bool], saving: bool) -> Group:
@@ -82,13 +94,9 @@ def resolve(group: Any, holds_dtensors: Callable[[], bool], saving: bool) -> Gro
             _check_lone_world(saving)
         return ALONE
     if group is None and not holds_dtensors():
-        if not saving:
-            return ALONE
-        raise ValueError(
-            f"this is one of {job_size()} ranks, and no DTensor or global JAX array in the tree "
-            "shows who saves it: pass group=ckpt.WORLD if every rank makes this call, or "
-            "group=ckpt.LOCAL if this process saves alone"
-        )
+        if saving:
+            _check_lone_save()
+        return ALONE
     if (group is None or group is WORLD) and job_size() != _torch_size():
         return _coordinator.world()
     if "torch.distributed" not in sys.modules:

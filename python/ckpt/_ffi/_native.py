@@ -71,11 +71,9 @@ _last_errno = lib.quick("ckpt_last_errno")
 _set_error = lib.quick("ckpt_set_error", c_int, c_char_p)
 
 
-def failure(status: int, name: str = "") -> BaseException:
+def failure(status: int) -> BaseException:
     """The exception for a call that has just failed on this thread."""
     message = _last_error().decode(errors="backslashreplace")
-    if name and not message.startswith(f"{name}: "):
-        message = f"{name}: {message}"
     return exception_for(status, message, _last_errno())
 
 

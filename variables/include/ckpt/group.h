@@ -72,7 +72,8 @@ CKPT_API uint32_t ckpt_group_size(const ckpt_group *group);
 
 /* Collective. If any rank's `status` is a failure, every rank gets the code and the message of the
  * lowest such rank. Call it after work of your own that may fail on some ranks, so that the others
- * do not wait for them. */
+ * do not wait for them. Describe a failure of your own with ckpt_set_error(), under the same code:
+ * a message that came with another code is taken for an old one, and is not passed on. */
 CKPT_API int ckpt_group_agree(ckpt_group *group, int status);
 
 /* Collective. As ckpt_group_agree(), but if no rank has failed, it is CKPT_ERR_CONFLICT unless all
