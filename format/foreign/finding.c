@@ -109,6 +109,9 @@ static int explain_absence(const char *folder, const ckpt__listing *listing)
     struct matches inner = {0};
     for (size_t i = 0; i < listing->names.count; i++) {
         const char *name = listing->names.items[i];
+        ckpt__facts facts;
+        if (ckpt__listing_examine(listing, name, &facts) == CKPT_OK && facts.kind == CKPT__IS_FILE)
+            continue;
         if (exists(folder, name, "/_CHECKPOINT_METADATA"))
             return ckpt__fail(CKPT_ERR_FORMAT, "%s/%s is " ORBAX, folder, name);
         if (exists(folder, name, "/manifest.json") || exists(folder, name, "/saved_model.pb") ||

@@ -11,7 +11,8 @@
 /* Damage is kept, or each component in the file would have the table read again. */
 struct loaded {
     ckpt__table table;
-    char *damage; /* the message, or NULL */
+    char *damage;         /* the message, or NULL */
+    unsigned char *whole; /* the file's bytes, or NULL */
 };
 
 struct native {
@@ -21,6 +22,7 @@ struct native {
     ckpt__facts opened;               /* the manifest, just before it was read */
     _Atomic(struct loaded *) *tables; /* one for each file, loaded at its first use */
     atomic_size_t tables_missed;
+    bool loads_whole_files;
 };
 
 /* Files also go missing when a writer replaces or prunes the checkpoint, and that is no damage. */
@@ -40,6 +42,7 @@ static void free_loaded(struct loaded *loaded)
         return;
     ckpt__table_clear(&loaded->table);
     free(loaded->damage);
+    free(loaded->whole);
     free(loaded);
 }
 
@@ -60,13 +63,25 @@ static int check_and_parse(struct loading *loading, const ckpt__seal *seal)
                               "%s", loading->file.path);
 }
 
+static int fetch_table(struct loading *loading, const ckpt__seal *seal, bool whole)
+{
+    const ckpt__file *file = &loading->file;
+    if (!whole || seal->table_offset > file->size ||
+        seal->table_size > file->size - seal->table_offset)
+        return ckpt__file_read(file, loading->bytes, seal->table_size, seal->table_offset);
+    CKPT_TRY(CKPT_ALLOC(loading->loaded->whole, file->size));
+    CKPT_TRY(ckpt__file_read(file, loading->loaded->whole, file->size, 0));
+    memcpy(loading->bytes, loading->loaded->whole + seal->table_offset, seal->table_size);
+    return CKPT_OK;
+}
+
 static int load(struct loading *loading, const struct native *native, uint32_t file)
 {
     const ckpt__seal *seal = &native->manifest.seals.items[file];
     CKPT_TRY(ckpt__open_catalog_file(&native->source.catalog, file, &loading->file));
     CKPT_TRY(CKPT_ALLOC(loading->bytes, seal->table_size));
     CKPT_TRY(CKPT_ALLOC(loading->loaded, 1));
-    CKPT_TRY(ckpt__file_read(&loading->file, loading->bytes, seal->table_size, seal->table_offset));
+    CKPT_TRY(fetch_table(loading, seal, native->loads_whole_files));
     int status = check_and_parse(loading, seal);
     if (status != CKPT_ERR_DAMAGED)
         return status;
@@ -105,20 +120,36 @@ static int prefetch_table(void *context, ckpt__worker *worker, size_t task)
     return task == 0 || status == CKPT_ERR_CANCELLED ? status : CKPT_OK;
 }
 
+static bool is_small(const ckpt__catalog *catalog)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < catalog->files.count; i++)
+        bytes += CKPT_MIN(catalog->files.items[i].size, CKPT__SMALL_TRANSFER + 1);
+    return bytes <= CKPT__SMALL_TRANSFER;
+}
+
+static size_t count_waiting(const ckpt__catalog *catalog)
+{
+    return (size_t)ckpt__traits_of(catalog->folder).in_flight * CKPT__SMALL_FACTOR;
+}
+
+/* Small files that are too many to ask for at once are asked for only once each. */
+static bool is_best_loaded_whole(const ckpt__catalog *catalog)
+{
+    return ckpt__is_remote(catalog->folder) && catalog->files.count > count_waiting(catalog) &&
+           is_small(catalog);
+}
+
 /* Over a network, tables come many at once. A small checkpoint gives all of them. A rank may need
  * few of a large one's, so each miss there brings twice as many as the last. */
 static int load_with_neighbours(struct native *native, uint32_t file)
 {
     const ckpt__catalog *catalog = &native->source.catalog;
     size_t count = catalog->files.count, missed = native->tables_missed++;
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < count; i++)
-        bytes += CKPT_MIN(catalog->files.items[i].size, CKPT__SMALL_TRANSFER + 1);
-    if (bytes > CKPT__SMALL_TRANSFER)
+    if (!is_small(catalog))
         count = CKPT_MIN(count, (size_t)2 << CKPT_MIN(missed, 6));
-    size_t waiting = (size_t)ckpt__traits_of(catalog->folder).in_flight * CKPT__SMALL_FACTOR;
-    return ckpt__parallel_waiting(&(ckpt__job){.threads = 1}, waiting, count, prefetch_table,
-                                  &(struct prefetch){native, file});
+    return ckpt__parallel_waiting(&(ckpt__job){.threads = 1}, count_waiting(catalog), count,
+                                  prefetch_table, &(struct prefetch){native, file});
 }
 
 static int get_table(struct native *native, uint32_t file, const ckpt__table **out)
@@ -149,7 +180,10 @@ static size_t find_dataset(const ckpt__table *table, const char *path, size_t gu
 int ckpt__native_find(ckpt__part part, ckpt__stored *out)
 {
     const ckpt__entry *entry = ckpt__part_entry(part);
-    CKPT_TRY(get_table((struct native *)part.source, ckpt__part_file(part), &out->table));
+    struct native *native = (struct native *)part.source;
+    CKPT_TRY(get_table(native, ckpt__part_file(part), &out->table));
+    const struct loaded *loaded = native->tables[ckpt__part_file(part)];
+    out->whole = loaded->whole;
     char path[CKPT__DATASET_PATH_BYTES];
     ckpt__dataset_path(entry, part.component, path);
     size_t at = find_dataset(out->table, path, part.entry);
@@ -285,6 +319,7 @@ static int read_manifest(struct native *native, const char *folder, ckpt__buffer
         status = disown(catalog->folder, json, text->count, status);
     status = explain(&native->source, status);
     CKPT_TRY(ckpt__prefix_error(status, status == CKPT_ERR_DAMAGED ? "%s is damaged" : "%s", path));
+    native->loads_whole_files = is_best_loaded_whole(catalog);
     return CKPT_ALLOC(native->tables, catalog->files.count);
 }
 

@@ -21,6 +21,7 @@ struct located {
     ckpt__chunk_form form;
     const ckpt__base_mark *mark; /* if it is stored as differences */
     void *base;                  /* where the base's values then are */
+    const unsigned char *whole;  /* as in ckpt__stored */
 };
 
 struct state {
@@ -87,7 +88,8 @@ static int locate_all(struct state *state, const ckpt__chunk_ref *refs, size_t c
                                filtered,
                                {ref->size, padded, chunking->element_size},
                                ckpt__table_mark(stored.table, chunk),
-                               ref->holds_base ? ref->target : NULL};
+                               ref->holds_base ? ref->target : NULL,
+                               stored.whole};
         CKPT_TRY(prefix_chunk_error(check_size(at), at));
     }
     return CKPT_OK;
@@ -194,7 +196,8 @@ static int read_span(struct reading *reading, ckpt__file *file, bool cold,
     bool in_place = !cold && ref->target && first->chunk->filter_mask == CKPT__SKIP_FILTERS &&
                     count == 1 && size == ref->size;
     /* A direct read is far faster into huge pages, which only a large buffer has. */
-    size_t room = CKPT_MAX(ckpt__round_up(size, unit), cold ? (size_t)COLD_SPAN : 0);
+    bool direct = cold && !ckpt__is_remote(file->path);
+    size_t room = CKPT_MAX(ckpt__round_up(size, unit), direct ? (size_t)COLD_SPAN : 0);
     if (!in_place)
         CKPT_TRY(ckpt__scratch_reserve(&reading->state->span, room));
     unsigned char *bytes = in_place ? ref->target : reading->state->span.bytes;
@@ -204,10 +207,21 @@ static int read_span(struct reading *reading, ckpt__file *file, bool cold,
     return CKPT_OK;
 }
 
+static int read_loaded(struct reading *reading, const struct located *first, size_t count)
+{
+    for (const struct located *at = first; at < first + count; at++) {
+        reading->stream->worker->job->bytes_read += at->chunk->stored_size;
+        CKPT_TRY(deliver(reading, at, at->whole + at->chunk->offset));
+    }
+    return CKPT_OK;
+}
+
 static int read_neighbours(struct reading *reading, const struct located *first, size_t count)
 {
     ckpt__part part = first->ref->part;
     ckpt__file *file;
+    if (first->whole)
+        return read_loaded(reading, first, count);
     CKPT_TRY(ckpt__part_prefix_error(
         ckpt__stream_file(reading->stream, part.source, first->file, &file), part));
     uint64_t size = end_of(first + count - 1) - first->chunk->offset;

@@ -10,6 +10,7 @@ typedef struct ckpt__stored {
     const ckpt__dataset *dataset;
     const ckpt__chunk *chunks;
     ckpt__chunking chunking;
+    const unsigned char *whole; /* the file's bytes, if they came with its table; else NULL */
 } ckpt__stored;
 
 /* Loads its file's table, if that is not yet done, and checks the two against each other. */

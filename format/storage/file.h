@@ -93,6 +93,9 @@ typedef struct ckpt__new_file {
     ckpt__batching batching;
     ckpt__job *job; /* may be NULL without batches; it must outlast the file */
     bool replace;   /* only where there is no rename: finishing may replace a file */
+
+    /* Optional. It is set if finishing fails, but the file may have appeared, or may yet. */
+    bool *in_doubt;
 } ckpt__new_file;
 
 /* Makes a new file to write. CKPT_ERR_EXISTS, now or when it is finished, if there is one.

@@ -5,7 +5,9 @@ mark_as_advanced(CKPT_LIBFUZZER)
 
 file(GLOB shared CONFIGURE_DEPENDS *.c)
 list(FILTER shared EXCLUDE REGEX "/(fuzz_[a-z]+|nested|replay)\\.c$")
-add_library(fuzz_shared STATIC ${shared})
+add_library(fuzz_shared STATIC ${shared} ../support/environment.c)
+target_include_directories(fuzz_shared PRIVATE ..)
+target_compile_definitions(fuzz_shared PRIVATE TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
 target_include_directories(fuzz_shared PUBLIC
   $<TARGET_PROPERTY:ckpt_libckpt,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(fuzz_shared PUBLIC ckpt_static PkgConfig::JANSSON m)

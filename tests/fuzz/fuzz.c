@@ -1,5 +1,7 @@
 #include "fuzz.h"
 
+#include "support/environment.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -28,6 +30,9 @@ static void limit_processor_time(time_t seconds)
 
 int LLVMFuzzerTestOneInput(const unsigned char *bytes, size_t size)
 {
+    static bool isolated; /* a manifest can name a base in a store */
+    if (!isolated)
+        EXPECT(isolated = test_isolate_environment());
     limit_processor_time(5);
     fuzz(bytes, size);
     limit_processor_time(0);

@@ -13,6 +13,7 @@ os.environ.setdefault("CKPT_BIN", str(BUILD / "bin"))
 os.environ |= {"CKPT_LIBRARY_DIR": str(BUILD / "lib"), "PYTHONPATH": str(ROOT / "python")}
 os.environ |= {"CKPT_REMOTE_BACKOFF_MS": "1", "CKPT_REMOTE_PART_MIB": "5"}
 sys.path.insert(0, os.environ["PYTHONPATH"])
+sys.path.append(str(ROOT / "tests" / "python"))
 pytest.register_assert_rewrite("states")
 
 from mock_store import Store  # noqa: E402

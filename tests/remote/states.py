@@ -1,6 +1,10 @@
+import contextlib
 import functools
+import io
 import os
+import runpy
 import subprocess
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -32,3 +36,13 @@ def command(name, *arguments, status=0):
     result = subprocess.run([BIN / name, *arguments], capture_output=True, text=True, timeout=300)
     assert result.returncode == status, result.stderr
     return result.stdout + result.stderr
+
+
+def train_with_fsdp2(rank, endpoint, url, steps):
+    """Runs the example on one rank, and returns what it prints."""
+    os.environ["AWS_ENDPOINT_URL"] = endpoint
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "fsdp2.py"))
+    with contextlib.redirect_stdout(io.StringIO()) as output, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        example["train"](url, "tiny", steps, 2)
+    return output.getvalue()

@@ -75,6 +75,21 @@ def test_a_credentials_file_as_people_save_it(keyless, write, text):
     round_trip()
 
 
+def test_the_older_name_of_the_session_token_is_known(keyless, write):
+    keyless.tokens["dummykey"] = "older"
+    write("AWS_SHARED_CREDENTIALS_FILE", f"[default]\n{KEYS}aws_security_token = older")
+    round_trip()
+
+
+@pytest.mark.parametrize("cut", [0, -5])
+def test_a_credentials_file_that_was_caught_half_written_is_read_again(keyless, write, cut):
+    whole = f"[default]\n{KEYS}"
+    write("AWS_SHARED_CREDENTIALS_FILE", whole[:cut])
+    keyless.fault = lambda request: write("AWS_SHARED_CREDENTIALS_FILE", whole)
+    ckpt.save(URL, small())
+    assert_same(ckpt.load(URL), small())
+
+
 def test_a_profile_gives_the_keys_and_the_endpoint(keyless, write, monkeypatch):
     """The region is one from which no default endpoint can be formed."""
     services = f"[services local]\ns3 =\n  endpoint_url = {keyless.url}/\n"
@@ -96,6 +111,7 @@ def test_a_profile_gives_the_keys_and_the_endpoint(keyless, write, monkeypatch):
         ("[default]\n\nhush", "line 3: it is neither"),
         ("[default]\naws_access_key_id = hush", "an access key without its secret"),
         (f"[default]\nsso_session = x\n{KEYS}", "has sso_session.*credential_process"),
+        (f"[default]\nrole_arn = x\n{KEYS}", "has role_arn without"),
         ("[default]\ncredential_process = false hush", "false ended with the status 1"),
         ("[default]\ncredential_process = echo hush", "credential_process: the answer is not JSON"),
         ("[default]\ncredential_process = /absent hush", "cannot run /absent"),

@@ -4,20 +4,18 @@ import os
 import random
 import re
 import subprocess
-import sys
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import ckpt
 import pytest
 import servers
+from ranks import on_ranks
 from servers import BUCKET
-from states import BIN, assert_same, command, large, small
+from states import BIN, assert_same, command, large, small, train_with_fsdp2
 
 MINIO = os.environ.get("CKPT_TEST_MINIO")
-ROOT = Path(__file__).resolve().parents[2]
 only_minio = pytest.mark.parametrize("server", ["minio"], indirect=True)
 
 
@@ -172,20 +170,9 @@ def test_killed_at_fifty_moments_training_ends_as_an_unbroken_run(place, tmp_pat
 @only_minio
 def test_fsdp2_saves_on_two_ranks_and_resumes_on_three(place):
     def train(ranks, steps):
-        launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", str(ranks)]
-        meet = [
-            "--rdzv-backend",
-            "c10d",
-            "--rdzv-endpoint",
-            "127.0.0.1:0",
-            "--local-addr",
-            "127.0.0.1",
-        ]
-        example = [ROOT / "examples" / "fsdp2.py", place.url, "--model", "tiny", "--steps", steps]
-        environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
-        return subprocess.check_output([*launch, *meet, *example], text=True, env=environment)
+        return on_ranks(ranks, train_with_fsdp2, place.client.meta.endpoint_url, place.url, steps)[0]
 
-    (saved,) = re.findall(r"saved step 2: (state \w{16})", train(2, "2"))
-    resumed = train(3, "4")
+    (saved,) = re.findall(r"saved step 2: (state \w{16})", train(2, 2))
+    resumed = train(3, 4)
     assert f"restored step 2: {saved}" in resumed
     assert "saved step 4" in resumed

@@ -87,6 +87,14 @@ def test_a_small_checkpoint_restores_in_three_round_trips(store, ranks):
     assert any(count_round_trips(store, load) <= 3 for _ in range(3))
 
 
+def test_files_that_are_too_many_to_ask_for_at_once_are_each_asked_for_once(store, monkeypatch):
+    command(BIN.parent / "tests" / "remote-ranks", "16", URL)
+    monkeypatch.setenv("CKPT_REMOTE_REQUESTS", "2")
+    store.log.clear()
+    assert_same(ckpt.load(URL), {f"v{rank}": rank for rank in range(16)})
+    assert sorted(request.key for request in store.log) == sorted(store.objects)
+
+
 def test_parts_in_flight_stay_within_the_memory_that_is_set(store, monkeypatch):
     flying, seen, numbers = set(), [], itertools.count()
 
@@ -160,6 +168,19 @@ def test_an_impossible_url_is_refused_before_any_request(store, url, message):
     assert store.log == []
 
 
+@pytest.mark.parametrize("url", ["s3://key:hush@bucket/a", "http://127.0.0.1:hush/x@127.0.0.1/a"])
+def test_a_secret_in_a_url_that_is_refused_is_not_shown(store, url):
+    shown = command("ckpt-inspect", url, status=1) + command("ckpt-save", url, "-o", URL, status=1)
+    ckpt.save(URL, small())
+    shown += command("ckpt-save", URL, "-o", url, status=1)
+    calls = [lambda url: ckpt.save(url, small()), lambda url: ckpt.export(small(), url)]
+    for call in (*calls, ckpt.load, ckpt.Manager, ckpt.verify):
+        with pytest.raises((ValueError, ckpt.Error)) as raised:
+            call(url)
+        shown += str(raised.value)
+    assert "hush" not in shown
+
+
 def test_what_is_remote_cannot_be_mapped(store):
     ckpt.save(URL, small())
     with pytest.raises(ValueError, match="cannot be mapped"):
@@ -206,6 +227,13 @@ def test_a_password_or_a_signature_is_sent_but_never_shown(site, tmp_path, name,
     assert not [file for file in tmp_path.glob("*/*") if b"hush" in file.read_bytes()]
     assert site.log[0].target.endswith("?signature=hush//%2B")
     assert site.log[0].headers["authorization"] == "Basic bWU6aHVzaA=="
+
+
+def test_a_password_serves_the_shards_beside_an_index(site):
+    command("ckpt-save", "s3://bucket/é b", "-o", "s3://bucket/s.safetensors", "--max-shard-size=9")
+    site.fault = lambda request: None if "authorization" in request.headers else Reply(401)
+    url = f"{site.url.replace('//', '//me:hush@')}/bucket/s.safetensors.index.json"
+    command("ckpt-inspect", url, "--stats")
 
 
 def test_a_server_without_ranges_and_a_loop_of_redirects_are_named(site):

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <time.h>
 
@@ -116,6 +117,9 @@ int ckpt__stage_file(ckpt__staging *staging, const char *name, ckpt__new_file *p
     CKPT_TRY(ckpt__stage_path(staging, first_name, &plan->path));
     plan->job = staging->request->job;
     plan->replace = !staging->renames && is_claimed(staging, name);
+    /* If the file that lists the others may yet appear, they must stay. */
+    if (strcmp(name, staging->name) == 0 || ckpt__ends_with(name, ".index.json"))
+        plan->in_doubt = &staging->visible;
     return CKPT_PUSH(&staging->files, (ckpt__staged){.name = name, .temporary = plan->path});
 }
 
@@ -218,6 +222,18 @@ static int rename_all(ckpt__staging *staging)
     return rename_next(staging, staging->request->overwrite);
 }
 
+/* An export that was killed may have had other shards, or an id in its files' names. */
+static bool is_stale_upload(void *context, const char *name, int64_t idle_seconds)
+{
+    const ckpt__staging *staging = context;
+    size_t stem = (size_t)(strrchr(staging->name, '.') - staging->name);
+    bool side_file = strncmp(name, staging->name, stem) == 0 &&
+                     (fnmatch("-[0-9a-f]*-of-[0-9]*.safetensors", name + stem, FNM_PATHNAME) == 0 ||
+                      fnmatch(".onnx.*data", name + stem, FNM_PATHNAME) == 0);
+    return idle_seconds > LEFTOVER_SECONDS &&
+           (side_file || is_staged(staging, name) || strcmp(name, staging->name) == 0);
+}
+
 int ckpt__staging_commit(ckpt__staging *staging)
 {
     staging->visible = !staging->renames;
@@ -231,11 +247,14 @@ int ckpt__staging_commit(ckpt__staging *staging)
                                   "%s is written, but not yet safely in place",
                                   staging->request->path);
     remove_retired(staging);
+    ckpt__discard_uploads(staging->folder, is_stale_upload, staging);
     return CKPT_OK;
 }
 
 void ckpt__staging_clear(ckpt__staging *staging)
 {
+    ckpt__watch watch = {.brief = true};
+    ckpt__watch_begin(&watch);
     for (size_t i = staging->files.count; !staging->visible && i-- > 0;) {
         const ckpt__staged *file = &staging->files.items[i];
         if (i < staging->placed && is_claimed(staging, file->name))
@@ -245,6 +264,7 @@ void ckpt__staging_clear(ckpt__staging *staging)
         else if (staging->renames)
             ckpt__discard(staging->folder, ckpt__path_name(file->temporary));
     }
+    ckpt__watch_end(&watch);
     if (!staging->visible && staging->folders_made > 0)
         ckpt__folder_unmake(staging->folder, staging->folders_made);
     CKPT_CLEAR(&staging->files);

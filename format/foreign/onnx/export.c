@@ -13,7 +13,8 @@
 enum {
     MAX_MODEL_BYTES = INT32_MAX, /* protobuf's limit */
     LEAST_EXTERNAL_BYTES = 1024, /* shape inference reads small tensors, but only inline ones */
-    EXTERNAL_ALIGNMENT = 4096    /* so that runtimes can map them */
+    EXTERNAL_ALIGNMENT = 4096,   /* so that runtimes can map them */
+    QUEUE_BYTES = 64 << 20
 };
 
 struct initializer {
@@ -34,8 +35,11 @@ struct writing {
     size_t count;
     ckpt__buffer bytes;
     ckpt__file file;
+
+    /* The variables that have their places, and wait to be written. */
     CKPT_VECTOR(ckpt__file_slot) slots;
     ckpt__chunk_refs casts; /* tagged with their initializers' positions */
+    uint64_t queued_bytes;
 };
 
 static int choose_function(struct writing *writing, const ckpt__attachment **out)
@@ -226,24 +230,47 @@ static int write_casts(void *context, ckpt__stream *stream, const ckpt__chunk_re
     return ckpt__stream_read(stream, refs, count, write_cast, context);
 }
 
-/* Writes the external variables, or the others, and finishes the open file. */
-static int write_variables(struct writing *writing, bool external)
+static int write_queued(struct writing *writing)
 {
     ckpt__job *job = writing->staging->request->job;
-    writing->slots.count = writing->casts.count = 0;
-    for (size_t i = 0; i < writing->count; i++) {
-        const struct initializer *each = &writing->initializers[i];
-        if (!each->part.source || each->external != external)
-            continue;
-        if (each->dtype == ckpt__part_entry(each->part)->dtype)
-            CKPT_TRY(CKPT_PUSH(&writing->slots, (ckpt__file_slot){each->part, each->offset}));
-        else
-            CKPT_TRY(ckpt__chunk_refs_add(&writing->casts, each->part, i));
-    }
     CKPT_TRY(ckpt__place_parts(&writing->file, writing->slots.items, writing->slots.count, job));
     if (writing->casts.count > 0)
         CKPT_TRY(ckpt__scan(job, writing->casts.items, writing->casts.count, write_casts, writing));
+    writing->queued_bytes = writing->slots.count = writing->casts.count = 0;
+    return CKPT_OK;
+}
+
+/* A store holds each stretch of a file in memory until it has no gap, so the queue stays short. */
+static int queue_variable(struct writing *writing, size_t position)
+{
+    const struct initializer *each = &writing->initializers[position];
+    if (each->dtype == ckpt__part_entry(each->part)->dtype)
+        CKPT_TRY(CKPT_PUSH(&writing->slots, (ckpt__file_slot){each->part, each->offset}));
+    else
+        CKPT_TRY(ckpt__chunk_refs_add(&writing->casts, each->part, position));
+    writing->queued_bytes += each->size;
+    return writing->queued_bytes < QUEUE_BYTES ? CKPT_OK : write_queued(writing);
+}
+
+static int finish_file(struct writing *writing)
+{
+    CKPT_TRY(write_queued(writing));
     return ckpt__file_finish(&writing->file);
+}
+
+static int write_external_variables(struct writing *writing)
+{
+    static const char padding[EXTERNAL_ALIGNMENT];
+    uint64_t end = 0;
+    for (size_t i = 0; i < writing->count; i++) {
+        const struct initializer *each = &writing->initializers[i];
+        if (!each->external)
+            continue;
+        CKPT_TRY(ckpt__file_write(&writing->file, padding, each->offset - end, end));
+        CKPT_TRY(queue_variable(writing, i));
+        end = each->offset + each->size;
+    }
+    return finish_file(writing);
 }
 
 static int create(struct writing *writing, const char *name, uint64_t size)
@@ -285,7 +312,7 @@ static int write_data_file(struct writing *writing)
     if (end == 0)
         return CKPT_OK;
     CKPT_TRY(create(writing, name, end));
-    return write_variables(writing, true);
+    return write_external_variables(writing);
 }
 
 static int flush(struct writing *writing, uint64_t *offset)
@@ -319,9 +346,10 @@ static int write_model_file(struct writing *writing)
         CKPT_TRY(flush(writing, &offset));
         each->offset = offset;
         offset += each->size;
+        CKPT_TRY(queue_variable(writing, i));
     }
     CKPT_TRY(flush(writing, &offset));
-    return write_variables(writing, false);
+    return finish_file(writing);
 }
 
 /* Only a file that is named after the model goes with it: other models may share the rest. */

@@ -48,6 +48,13 @@ static void prepare_for_forks(void)
     pthread_atfork(lock, unlock, unlock_in_child);
 }
 
+static void enter(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare_for_forks);
+    lock();
+}
+
 static const char *or_empty(const char *text)
 {
     return text ? text : "";
@@ -140,9 +147,7 @@ static int provide_locked(const ckpt__provider *provider, ckpt__arena *arena,
 
 int ckpt__provide(const ckpt__provider *provider, ckpt__arena *arena, ckpt__credentials *out)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, prepare_for_forks);
-    lock();
+    enter();
     int status = provide_locked(provider, arena, out);
     unlock();
     if (status == CKPT_OK || status == CKPT_ERR_CANCELLED || status == CKPT_ERR_MEMORY)
@@ -154,7 +159,7 @@ int ckpt__provide(const ckpt__provider *provider, ckpt__arena *arena, ckpt__cred
 bool ckpt__credentials_reject(const ckpt__credentials *credentials)
 {
     bool renewable = false;
-    lock();
+    enter();
     for (struct entry *entry = cache.entries; entry; entry = entry->next) {
         if (!credentials->source || entry->kept.source != credentials->source)
             continue;

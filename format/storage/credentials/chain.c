@@ -34,6 +34,8 @@ static int from_environment(ckpt__profile *profile, ckpt__credentials *out)
     *out = (ckpt__credentials){ckpt__environment("AWS_ACCESS_KEY_ID"),
                                ckpt__environment("AWS_SECRET_ACCESS_KEY"),
                                ckpt__environment("AWS_SESSION_TOKEN"), .source = "the environment"};
+    if (!out->token) /* its older name */
+        out->token = ckpt__environment("AWS_SECURITY_TOKEN");
     return CKPT_OK;
 }
 
@@ -64,6 +66,10 @@ static int from_web_identity(ckpt__profile *profile, ckpt__credentials *out)
         .session = ckpt__profile_get(profile, "AWS_ROLE_SESSION_NAME", "role_session_name"),
         .certificates = ckpt__profile_get(profile, "AWS_CA_BUNDLE", "ca_bundle")};
     const char *region = ckpt__profile_region(profile);
+    if (!provider.token_file && ckpt__profile_get(profile, NULL, "role_arn"))
+        return ckpt__fail(CKPT_ERR_ARGUMENT,
+                          "the AWS profile '%s' has role_arn without web_identity_token_file",
+                          profile->name);
     if (!provider.token_file)
         return CKPT_OK;
     if (!provider.role)
@@ -82,6 +88,8 @@ static int from_keys(ckpt__profile *profile, ckpt__credentials *out)
         return CKPT_OK;
     out->secret = ckpt__profile_get(profile, NULL, "aws_secret_access_key");
     out->token = ckpt__profile_get(profile, NULL, "aws_session_token");
+    if (!out->token)
+        out->token = ckpt__profile_get(profile, NULL, "aws_security_token");
     return ckpt__arena_format(&profile->arena, &out->source, "the AWS profile '%s'", profile->name);
 }
 

@@ -2,17 +2,20 @@
 
 #include "base/text.h"
 #include "format/storage/file.h"
+#include "format/storage/folder.h"
 #include "format/storage/http/tuning.h"
 
 #include <errno.h>
 #include <pwd.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define BLANKS " \t"
 
 enum {
-    LARGEST_FILE = 16 << 20
+    LARGEST_FILE = 16 << 20,
+    SETTLING_SECONDS = 2
 };
 
 struct parse {
@@ -118,12 +121,23 @@ static int expand_home(const char *path, ckpt__arena *arena, const char **out)
     return *out || !home ? CKPT_OK : ckpt__arena_join(arena, home, path + 1, out);
 }
 
-static int load_file(const char *variable, const char *usual, ckpt__arena *arena,
+static int parse_file(const char *path, const ckpt__buffer *text, ckpt__profile *profile,
+                      ckpt__settings *out)
+{
+    ckpt__facts facts;
+    profile->unsettled |= ckpt__examine(path, &facts) == CKPT_OK &&
+                          llabs(time(NULL) - facts.modified) <= SETTLING_SECONDS;
+    return ckpt__prefix_error(
+        ckpt__settings_parse((const char *)text->items, text->count, &profile->arena, out), "%s",
+        path);
+}
+
+static int load_file(const char *variable, const char *usual, ckpt__profile *profile,
                      ckpt__settings *out)
 {
     const char *named = ckpt__environment(variable), *path;
     ckpt__buffer text = {0};
-    CKPT_TRY(expand_home(named ? named : usual, arena, &path));
+    CKPT_TRY(expand_home(named ? named : usual, &profile->arena, &path));
     if (!path || strstr(path, ":/"))
         return CKPT_OK;
     int status = ckpt__file_load(path, LARGEST_FILE, &text);
@@ -132,10 +146,13 @@ static int load_file(const char *variable, const char *usual, ckpt__arena *arena
         (status && !named && ckpt_last_errno() == EACCES))
         status = CKPT_OK;
     else if (status == CKPT_OK)
-        status = ckpt__prefix_error(
-            ckpt__settings_parse((const char *)text.items, text.count, arena, out), "%s", path);
+        status = parse_file(path, &text, profile, out);
     ckpt__buffer_clear(&text);
-    return status == CKPT_ERR_LIMIT ? CKPT_ERR_ARGUMENT : status;
+    /* A file that shrinks as it is read must not pass for a damaged checkpoint. */
+    profile->unsettled |= status == CKPT_ERR_DAMAGED;
+    return status == CKPT_ERR_LIMIT     ? CKPT_ERR_ARGUMENT
+           : status == CKPT_ERR_DAMAGED ? CKPT_ERR_IO
+                                        : status;
 }
 
 /* The last of several wins. */
@@ -165,9 +182,9 @@ int ckpt__profile_load(ckpt__profile *out)
         named = ckpt__environment("AWS_DEFAULT_PROFILE");
     out->name = named ? named : "default";
     CKPT_TRY(ckpt__arena_join(&out->arena, "profile ", out->name, &out->section));
-    CKPT_TRY(load_file("AWS_CONFIG_FILE", "~/.aws/config", &out->arena, &out->config));
-    CKPT_TRY(load_file("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials", &out->arena,
-                       &out->credentials));
+    CKPT_TRY(load_file("AWS_CONFIG_FILE", "~/.aws/config", out, &out->config));
+    CKPT_TRY(
+        load_file("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials", out, &out->credentials));
     if (strcmp(out->name, "default") != 0 && !find_in_profile(out, ""))
         return ckpt__fail(CKPT_ERR_ARGUMENT,
                           "AWS_PROFILE is '%s', but AWS's config file has no [%s], and its "
@@ -240,4 +257,5 @@ void ckpt__profile_clear(ckpt__profile *profile)
     CKPT_CLEAR(&profile->config);
     CKPT_CLEAR(&profile->credentials);
     ckpt__arena_clear(&profile->arena);
+    profile->unsettled = false;
 }

@@ -20,6 +20,7 @@ typedef struct ckpt__profile {
     const char *name, *section;
     ckpt__settings config, credentials;
     ckpt__arena arena;
+    bool unsettled; /* a file has just changed, and so may have been read half written */
 } ckpt__profile;
 
 /* Reads both files, where they exist. Fails if AWS_PROFILE names a profile that neither has. */

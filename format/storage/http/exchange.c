@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -259,17 +260,32 @@ static int drive(struct transfer *transfer)
     }
 }
 
+/* Before libcurl 7.87, OpenSSL writes to the socket itself, and that raises SIGPIPE. */
+static int drive_without_sigpipe(struct transfer *transfer)
+{
+    CURLM *multi = transfer->connection.multi;
+    sigset_t pipe, before;
+    sigemptyset(&pipe);
+    sigaddset(&pipe, SIGPIPE);
+    if (curl_multi_add_handle(multi, transfer->connection.easy) != CURLM_OK)
+        return ckpt__fail(CKPT_ERR_MEMORY, "out of memory");
+    pthread_sigmask(SIG_BLOCK, &pipe, &before);
+    int status = drive(transfer);
+    curl_multi_remove_handle(multi, transfer->connection.easy);
+    if (!sigismember(&before, SIGPIPE))
+        sigtimedwait(&pipe, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return status;
+}
+
 int ckpt__http_exchange(const ckpt__request *request, ckpt__reply *reply)
 {
     struct transfer transfer = {.request = request, .reply = reply};
     ckpt__reply_clear(reply);
     CKPT_TRY(ckpt__connection_take(&transfer.connection));
     int status = prepare(&transfer);
-    if (status == CKPT_OK) {
-        bool added = !curl_multi_add_handle(transfer.connection.multi, transfer.connection.easy);
-        status = added ? drive(&transfer) : ckpt__fail(CKPT_ERR_MEMORY, "out of memory");
-        curl_multi_remove_handle(transfer.connection.multi, transfer.connection.easy);
-    }
+    if (status == CKPT_OK)
+        status = drive_without_sigpipe(&transfer);
     ckpt__connection_return(transfer.connection);
     curl_slist_free_all(transfer.headers);
     if (status != CKPT_OK)

@@ -20,8 +20,12 @@ static int take_until(const char **text, const char *stops, ckpt__arena *arena, 
 static int set_host(ckpt__url *url, const char *authority, ckpt__arena *arena)
 {
     const char *at = strrchr(authority, '@'), *given = at ? at + 1 : authority;
+    const char *port = strchr(*given == '[' ? given + strcspn(given, "]") : given, ':');
     if (!*given || given[strspn(given, ALPHANUMERIC "-._:[]")])
         return ckpt__fail(CKPT_ERR_ARGUMENT, "the URL has no valid host");
+    if (port && port[1 + strspn(port + 1, DIGITS)])
+        return ckpt__fail(CKPT_ERR_ARGUMENT, "the URL's port is not a number. In a password, write "
+                                             "'/', '?' and '#' as %%2F, %%3F and %%23");
     CKPT_TRY(
         ckpt__arena_format(arena, &url->user, "%.*s", at ? (int)(at - authority) : 0, authority));
     char *host = ckpt__arena_copy(arena, given, strlen(given) + 1);

@@ -1,5 +1,6 @@
 /* The tables of object stores and of web servers. */
 #include "format/storage/http/tuning.h"
+#include "format/storage/object/address.h"
 #include "format/storage/object/operations.h"
 
 #include <errno.h>
@@ -15,6 +16,15 @@ static uint32_t count_in_flight(void)
     ckpt__tuning tuning;
     ckpt__tuning_read(&tuning); /* a request will report a mistake */
     return (uint32_t)CKPT_MIN(tuning.requests, CKPT_MAX(tuning.memory_mib / READ_MIB, 1));
+}
+
+/* Later messages show the path, which may have keys where its bucket belongs. */
+static int accept_in_store(char *path)
+{
+    ckpt__arena arena = {0};
+    int status = ckpt__object_name_parse(path, &arena, &(ckpt__object_name){0});
+    ckpt__arena_clear(&arena);
+    return status;
 }
 
 /* Where nothing can be listed, a checkpoint's folder is known by its manifest. Otherwise the
@@ -72,6 +82,7 @@ static int examine_on_web(const char *path, bool follow_link, ckpt__facts *out)
 const ckpt__backend ckpt__object_store = {
     .traits = {.write_unit = 8 << 20, .read_gap = READ_GAP, .remote = true},
     .count_in_flight = count_in_flight,
+    .accept = accept_in_store,
     .examine = examine_in_store,
     .open = ckpt__object_open,
     .open_known = ckpt__object_open_known,

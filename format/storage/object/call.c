@@ -1,6 +1,7 @@
 #include "format/storage/object/call.h"
 
 #include "base/text.h"
+#include "base/watch.h"
 #include "format/storage/credentials/sign.h"
 #include "format/storage/folder.h"
 #include "format/storage/http/retry.h"
@@ -16,7 +17,7 @@ enum {
 struct running {
     ckpt__call *call;
     ckpt__sha256 body_hash;
-    bool renewed, moved; /* each is worth one more attempt */
+    bool renewed, moved, reread; /* each is worth one more attempt */
 
     /* Of the current attempt. Files may have changed since the last, as when keys are rotated. */
     ckpt__profile profile;
@@ -176,19 +177,33 @@ static int judge(struct running *running)
                             : CKPT_OK;
 }
 
-static int attempt_on_store(struct running *running, double timeout)
+static int ask_store(struct running *running, double timeout)
 {
+    ckpt__reply_clear(&running->call->reply);
+    running->call->root = NULL;
     ckpt__profile_clear(&running->profile);
     CKPT_TRY(prepare(running, timeout));
     CKPT_TRY(ckpt__http_exchange(&running->request, &running->call->reply));
     return judge(running);
 }
 
+/* Tools that rotate keys write AWS's files in place, and each request reads those. */
+static int attempt_on_store(struct running *running, double timeout)
+{
+    const ckpt__reply *reply = &running->call->reply;
+    int status = ask_store(running, timeout);
+    bool refused = status == CKPT_ERR_ARGUMENT || (status == CKPT_ERR_IO && !reply->transient);
+    if (!refused || reply->repeated || !running->profile.unsettled || running->reread)
+        return status;
+    running->reread = true;
+    CKPT_TRY(ckpt__watch_sleep(0.2));
+    return ask_store(running, timeout);
+}
+
 static int attempt(void *context, double timeout, ckpt__reply *reply)
 {
     struct running *running = context;
     ckpt__call *call = running->call;
-    call->root = NULL;
     int status = ckpt__is_web(call->path) ? ckpt__web_attempt(call, timeout)
                                           : attempt_on_store(running, timeout);
     if (status == CKPT_OK && call->check)

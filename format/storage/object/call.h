@@ -46,6 +46,7 @@ int ckpt__web_attempt(ckpt__call *call, double timeout);
 typedef enum ckpt__topic {
     CKPT__REGION,
     CKPT__SECRET_URL,
+    CKPT__PASSWORD,
     CKPT__REDIRECT
 } ckpt__topic;
 

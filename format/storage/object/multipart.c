@@ -70,6 +70,8 @@ static int conclude(const ckpt__new_object *object, ckpt__call *call)
     bool answered = call->reply.code != 0 || error.status == CKPT_ERR_EXISTS;
     if (error.status != CKPT_OK && call->in_doubt && answered && is_in_place(object))
         return CKPT_OK;
+    if (error.status != CKPT_OK && call->in_doubt && object->in_doubt)
+        *object->in_doubt = true;
     return ckpt__error_raise(&error);
 }
 

@@ -19,6 +19,7 @@ typedef struct ckpt__new_object {
     ckpt__save_id mark; /* stored with the object, to know it after a reply is lost */
     char *upload;       /* the id of its upload, from its start to its completion */
     bool strays;        /* a reply was lost, so an upload with an unknown id may exist too */
+    bool *in_doubt;     /* as in ckpt__new_file */
 } ckpt__new_object;
 
 int ckpt__put_whole(ckpt__new_object *object, const void *bytes, size_t size);

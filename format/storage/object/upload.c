@@ -55,7 +55,8 @@ int ckpt__upload_create(ckpt__file *file, const ckpt__new_file *plan)
     if (part_size > LARGEST_PART)
         return ckpt__fail(CKPT_ERR_LIMIT, "%s would be too large for one object", file->path);
     CKPT_TRY(CKPT_ALLOC(upload, 1));
-    upload->object = (ckpt__new_object){file->path, plan->replace, .mark = ckpt__new_save_id()};
+    upload->object = (ckpt__new_object){file->path, plan->replace, .mark = ckpt__new_save_id(),
+                                        .in_doubt = plan->in_doubt};
     upload->part_size = part_size;
     upload->most_sending =
         CKPT_MIN(CKPT_MAX((tuning.memory_mib << 20) / part_size, 2), tuning.requests);

@@ -20,6 +20,8 @@ static int accept(char *path, ckpt__arena *arena)
                                 (int)ckpt__path_length(url.path), url.path));
     if (*url.user || *url.query)
         CKPT_TRY(ckpt__memo_set(CKPT__SECRET_URL, plain, path));
+    if (*url.user)
+        CKPT_TRY(ckpt__memo_set(CKPT__PASSWORD, url.origin, url.user));
     memcpy(path, plain, strlen(plain) + 1);
     return CKPT_OK;
 }
@@ -32,7 +34,8 @@ int ckpt__web_accept(char *path)
     return status;
 }
 
-/* What was given with a folder serves the files in it. */
+/* What was given with a folder serves the files in it. A password also serves the rest of its
+ * server, such as the shards beside an index. */
 static int recall_secret(const char *path, ckpt__arena *arena, ckpt__url *url)
 {
     ckpt__url whole;
@@ -40,10 +43,12 @@ static int recall_secret(const char *path, ckpt__arena *arena, ckpt__url *url)
     for (size_t length = strlen(path), last = 0; !given && length != last;
          last = length, length = ckpt__path_parent_length(path, length))
         given = ckpt__memo_get(CKPT__SECRET_URL, path, length);
+    const char *user = ckpt__memo_get(CKPT__PASSWORD, url->origin, strlen(url->origin));
+    url->user = user ? user : "";
     if (!given)
         return CKPT_OK;
     CKPT_TRY(ckpt__url_parse(given, arena, &whole));
-    url->user = whole.user;
+    url->user = *whole.user ? whole.user : url->user;
     url->query = whole.query;
     return CKPT_OK;
 }
@@ -62,6 +67,7 @@ static int ask(ckpt__call *call, const ckpt__url *named, ckpt__url url, double t
     ckpt__add_header(&request.headers, "authorization", bearer);
     CKPT_TRY(ckpt__url_encode(url.path, CKPT__KEEP_IN_URL, &call->arena, &url.path));
     CKPT_TRY(ckpt__url_encode(url.query, CKPT__KEEP_IN_URL, &call->arena, &url.query));
+    request.direct = bearer && !url.secure; /* a proxy would see it */
     request.url = url;
     request.timeout = timeout;
     return ckpt__http_exchange(&request, &call->reply);
