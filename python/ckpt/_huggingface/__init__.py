@@ -1,0 +1,1 @@
+"""What the plug-ins for Transformers and Accelerate are made of."""

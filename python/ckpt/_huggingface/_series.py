@@ -1,0 +1,133 @@
+"""A folder of checkpoints that a framework numbers, among which some may be the framework's own."""
+
+import contextlib
+import enum
+import os
+import re
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+
+import ckpt
+from ckpt import _paths
+from ckpt._huggingface import _job
+
+_MANIFEST = "manifest.json"
+_ORDER = "save_order"
+
+
+class Kind(enum.Enum):
+    OURS = enum.auto()
+    DAMAGED = enum.auto()  # ours, with a manifest that cannot be read
+    STOCK = enum.auto()  # whole, and written by the framework itself
+    UNFINISHED = enum.auto()
+
+
+class Entry(NamedTuple):
+    number: int
+    path: str
+    kind: Kind
+    order: int = 0
+    """Counts the folder's saves. A run that starts again, or goes back, saves lower numbers."""
+
+
+class Series:
+    """`is_stock` tells from a folder's path and names whether the framework finished saving it."""
+
+    def __init__(
+        self, folder: str, prefix: str, is_stock: Callable[[str, list[str]], bool]
+    ) -> None:
+        self.folder, self._prefix, self._is_stock = folder, prefix, is_stock
+        self._order: int | None = None
+
+    def path_of(self, number: int) -> str:
+        return os.path.join(self.folder, f"{self._prefix}{number}")
+
+    def number_of(self, path: str) -> int | None:
+        name = os.path.basename(path.rstrip("/"))
+        match = re.fullmatch(re.escape(self._prefix) + "([0-9]+)", name)
+        return int(match[1]) if match else None
+
+    def kind_of(self, path: str) -> Kind:
+        """Never DAMAGED, as this reads no manifest."""
+        if _MANIFEST in (names := _paths.names_in(path)):
+            return Kind.OURS
+        is_stock = not _paths.is_url(path) and self._is_stock(path, names)
+        return Kind.STOCK if is_stock else Kind.UNFINISHED
+
+    def _entry(self, number: int, path: str) -> Entry:
+        if (kind := self.kind_of(path)) is not Kind.OURS:
+            return Entry(number, path, kind)
+        try:
+            order = ckpt.metadata(path).get(_ORDER, "")
+        except ckpt.DamagedError:
+            return Entry(number, path, Kind.DAMAGED)
+        return Entry(number, path, kind, int(order) if order.isdecimal() else 0)
+
+    def entries(self) -> list[Entry]:
+        """By number."""
+        paths = [os.path.join(self.folder, name) for name in _paths.names_in(self.folder)]
+        numbered = sorted((n, path) for path in paths if (n := self.number_of(path)) is not None)
+        return [self._entry(number, path) for number, path in numbered]
+
+    def next_metadata(self) -> dict[str, str]:
+        """For the next save. One process gives it."""
+        if self._order is None:
+            self._order = max((entry.order for entry in self.entries()), default=0)
+        self._order += 1
+        return {_ORDER: str(self._order)}
+
+    def rotate(self, limit: int, kept: Collection[str], companions: Collection[str] = ()) -> None:
+        """Deletes our oldest checkpoints that are not `kept`, until `limit` are left."""
+        ours = [entry for entry in newest_first(self.entries()) if entry.kind is Kind.OURS]
+        spared = {self.number_of(path) for path in kept}
+        others = [entry for entry in ours if entry.number not in spared]
+        room = max(0, limit - (len(ours) - len(others)))
+        for entry in reversed(others[room:]):
+            try:
+                if not os.path.islink(entry.path):
+                    _delete(entry.path, companions)
+            except OSError as error:
+                _job.warn(f"an old checkpoint could not be deleted: {error}", ckpt.SaveWarning)
+
+
+def _delete(path: str, companions: Collection[str]) -> None:
+    """Without the manifest, a companion would pass for a sign of the framework's own checkpoint."""
+    for name in () if _paths.is_url(path) else companions:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(os.path.join(path, name))
+    _paths.delete(path)
+
+
+def newest_first(entries: list[Entry]) -> list[Entry]:
+    """Without the unfinished. One that records no order goes before the first lower number."""
+    ordered = sorted((e for e in entries if e.order), key=lambda e: (e.order, e.number))[::-1]
+    for entry in entries:
+        if not entry.order and entry.kind is not Kind.UNFINISHED:
+            lower = (i for i, other in enumerate(ordered) if other.number < entry.number)
+            ordered.insert(next(lower, len(ordered)), entry)
+    return ordered
+
+
+def doubts(entry: Entry, entries: list[Entry]) -> Iterator[str]:
+    """Why the newest checkpoint may not be the one that the user means."""
+    whole = [each for each in entries if each.kind in (Kind.OURS, Kind.STOCK)]
+    if entry.kind is Kind.OURS and whole[-1].number > entry.number:
+        yield (
+            f"resuming from {entry.path}, which was saved after {whole[-1].path}; to resume from "
+            "that one, give its path"
+        )
+    ours = [each for each in whole if each.kind is Kind.OURS]
+    if entry.kind is Kind.STOCK and ours:
+        yield (
+            f"resuming from {entry.path}, which ckpt did not save, as its number is the highest; "
+            f"to resume from {newest_first(ours)[0].path}, give its path"
+        )
+
+
+def warn_of_two(path: str, framework: str, category: type[Warning]) -> None:
+    """We delete only our own files, so a save over the framework's checkpoint leaves both."""
+    _job.warn(
+        f"{path} has files that {framework} saved. They are not part of ckpt's checkpoint there, "
+        "and may hold other weights: delete them, or move them elsewhere",
+        category,
+    )
