@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "format/foreign/formats.h"
+#include "format/native/dependents.h"
 #include "libckpt/save/save.h"
 
 enum {
@@ -88,6 +89,27 @@ static size_t count_source_devices(const ckpt__draft *draft)
     return most;
 }
 
+/* An export replaces one file, or the shards of an index. */
+static int find_dependents(ckpt__draft *draft, ckpt__dependents *out)
+{
+    const char *index;
+    CKPT_TRY(ckpt__arena_join(&draft->beside.arena, draft->path, ".index.json", &index));
+    CKPT_TRY(ckpt__dependents_of(draft->path, out));
+    return out->deltas.count ? CKPT_OK : ckpt__dependents_of(index, out);
+}
+
+static int export_and_warn(ckpt__draft *draft, ckpt__export *request)
+{
+    ckpt__dependents dependents = {0};
+    int status = request->overwrite ? find_dependents(draft, &dependents) : CKPT_OK;
+    if (status == CKPT_OK)
+        status = ckpt__export_source(draft->view, request);
+    if (ckpt__save_committed(status))
+        ckpt__dependents_warn(&dependents, true);
+    ckpt__dependents_clear(&dependents);
+    return status;
+}
+
 static int export_view(ckpt__draft *draft, const ckpt_save_options *save)
 {
     const ckpt__catalog *catalog = &draft->view->catalog;
@@ -105,7 +127,7 @@ static int export_view(ckpt__draft *draft, const ckpt_save_options *save)
         draft->job.total += ckpt__entry_total_bytes(&catalog->entries.items[i]);
     stats.variables = catalog->entries.count;
     stats.bytes = draft->job.total;
-    CKPT_TRY(ckpt__export_source(draft->view, &request));
+    CKPT_TRY(export_and_warn(draft, &request));
     stats.stored_bytes = request.stored_bytes;
     stats.seconds = ckpt__seconds() - started;
     ckpt__report_stats(save, &stats);
@@ -153,6 +175,10 @@ static int write_draft(ckpt__draft *draft, const ckpt_convert_options *options)
         save.threads = (uint32_t)CKPT_MIN(ckpt__job_threads(&draft->job), MOST_THREADS_UNASKED);
     draft->job = ckpt__save_job(&save);
     draft->exporting = ckpt__is_export_path(path);
+    if (draft->exporting && save.base)
+        return ckpt__fail(CKPT_ERR_ARGUMENT,
+                          "only a checkpoint folder can be a delta, so %s cannot have a base",
+                          path);
     draft->source_devices = count_source_devices(draft);
     CKPT_TRY(ckpt__view_new(&draft->view));
     CKPT_TRY(ckpt__draft_carry(draft));

@@ -5,6 +5,7 @@
 #include "format/native/base_place.h"
 #include "format/storage/path.h"
 #include "libckpt/read/reader.h"
+#include "libckpt/read/selection.h"
 #include "libckpt/read/view.h"
 
 #include <ckpt/delta.h>
@@ -187,7 +188,8 @@ int ckpt__open_checkpoint_for_reading(const char *folder, ckpt__source **out)
 
 const char *ckpt_reader_base(const ckpt_reader *reader)
 {
-    const ckpt__base *base = reader ? ckpt__reader_source(reader)->base : NULL;
+    const ckpt__base *base =
+        reader ? ckpt__source_unselected(ckpt__reader_source(reader))->base : NULL;
     return base ? base->path : NULL;
 }
 
@@ -196,5 +198,6 @@ int ckpt_reader_set_base(ckpt_reader *reader, const char *path)
     CKPT_REQUIRE(reader);
     if (!path || !*path)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "the path of the base is empty");
-    return ckpt__base_attach(ckpt__reader_source(reader), path);
+    return ckpt__base_attach((ckpt__source *)ckpt__source_unselected(ckpt__reader_source(reader)),
+                             path);
 }

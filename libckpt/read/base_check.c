@@ -2,12 +2,19 @@
 
 #include "format/native/stored.h"
 #include "libckpt/read/base.h"
+#include "libckpt/read/selection.h"
 
 struct check {
     ckpt__source *delta;
     ckpt__chunk_refs *refs;
     ckpt__chunk_refs needed; /* of the base */
 };
+
+static ckpt__chunk_ref unselected(ckpt__chunk_ref ref)
+{
+    ref.part = ckpt__part_unselected(ref.part);
+    return ref;
+}
 
 /* NULL if the chunk does not depend on the base. */
 static int find_mark(const ckpt__chunk_ref *ref, const ckpt__base_mark **out)
@@ -32,8 +39,9 @@ static int examine_targets(void *context, ckpt__stream *stream, const ckpt__chun
     ckpt__chunk_ref *all = ((struct check *)context)->refs->items;
     for (ckpt__chunk_ref *ref = all + (refs - all); ref < refs + count; ref++) {
         const ckpt__base_mark *mark = NULL;
-        if (ref->target && ref->part.source->base && ref->part.component != CKPT__VALUE)
-            CKPT_TRY(find_mark(ref, &mark));
+        ckpt__chunk_ref own = unselected(*ref);
+        if (own.target && own.part.source->base && own.part.component != CKPT__VALUE)
+            CKPT_TRY(find_mark(&own, &mark));
         ref->holds_base = mark && matches(mark, ref->target, ref->size);
     }
     return CKPT_OK;
@@ -60,7 +68,7 @@ static int note_need(struct check *check, ckpt__chunk_ref ref)
 static int list_needs(struct check *check)
 {
     for (size_t i = 0; i < check->refs->count; i++) {
-        ckpt__chunk_ref ref = check->refs->items[i];
+        ckpt__chunk_ref ref = unselected(check->refs->items[i]);
         if (ref.part.source != check->delta || ref.holds_base)
             continue;
         bool all = ref.part.component == CKPT__VALUE;

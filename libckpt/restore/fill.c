@@ -118,6 +118,32 @@ int ckpt__filling_add(ckpt__filling *filling, const ckpt_restore *restore, ckpt_
     return CKPT_OK;
 }
 
+static const ckpt_component *aim(struct ckpt__slot *slot)
+{
+    const ckpt_variable *variable = slot->claim->variable;
+    const ckpt_component *component = ckpt__variable_component(variable, slot->index);
+    slot->target.array =
+        (ckpt__array){component->data, ckpt_variable_dtype(variable), component->strides};
+    slot->target.write = component->write;
+    slot->target.context = component->context;
+    return component;
+}
+
+int ckpt__filling_check_base(ckpt__filling *filling, ckpt_restore *restore)
+{
+    ckpt__source *delta = (ckpt__source *)ckpt__source_unselected(restore->source);
+    if (!delta->base)
+        return CKPT_OK;
+    for (size_t i = 0; i < filling->slots.count; i++)
+        if (!filling->slots.items[i]->resize)
+            aim(filling->slots.items[i]);
+    ckpt__job job = {.threads = restore->threads,
+                     .buffered_io = restore->flags & CKPT_RESTORE_BUFFERED_IO};
+    int status = ckpt__engine_check_base(&filling->engine, delta, &job);
+    restore->bytes_read += job.bytes_read;
+    return status;
+}
+
 static int bind(struct ckpt__slot *slot)
 {
     ckpt_variable *variable = (ckpt_variable *)slot->claim->variable;
@@ -127,11 +153,7 @@ static int bind(struct ckpt__slot *slot)
         CKPT_TRY(ckpt__variable_resize(variable, slot->index, box.rank, box.shape));
         slot->target.touched = true;
     }
-    const ckpt_component *component = ckpt__variable_component(variable, slot->index);
-    slot->target.array =
-        (ckpt__array){component->data, ckpt_variable_dtype(variable), component->strides};
-    slot->target.write = component->write;
-    slot->target.context = component->context;
+    const ckpt_component *component = aim(slot);
     if (!slot->zero)
         return CKPT_OK;
     ckpt__box_set(&box, component->rank, NULL, slot->extent ? slot->extent : component->shape);

@@ -2,7 +2,7 @@
 
 #include "base/types.h"
 #include "format/native/file_names.h"
-#include "format/native/native.h"
+#include "libckpt/read/base.h"
 #include "libckpt/restore/fill.h"
 #include "libckpt/restore/tie.h"
 
@@ -52,7 +52,7 @@ void ckpt__pending_adopt(ckpt_checkpoint *checkpoint, ckpt_restore *restore)
 static int open_carried(ckpt__carried_location *carried)
 {
     if (!carried->source)
-        CKPT_TRY(ckpt__native_open(carried->path, &carried->source));
+        CKPT_TRY(ckpt__open_checkpoint_for_reading(carried->path, &carried->source));
     const ckpt__catalog *catalog = &carried->source->catalog;
     ckpt__save_id id;
     if (catalog->files.count == 0 || !ckpt__is_save_file(catalog->files.items->name, &id) ||

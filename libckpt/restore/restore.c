@@ -43,6 +43,7 @@ static int check_and_plan(struct attempt *attempt)
                 &attempt->filling, restore, claim,
                 (ckpt__part){restore->source, claim->entry, claim->component}, NULL));
     }
+    CKPT_TRY(ckpt__filling_check_base(&attempt->filling, restore));
     return ckpt__restore_warn_of_no_match(restore);
 }
 

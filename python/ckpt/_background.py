@@ -133,6 +133,7 @@ def save_async(
     progress: Progress = False,
     assets: Assets = None,
     threads: int | None = None,
+    base: Path | None = None,
 ) -> PendingSave:
     """As `save`, but returns once the values are copied. The tree may then change.
 
@@ -147,7 +148,7 @@ def save_async(
     with saver.gate.turn(), ranks.turn():
         with ranks.together("ckpt.save_async"):
             saver.settle()
-            where, options = path_text(path), options_for(compress, overwrite, threads)
+            where, options = path_text(path), options_for(compress, overwrite, threads, base)
             watcher = Watcher(progress, "saving", ranks.rank == 0, cancel=lambda: _cancel(saver))
             if progress:
                 options.progress = watcher.callback()

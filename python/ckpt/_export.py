@@ -187,11 +187,13 @@ def export(
     group: Any = None,
     threads: int | None = None,
     progress: Progress = False,
+    base: Path | None = None,
 ) -> None:
     """Writes a checkpoint, a manager's latest step or a tree in another program's format.
 
     destination: a file that ends in .safetensors, .npz, .h5 or .onnx; or a folder, which gets
         model.safetensors. Beside safetensors, each asset becomes a file.
+    base: where the base of a delta is, if it has moved.
     only, exclude: globs for the stored names, or else for the new ones.
     rename: a dict from old prefixes to new ones, or a function of a name.
     cast: a dtype for all floating-point arrays and no others, or a dict from globs to dtypes.
@@ -219,7 +221,7 @@ def export(
 
     def write(path: Path) -> list[str]:
         reader, passed_over = open_latest(path)
-        with reader, _Conversion(reader, selection) as conversion:
+        with reader.with_base(base), _Conversion(reader, selection) as conversion:
             conversion.cast(codes)
             for key, value in notes:
                 check(_set_note(conversion, _abi.METADATA, text(key), text(value)))

@@ -107,6 +107,7 @@ def load(
     framework: str | None = None,
     mmap: bool = False,
     progress: Progress = False,
+    base: Path | None = None,
 ) -> Any:
     """Returns the tree as it was saved, with each array whole and on the host.
 
@@ -120,12 +121,13 @@ def load(
     framework: "numpy", "torch" or "jax" for all arrays. None gives each the type that it had.
     mmap: map uncompressed arrays in place of reading them. Their checksums are not verified.
     progress: True for a bar, or a function of the bytes done and the total.
+    base: where the base of a delta is, if it has moved.
     """
     if framework is not None:
         _registry.named(framework)
     watcher = Watcher(progress, "loading")
     reader, passed_over = open_latest(path)
-    with _exit.delayed(), reader, Checkpoint() as checkpoint:
+    with _exit.delayed(), reader.with_base(base), Checkpoint() as checkpoint:
         if mmap and reader.remote:
             raise ValueError(f"{reader.path} is remote, so it cannot be mapped: leave out mmap")
         stored = Stored(reader)

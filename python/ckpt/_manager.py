@@ -32,6 +32,11 @@ _list_steps = lib.slow("ckpt_manager_steps", c_void_p, Out)
 _delete = lib.slow("ckpt_manager_delete", c_void_p, c_int64)
 
 _MODES = {False: 0, True: _abi.MANAGER_BACKGROUND, "live": _abi.MANAGER_LIVE}
+_KEEPING = {
+    None: _abi.KEEP_BASE_IF_REMOTE,
+    True: _abi.KEEP_BASE_ALWAYS,
+    False: _abi.KEEP_BASE_NEVER,
+}
 _GOALS = {"lowest": _abi.LOWEST, "highest": _abi.HIGHEST}
 
 
@@ -81,6 +86,9 @@ class Manager:
     background: True to save from a snapshot of at most `snapshot_bytes`. With "live" there is no
         snapshot, and no array may change until `wait_taken` has returned.
     link_unchanged: share the files of arrays that have not changed with the step before.
+    full_every: only each Nth save is whole. Those between are deltas, which keep it from pruning.
+    keep_base: hold that base in memory, compressed, in place of reading it for each delta. None
+        does so if the folder is on an object store.
     read_only: refuse to save and to delete.
     The other arguments are those of `save`.
     """
@@ -109,8 +117,12 @@ class Manager:
         progress: Progress = False,
         threads: int | None = None,
         assets: Assets = None,
+        full_every: int | None = None,
+        keep_base: bool | None = None,
+        base: Path | None = None,
     ) -> None:
-        save_options = _save.options_for(compress, overwrite, threads)
+        base = None if base is None else _anchored(path_text(base))
+        save_options = _save.options_for(compress, overwrite, threads, base)
         save_options.stats = None
         self._options = _abi.ManagerOptions(
             flags=_choice("background", background, _MODES)
@@ -126,6 +138,8 @@ class Manager:
             save_seconds=save_seconds or 0,
             poll_calls=_count("poll_calls", poll_calls),
             snapshot_bytes=_count("snapshot_bytes", snapshot_bytes, bits=64),
+            full_every=_count("full_every", full_every),
+            keep_base=_choice("keep_base", keep_base, _KEEPING),
             save=pointer(save_options),
         )
         self._folder, self._group = _anchored(path_text(folder)), group

@@ -184,6 +184,8 @@ class OpenCheckpoint(Mapping[str, LazyArray]):
         self._shared, self._entries = _Shared(reader), reader.entries
         self.path = reader.path
         """Of the step, if a manager's folder was opened."""
+        self.base = reader.base
+        """The path of its base, if it is a delta."""
         self.metadata = reader.notes(_abi.METADATA)
         self.assets: Mapping[str, bytes] = _Assets(self._shared)
         """Each is read when it is looked up."""
@@ -217,23 +219,29 @@ class OpenCheckpoint(Mapping[str, LazyArray]):
 
 
 @reported
-def open(path: Path) -> OpenCheckpoint:
+def open(path: Path, *, base: Path | None = None) -> OpenCheckpoint:
     """Opens a checkpoint in any format, or a manager's latest step, and reads none of its arrays.
 
     The result maps names to arrays that have `shape` and `dtype`, and that read what is indexed.
+
+    base: where the base of a delta is, if it has moved.
     """
     reader, passed_over = open_latest(path)
     _restore.warn(passed_over + reader.warnings())
-    return OpenCheckpoint(reader)
+    return OpenCheckpoint(reader.with_base(base))
 
 
 @reported
 @_exit.delayed()
-def verify(path: Path, *, threads: int | None = None, progress: Progress = False) -> None:
+def verify(
+    path: Path, *, threads: int | None = None, progress: Progress = False, base: Path | None = None
+) -> None:
     """Reads every byte of a checkpoint, or of a manager's latest step, and checks its checksums.
 
     DamagedError names all that is damaged. In a format without checksums, such as safetensors,
     only the structure and the sizes can be checked.
+
+    base: where the base of a delta is, if it has moved.
     """
     watcher = Watcher(progress, "verifying")
     reader, problems = open_latest(path)
@@ -251,7 +259,7 @@ def verify(path: Path, *, threads: int | None = None, progress: Progress = False
     on_damage = _OnDamage(note)
     options = VerifyOptions(threads=thread_count(threads), progress=watcher.callback())
     options.on_damage = cast(on_damage, c_void_p)
-    with reader:
+    with reader.with_base(base):
         watcher.run(run)
     if problems:
         raise DamagedError("\n  ".join([f"{reader.path} did not pass:", *problems]))

@@ -156,6 +156,7 @@ def restore(
     remap: Remap = None,
     group: Any = None,
     progress: Progress = False,
+    base: Path | None = None,
 ) -> Report:
     """Fills `tree` in place from a checkpoint in any supported format.
 
@@ -173,6 +174,7 @@ def restore(
     group: a process group, WORLD or LOCAL. None is the world if the tree has DTensors, and
         otherwise this process.
     progress: True for a bar, or a function of the bytes done and the total.
+    base: where the base of a delta is, if it has moved.
     """
     survey = Survey(tree)
     ranks = _group.resolve(group, survey.holds_dtensors, saving=False)
@@ -181,6 +183,7 @@ def restore(
             options = options_for(strict, cast, remap)
             watcher = Watcher(progress, "restoring", draws=ranks.rank == 0)
             selection, reader = Selection(only, exclude, rename, mismatched), Reader(path)
+            reader.with_base(base)
             plan = plan_for(survey, reader, selection, checkpoint, ranks, options)
         with reader, ranks.together(last=True):
             findings = fill(checkpoint, reader, options, watcher, ranks)

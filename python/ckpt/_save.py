@@ -66,7 +66,7 @@ def collect(
 
 
 def options_for(
-    compress: Compression, overwrite: bool, threads: int | None = None
+    compress: Compression, overwrite: bool, threads: int | None = None, base: Path | None = None
 ) -> _abi.SaveOptions:
     if isinstance(compress, str) and compress in _COMPRESSIONS:
         compression = _COMPRESSIONS[compress]
@@ -80,6 +80,7 @@ def options_for(
         flags=_abi.SAVE_OVERWRITE if overwrite else 0,
         threads=thread_count(threads),
         compression=compression,
+        base=None if base is None else path_text(base),
         stats=pointer(_abi.SaveStats()),
     )
 
@@ -97,6 +98,7 @@ def save(
     progress: Progress = False,
     assets: Assets = None,
     threads: int | None = None,
+    base: Path | None = None,
 ) -> Stats:
     """Saves a tree to the folder `path`. It is whole or absent, and synced when this returns.
 
@@ -109,12 +111,14 @@ def save(
     assets: files to store with the tree: paths, objects with `save_pretrained`, or a dict of names
         to bytes or paths. In a group, they are those of rank 0.
     threads: how many threads do the work. None is one for each core.
+    base: a whole checkpoint in any format. Only the differences from it are stored, so the result,
+        a delta, cannot be read without it.
     """
     survey = Survey(tree)
     ranks = _group.resolve(group, survey.holds_dtensors, saving=True)
     with ranks.turn():
         with ranks.together("ckpt.save"):
-            where, options = path_text(path), options_for(compress, overwrite, threads)
+            where, options = path_text(path), options_for(compress, overwrite, threads, base)
             watcher = Watcher(progress, "saving", draws=ranks.rank == 0)
             options.progress = watcher.callback()
         with collect(survey, ranks, metadata, assets) as checkpoint:

@@ -26,6 +26,8 @@ class Step:
     """The run went back to a lower step after this was saved."""
     problem: str | None
     """Why it is damaged or unreadable."""
+    base: str | None = None
+    """The path of its base, if it is a delta."""
 
 
 def _number(step: int) -> int | None:
@@ -46,6 +48,7 @@ class Listing(Handle):
             time=info.time_ms / 1000,
             metrics={metric.name.decode(): metric.value for metric in metrics},
             abandoned=bool(info.flags & _abi.STEP_ABANDONED),
+            base=info.base and os.fsdecode(info.base),
             problem=info.problem and info.problem.decode(errors="backslashreplace"),
         )
 

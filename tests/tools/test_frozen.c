@@ -24,10 +24,11 @@ TEST(the_help_and_the_man_pages_have_the_same_options)
 {
     CHECK_OPTIONS(
         "ckpt-save",
-        "--asset --cast --cast-floats --compress --concat --devices --exclude --force --function "
+        "--asset --base --cast --cast-floats --compress --concat --devices --exclude --force "
+        "--function "
         "--help --max-shard-size --meta --only --output --per-replica --publish --quiet "
         "--raw-names --remap --rename --shard --threads --tied-once --version -f -h -o -q\n");
-    CHECK_OPTIONS("ckpt-inspect", "--atol --components --diff --help --json --only --raw "
+    CHECK_OPTIONS("ckpt-inspect", "--atol --base --components --diff --help --json --only --raw "
                                   "--raw-names --rtol --show --stats --threads --verify --version "
                                   "-h\n");
 #ifdef CKPT_WITH_RUN

@@ -11,6 +11,7 @@ enum option {
     FORCE,
     PUBLISH,
     COMPRESS,
+    BASE,
     MAX_SHARD_SIZE,
     META,
     ASSET,
@@ -41,6 +42,10 @@ static const option_spec options[] = {
                  NULL, 0},
     [COMPRESS] = {"compress", "fast|none|LEVEL", "fast by default; LEVEL is zstd's, 1 to 22", NULL,
                   0},
+    [BASE] = {"base", "PATH",
+              "store only the differences from this checkpoint;\nif SOURCE is a delta, where its "
+              "base is",
+              NULL, 0},
     [MAX_SHARD_SIZE] = {"max-shard-size", "SIZE",
                         "write safetensors as files of at most SIZE, such\nas 5GB, with an index",
                         NULL, 0},
@@ -157,6 +162,9 @@ static void take(void *context, int option, char *value)
         break;
     case COMPRESS:
         asked->save.compression = parse_compression(value);
+        break;
+    case BASE:
+        set_once("--base", &asked->base, value);
         break;
     case MAX_SHARD_SIZE:
         asked->convert.max_shard_bytes = parse_size("--max-shard-size", value);

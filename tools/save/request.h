@@ -17,7 +17,7 @@ typedef ckpt_rename text_pair;
 
 typedef struct request {
     text_list sources, only, exclude, assets;
-    const char *destination;
+    const char *destination, *base;
     rule_list shards, concats, casts;
     LIST(text_pair) renames, metadata;
     LIST(uint32_t) remap_list;

@@ -33,6 +33,7 @@ CONVERT_TIED_ONCE, CONVERT_PUBLISH = 2, 4
 CURSOR_DROP_REMAINDER = 2
 COMPRESS_FAST, COMPRESS_NONE = 0, -1
 SAVE_OVERWRITE, SAVE_TRUST_COPIES = 1, 4
+KEEP_BASE_IF_REMOTE, KEEP_BASE_ALWAYS, KEEP_BASE_NEVER = range(3)
 MANAGER_BACKGROUND, MANAGER_LIVE, MANAGER_LINK_UNCHANGED, MANAGER_READ_ONLY = 1, 2, 4, 8
 LOWEST, HIGHEST = range(2)
 DUE_REQUESTED = 4
@@ -132,6 +133,7 @@ class SaveOptions(Sized):
         ("progress", ProgressFn),
         ("progress_context", c_void_p),
         ("stats", POINTER(SaveStats)),
+        ("base", c_char_p),
     )
 
 
@@ -216,6 +218,8 @@ class ManagerOptions(Sized):
         ("snapshot_bytes", c_uint64),
         ("save", POINTER(SaveOptions)),
         ("group", c_void_p),
+        ("full_every", c_uint32),
+        ("keep_base", c_int),
     )
 
 
@@ -241,4 +245,5 @@ class StepInfo(Sized):
         ("stored_bytes", c_uint64),
         ("metrics", POINTER(Metric)),
         ("metric_count", c_uint64),
+        ("base", c_char_p),
     )

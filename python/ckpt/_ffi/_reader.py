@@ -25,6 +25,8 @@ _component = lib.quick(
     "ckpt_reader_component", c_void_p, c_size_t, c_size_t, POINTER(_abi.StoredComponent)
 )
 _find = lib.quick("ckpt_reader_find", c_void_p, c_char_p, _Index, _Index)
+_base = lib.quick("ckpt_reader_base", c_void_p, result=c_char_p)
+_set_base = lib.quick("ckpt_reader_set_base", c_void_p, c_char_p)
 _warning = lib.quick("ckpt_reader_warning", c_void_p, c_size_t, result=c_char_p)
 _note = lib.quick("ckpt_reader_note", c_void_p, c_int, c_char_p, result=c_char_p)
 _note_key = lib.quick("ckpt_reader_note_key", c_void_p, c_int, c_size_t, result=c_char_p)
@@ -65,6 +67,17 @@ class Reader(Handle):
     def _wait_for(self, call: Callable[[], None]) -> None:
         """A network can take long enough for Ctrl-C to matter."""
         return _calls.run(call) if self.remote else call()
+
+    def with_base(self, base: Path | None) -> "Reader":
+        """Before any other use. None leaves a delta to find its own."""
+        if base is not None:
+            check(_set_base(self, path_text(base)))
+        return self
+
+    @property
+    def base(self) -> str | None:
+        path = _base(self)
+        return None if path is None else os.fsdecode(path)
 
     def notes(self, notes: int) -> dict[str, str]:
         found: dict[str, str] = {}

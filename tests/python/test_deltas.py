@@ -1,0 +1,125 @@
+"""Deltas through the Python calls and the commands."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import ckpt
+import ml_dtypes
+import numpy as np
+import pytest
+
+
+def tree_at(step):
+    random = np.random.default_rng(0)
+    weights = random.normal(size=(600, 500)).astype(ml_dtypes.bfloat16)
+    weights.view(np.uint16)[::7, ::31] += step
+    return {"model": {"w": weights, "b": np.full(3, step, np.float32)}, "step": step}
+
+
+def is_at(tree, step):
+    return tree["model"]["w"].tobytes() == tree_at(step)["model"]["w"].tobytes()
+
+
+def command(program, *arguments, status=0):
+    ended = subprocess.run(
+        [Path(os.environ["CKPT_BIN"], program), *arguments], capture_output=True, text=True
+    )
+    assert ended.returncode == status, ended.stderr
+    return ended.stdout + ended.stderr
+
+
+@pytest.fixture(autouse=True)
+def pair(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    whole = ckpt.save("base", tree_at(0))
+    assert ckpt.save("delta", tree_at(1), base=Path("base")).stored_bytes < whole.stored_bytes / 20
+
+
+def exported(path, **options):
+    ckpt.export(path, "out.npz", only="model/w", cast="float32", overwrite=True, **options)
+    return {"model": {"w": np.load("out.npz")["model/w"].astype(ml_dtypes.bfloat16)}}
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        ckpt.load,
+        lambda path, **options: ckpt.restore(path, tree_at(9), **options).tree,
+        lambda path, **options: ckpt.restore(path, tree_at(9), only="model/w", **options).tree,
+        lambda path, **options: {"model": {"w": ckpt.open(path, **options)["model/w"][:]}},
+        lambda path, **options: ckpt.verify(path, **options) or tree_at(1),
+        exported,
+    ],
+)
+def test_each_call_finds_the_base_takes_another_place_and_names_a_wrong_one(read):
+    assert is_at(read("delta"), 1)
+    os.rename("base", "moved")
+    ckpt.save("wrong", tree_at(2))
+    with pytest.raises(ckpt.DamagedError, match="/base is missing"):
+        read("delta")
+    with pytest.raises(ckpt.DamagedError, match="/wrong is not the base"):
+        read("delta", base="wrong")
+    assert is_at(read("delta", base="moved"), 1)
+
+
+def test_a_part_is_restored_onto_the_values_of_the_base_under_other_names():
+    shutil.rmtree("base")
+    served, other = tree_at(0)["model"], tree_at(5)
+    ckpt.restore("delta", served, rename={"model/": ""}, only=["w", "b"])
+    assert is_at({"model": served}, 1)
+    with pytest.raises(ckpt.DamagedError):
+        ckpt.restore("delta", other, only="model/*")
+    assert is_at(other, 5) and (other["model"]["b"] == 5).all()
+
+
+def test_a_background_delta_keeps_its_base_when_the_current_folder_changes(monkeypatch):
+    pending = ckpt.save_async("later", tree_at(3), base="base")
+    monkeypatch.chdir("base")
+    pending.wait()
+    assert is_at(ckpt.load("../later"), 3)
+    assert ckpt.open("../later").base == os.getcwd() and ckpt.open(".").base is None
+
+
+def test_replacing_a_base_warns_and_replacing_it_by_its_delta_is_refused():
+    with pytest.raises(ValueError, match="its own base"):
+        ckpt.save("base", tree_at(2), base="base", overwrite=True)
+    with pytest.warns(ckpt.SaveWarning, match="base of the delta .*/delta"):
+        ckpt.save("base", tree_at(2), overwrite=True)
+
+
+def test_replacing_the_shards_of_a_published_base_warns():
+    ckpt.export("base", "hub", max_shard_size=1000)
+    ckpt.save("runs/tuned", tree_at(2), base="hub")
+    with pytest.warns(ckpt.SaveWarning, match="runs/tuned"):
+        ckpt.export("delta", "hub", max_shard_size=1000, overwrite=True)
+
+
+@pytest.mark.parametrize("options", [{}, {"keep_base": True, "background": True}])
+def test_a_manager_saves_deltas_and_keeps_their_base(options):
+    with ckpt.Manager("run", 2, full_every=4, **options) as manager:
+        for step in range(7):
+            manager.save(step, tree_at(step))
+        manager.wait()
+        listed = [(step.number, step.base) for step in manager.steps()]
+        assert listed == [(4, None), *((step, os.path.abspath("run/step-4")) for step in (5, 6))]
+        assert is_at(manager.restore_latest(tree_at(0)).tree, 6)
+    assert "delta of step-4" in command("ckpt-inspect", "run", "--verify")
+
+
+def test_the_commands_make_show_and_undo_a_delta():
+    command("ckpt-save", "delta", "-o", "whole")
+    command("ckpt-save", "whole", "--base", "base", "-o", "again", "--devices", "2")
+    about = json.loads(command("ckpt-inspect", "again", "--json"))
+    assert about["base"] == os.path.abspath("base")
+    assert about["share_saved"] == pytest.approx(1 - about["stored_bytes"] / about["bytes"])
+    assert f"saves {100 * about['share_saved']:.1f}%" in command("ckpt-inspect", "again")
+    os.rename("base", "moved")
+    assert "/base is missing" in command("ckpt-inspect", "again", status=1)
+    command("ckpt-inspect", "again", "--base", "moved", "--diff", "whole")
+    command("ckpt-save", "again", "--base", "moved", "-o", "alone")
+    shutil.rmtree("moved")
+    assert is_at(ckpt.load("alone"), 1)
+    assert "base" not in json.loads(command("ckpt-inspect", "alone", "--json"))
