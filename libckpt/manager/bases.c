@@ -117,6 +117,9 @@ static int make_whole(const ckpt_manager *manager, const ckpt__listed *step)
     int status =
         ckpt__save_source(source, &ckpt__native_manifest(source)->step, step->info.path, &options);
     ckpt__source_release(source);
+    /* These would tell the caller that the step which it is saving may have been committed. */
+    if (status == CKPT_ERR_NOT_DURABLE || status == CKPT_ERR_OUTCOME_UNKNOWN)
+        return CKPT_ERR_IO;
     return status == CKPT_ERR_DAMAGED ? CKPT_OK : status;
 }
 

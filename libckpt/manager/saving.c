@@ -132,6 +132,7 @@ static int put_origins(ckpt_manager *manager, ckpt__buffer *out)
         return CKPT_OK;
     ckpt__put(out, &base->data_id, sizeof base->data_id);
     ckpt__put(out, &base->id, sizeof base->id);
+    CKPT_TRY(out->status);
     if (!manager->noted)
         CKPT_TRY(ckpt__dependents_note_steps(manager->folder));
     manager->noted = true;

@@ -198,12 +198,23 @@ uint64_t disk_outline(void)
     return hash;
 }
 
+/* The note beside a base outlasts a save that fails, since another save may rely on it by then. Its
+ * draft, which has a shorter name, does not. */
+static bool names_note_of_deltas(const struct event *event)
+{
+    const char *folder = ".libckpt-deltas";
+    return strcmp(event->name, folder) == 0 ||
+           (strcmp(journal.nodes[event->node].first_name, folder) == 0 &&
+            strlen(event->name) == 32);
+}
+
 bool disk_has_same_names(void)
 {
     struct history history;
     select_events(&history, disk_event_count(), NULL);
     for (size_t i = 0; i < history.count; i++)
         if (*history.events[i]->name &&
+            !(i >= journal.start.events && names_note_of_deltas(history.events[i])) &&
             gives_lasting_name(&history, i) != (i < journal.start.events))
             return false;
     return true;

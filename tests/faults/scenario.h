@@ -30,6 +30,7 @@ struct scenario {
     int (*observe)(struct sample sample, const char *path);
 
     bool gradual;       /* a failure may come after the change */
+    bool rewrites;      /* or after other checkpoints were rewritten with the same values */
     size_t spare_syncs; /* that only matter after another history than this one */
 };
 

@@ -84,7 +84,8 @@ static const char *judge_folder(const struct scenario *scenario, const struct re
         return "the change is not there";
     if (!committed && !scenario->gradual && found != scenario->before)
         return "the change is there in spite of the failure";
-    if (!committed && found != scenario->after && !result->lasting && !unchanged)
+    if (!committed && found != scenario->after && !result->lasting && !unchanged &&
+        !scenario->rewrites)
         return "the failure left files behind";
     /* With the folder whole, a loss of power can only do to it what it did to its like. */
     uint64_t outline = disk_outline() + (result->status == CKPT_OK);

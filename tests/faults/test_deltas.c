@@ -110,6 +110,7 @@ static const struct scenario replacing = {DELTAS,
                                           .act = act_replace_base,
                                           .observe = observe_base,
                                           .gradual = true,
+                                          .rewrites = true,
                                           .spare_syncs = 3};
 TEST(replacing_a_base_meets_each_io_error)
 {

@@ -123,3 +123,16 @@ def test_the_commands_make_show_and_undo_a_delta():
     shutil.rmtree("moved")
     assert is_at(ckpt.load("alone"), 1)
     assert "base" not in json.loads(command("ckpt-inspect", "alone", "--json"))
+
+
+def test_the_commands_say_what_they_take_the_base_for():
+    with ckpt.Manager("run") as manager:
+        manager.save(7, tree_at(2))
+    assert "a delta that needs run/step-7" in command(
+        "ckpt-save", "base", "--base=run", "-o", "new"
+    )
+    assert is_at(ckpt.load("new"), 0)
+    refusal = command("ckpt-save", "delta", "--base", "run", "-o", "other", status=1)
+    assert "--base says where its base is" in refusal and "step-7 is not the base" in refusal
+    assert "--base has no effect" in command("ckpt-inspect", "base", "--base", "run")
+    assert not os.path.exists("other")

@@ -39,13 +39,22 @@ static int by_name(const void *a, const void *b)
     return compare_naturally(((const listed *)a)->name, ((const listed *)b)->name);
 }
 
+static void give_base(const subject *stored, const char *given)
+{
+    char *base = checkpoint_path(given, false);
+    must(ckpt_reader_set_base(stored->reader, base));
+    if (!ckpt_reader_base(stored->reader))
+        warning("%s is not a delta, so --base has no effect", stored->path);
+    free(base);
+}
+
 void subject_open(subject *out, const request *asked, const char *path)
 {
     *out =
         (subject){.asked = asked, .path = checkpoint_path(path, false), .info = CKPT_READER_INFO()};
     must(ckpt_reader_open(out->path, asked->open_flags, &out->reader));
     if (asked->base && path == asked->path)
-        must(ckpt_reader_set_base(out->reader, asked->base));
+        give_base(out, asked->base);
     must(ckpt_reader_describe(out->reader, &out->info));
     for (size_t i = 0; i < out->info.variable_count; i++) {
         ckpt_stored_variable variable = variable_at(out, i);

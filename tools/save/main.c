@@ -6,6 +6,7 @@
 #include "cli/text.h"
 #include "save/choices.h"
 
+#include <ckpt/delta.h>
 #include <errno.h>
 #include <string.h>
 
@@ -20,7 +21,23 @@ static bool takes_training_state(const request *asked)
     return asked->sources.count == 1 && !(asked->convert.flags & CKPT_CONVERT_PUBLISH);
 }
 
-static ckpt_conversion *open_sources(const request *asked)
+/* The base is that of the sources that are deltas or, if none is, that of the result. */
+static void give_base(request *asked, const char *base, ckpt_reader **readers, char **paths)
+{
+    asked->save.base = base;
+    for (size_t i = 0; i < asked->sources.count; i++) {
+        if (!ckpt_reader_base(readers[i]))
+            continue;
+        must(ckpt_reader_set_base(readers[i], base));
+        asked->save.base = NULL;
+        if (!asked->quiet)
+            note("%s is a delta, so --base says where its base is, and %s will be whole", paths[i],
+                 asked->destination);
+    }
+}
+
+/* `base` may be NULL. */
+static ckpt_conversion *open_sources(request *asked, const char *base)
 {
     size_t count = asked->sources.count;
     ckpt_reader **readers = allocate(count, sizeof *readers);
@@ -32,6 +49,8 @@ static ckpt_conversion *open_sources(const request *asked)
         paths[i] = checkpoint_path(asked->sources.items[i], asked->quiet);
         must(ckpt_reader_open(paths[i], flags, &readers[i]));
     }
+    if (base)
+        give_base(asked, base, readers, paths);
     must(ckpt_conversion_new(readers, (const char *const *)paths, count, &conversion));
     for (size_t i = 0; i < count; i++) {
         ckpt_reader_free(readers[i]);
@@ -98,6 +117,8 @@ static void summarise(const request *asked, const ckpt_save_stats *stats)
     print_styled(STYLE_PLAIN, " %s: %s, %s (%s on disk) in %s", asked->destination,
                  counted(stats->variables, "variable").text, size_text(stats->bytes).text,
                  size_text(stats->stored_bytes).text, duration_text(stats->seconds).text);
+    if (asked->save.base)
+        print_styled(STYLE_PLAIN, ", as a delta that needs %s", asked->save.base);
     putchar('\n');
     if (fflush(stdout) != 0 && errno != EPIPE)
         warning("%s is saved, but standard output cannot be written: %s", asked->destination,
@@ -113,7 +134,8 @@ int main(int argc, char **argv)
     request_parse(&asked, argc, argv);
     if (steps_in(asked.destination))
         fail("%s is a manager's folder; name a step in it, or another place", asked.destination);
-    ckpt_conversion *conversion = open_sources(&asked);
+    char *base = asked.base ? checkpoint_path(asked.base, asked.quiet) : NULL;
+    ckpt_conversion *conversion = open_sources(&asked, base);
     make_choices(&asked, conversion, &notes);
     add_extras(&asked, conversion);
 
@@ -139,6 +161,7 @@ int main(int argc, char **argv)
     if (!asked.quiet)
         summarise(&asked, &stats);
     free(notes.items);
+    free(base);
     ckpt_conversion_free(conversion);
     request_clear(&asked);
     return EXIT_SUCCESS;
