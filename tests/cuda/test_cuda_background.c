@@ -86,6 +86,24 @@ TEST(a_live_save_returns_before_the_copy_and_is_taken_before_the_storage_has_it)
     gpu_end();
 }
 
+/* Gives a job that was let go too early the time to change its state. */
+static int dawdle(void *context, uint64_t done, uint64_t total)
+{
+    (void)context, (void)done, (void)total;
+    for (int i = 0; i < 200 && !may_write; i++)
+        usleep(1000);
+    may_write = true;
+    return 0;
+}
+
+static void start_slow_save(ckpt_saver *saver, ckpt_checkpoint *state, ckpt_save_stats *stats)
+{
+    may_write = false;
+    CHECK_OK(ckpt_saver_start(saver, state, "c",
+                              &CKPT_SAVE_OPTIONS(.flags = CKPT_SAVE_OVERWRITE, .threads = 1,
+                                                 .progress = dawdle, .stats = stats)));
+}
+
 static void save_with_excess(uint32_t flags, uint64_t budget, uint64_t pinnable, uint64_t excess)
 {
     gpu_begin();
@@ -95,8 +113,7 @@ static void save_with_excess(uint32_t flags, uint64_t budget, uint64_t pinnable,
     sim_limit_pinning(pinnable);
     CHECK_OK(ckpt_saver_new(&CKPT_SAVER_OPTIONS(.flags = flags, .snapshot_bytes = budget), &saver));
     gpu_train(gpu.state, 1);
-    CHECK_OK(ckpt_saver_start(saver, gpu.state, "c",
-                              &CKPT_SAVE_OPTIONS(.flags = CKPT_SAVE_OVERWRITE, .stats = &stats)));
+    start_slow_save(saver, gpu.state, &stats);
     if (flags & CKPT_SAVER_LIVE)
         ckpt_saver_wait_taken(saver);
     gpu_overwrite(gpu.state, 2);
@@ -112,6 +129,29 @@ TEST(what_is_past_the_budget_goes_through_the_ring_while_the_job_waits)
 {
     save_with_excess(0, 4 * MIB, 0, 9 * MIB);
     save_with_excess(CKPT_SAVER_LIVE, 7 * MIB, 0, 6 * MIB);
+}
+
+TEST(a_live_save_is_not_taken_while_it_has_large_host_state_to_read)
+{
+    enum {
+        COUNT = 65 * MIB / 4
+    };
+    static int32_t host[COUNT];
+    gpu_begin();
+    gpu_job gpu = GPU_JOB(1, {"weights", CKPT_PLAIN, 1});
+    ckpt_saver *saver;
+    CHECK_OK(ckpt_checkpoint_track_array(gpu.state, "host", CKPT_INT32, 1, (int64_t[]){COUNT}, host,
+                                         sizeof host));
+    CHECK_OK(ckpt_saver_new(&CKPT_SAVER_OPTIONS(.flags = CKPT_SAVER_LIVE), &saver));
+    host[COUNT - 1] = 1;
+    start_slow_save(saver, gpu.state, NULL);
+    ckpt_saver_wait_taken(saver);
+    host[COUNT - 1] = 2;
+    CHECK_OK(ckpt_saver_close(saver));
+    CHECK_OK(ckpt_checkpoint_restore(gpu.state, "c", NULL, NULL));
+    CHECK_INT(host[COUNT - 1], 1);
+    gpu_job_free(gpu);
+    gpu_end();
 }
 
 TEST(a_snapshot_that_cannot_be_pinned_is_done_without)
