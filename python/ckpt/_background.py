@@ -134,6 +134,7 @@ def save_async(
     assets: Assets = None,
     threads: int | None = None,
     base: Path | None = None,
+    trust_copies: bool = False,
 ) -> PendingSave:
     """As `save`, but returns once the values are copied. The tree may then change.
 
@@ -148,7 +149,8 @@ def save_async(
     with saver.gate.turn(), ranks.turn():
         with ranks.together("ckpt.save_async"):
             saver.settle()
-            where, options = path_text(path), options_for(compress, overwrite, threads, base)
+            where = path_text(path)
+            options = options_for(compress, overwrite, threads, base, trust_copies)
             watcher = Watcher(progress, "saving", ranks.rank == 0, cancel=lambda: _cancel(saver))
             if progress:
                 options.progress = watcher.callback()

@@ -120,9 +120,10 @@ class Manager:
         full_every: int | None = None,
         keep_base: bool | None = None,
         base: Path | None = None,
+        trust_copies: bool = False,
     ) -> None:
         base = None if base is None else _anchored(path_text(base))
-        save_options = _save.options_for(compress, overwrite, threads, base)
+        save_options = _save.options_for(compress, overwrite, threads, base, trust_copies)
         save_options.stats = None
         self._options = _abi.ManagerOptions(
             flags=_choice("background", background, _MODES)

@@ -66,7 +66,11 @@ def collect(
 
 
 def options_for(
-    compress: Compression, overwrite: bool, threads: int | None = None, base: Path | None = None
+    compress: Compression,
+    overwrite: bool,
+    threads: int | None = None,
+    base: Path | None = None,
+    trust_copies: bool = False,
 ) -> _abi.SaveOptions:
     if isinstance(compress, str) and compress in _COMPRESSIONS:
         compression = _COMPRESSIONS[compress]
@@ -77,7 +81,8 @@ def options_for(
             f"compress must be 'fast', 'none' or a zstd level from 1 to 22, not {compress!r}"
         )
     return _abi.SaveOptions(
-        flags=_abi.SAVE_OVERWRITE if overwrite else 0,
+        flags=(_abi.SAVE_OVERWRITE if overwrite else 0)
+        | (_abi.SAVE_TRUST_COPIES if trust_copies else 0),
         threads=thread_count(threads),
         compression=compression,
         base=None if base is None else path_text(base),
@@ -99,6 +104,7 @@ def save(
     assets: Assets = None,
     threads: int | None = None,
     base: Path | None = None,
+    trust_copies: bool = False,
 ) -> Stats:
     """Saves a tree to the folder `path`. It is whole or absent, and synced when this returns.
 
@@ -113,12 +119,16 @@ def save(
     threads: how many threads do the work. None is one for each core.
     base: a whole checkpoint in any format. Only the differences from it are stored, so the result,
         a delta, cannot be read without it.
+    trust_copies: take the ranks' copies of an array above 64 KiB to be equal, so that each rank
+        reads only the share that it writes. If they do differ, the checkpoint gets parts of any of
+        them, with no error. All ranks must give the same.
     """
     survey = Survey(tree)
     ranks = _group.resolve(group, survey.holds_dtensors, saving=True)
     with ranks.turn():
         with ranks.together("ckpt.save"):
-            where, options = path_text(path), options_for(compress, overwrite, threads, base)
+            where = path_text(path)
+            options = options_for(compress, overwrite, threads, base, trust_copies)
             watcher = Watcher(progress, "saving", draws=ranks.rank == 0)
             options.progress = watcher.callback()
         with collect(survey, ranks, metadata, assets) as checkpoint:

@@ -84,11 +84,26 @@ def save_own_state(rank, folder):
     assert_same(target["loader"].value.state, Loader(rank).state)
     assert target["random"].value.random() == random.Random(rank).random()
 
+    save_trusted_copies(rank, folder / "trust")
+
     pairs = [dist.new_group([0, 1]), dist.new_group([2, 3])]
     if rank >= 2:
         ckpt.save(folder / "pair", ckpt.Sum(rank), group=pairs[1])
         with pytest.raises(ValueError, match="not a member"):
             ckpt.save(folder / "other", 1, group=pairs[0])
+
+
+def save_trusted_copies(rank, folder):
+    """Copies that differ show which ranks' were read, and that only small ones were compared."""
+    tree = {"large": np.full(2**22, rank, np.int8), "small": np.full(3, rank)}
+    options = {"group": WORLD, "trust_copies": True}
+    assert ckpt.save(folder / "compared", tree, group=WORLD).diverged == 2
+    assert ckpt.save(folder / "step-1", tree, **options).diverged == 1
+    assert ckpt.save_async(folder / "step-2", tree, **options).wait().diverged == 1
+    with ckpt.Manager(folder / "run", background="live", **options) as manager:
+        manager.save(3, tree)
+    for path in ("step-1", "step-2", "run"):
+        assert len(np.unique(ckpt.open(folder / path)["large"])) > 1
 
 
 def restore_own_state(rank, path):
