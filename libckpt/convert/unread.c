@@ -47,6 +47,10 @@ static int note_input(struct search *search, const ckpt__catalog *catalog)
         CKPT_TRY(is_searched(search, catalog->folder, &here));
     for (size_t i = 0; here && i < catalog->files.count; i++)
         CKPT_TRY(ckpt__index_put(&search->used, catalog->files.items[i].name, i));
+    /* The plug-in for Transformers keeps a plain copy of this variable beside the checkpoint. */
+    size_t entry, component;
+    if (here && ckpt__catalog_find(catalog, "trainer_state", &entry, &component))
+        CKPT_TRY(ckpt__index_put(&search->used, "trainer_state.json", 0));
     return CKPT_OK;
 }
 

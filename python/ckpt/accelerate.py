@@ -4,8 +4,12 @@ Tested with Accelerate 1.16. Every process makes the same calls.
 """
 
 import os
+import pickle
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
+
+from accelerate.utils import load
 
 import ckpt
 from ckpt import _paths
@@ -128,6 +132,7 @@ def save_state(
     def rotate() -> None:
         if series and limit is not None:
             series.rotate(limit, [folder])
+            series.clear_killed_before(folder)
 
     options = {"compress": compress, "metadata": metadata, "group": _job.group_of(accelerator)}
     _saver.save(folder, tree, rotate, background, overwrite=True, **options)
@@ -159,17 +164,30 @@ def _examine(path: str) -> list[str]:
     return _job.stored_names(path)
 
 
+def _require_data_only(path: str) -> None:
+    """Accelerate unpickles the states of registered objects with no restriction."""
+    for file in sorted(Path(path).glob("custom_checkpoint_*.pkl")):
+        try:
+            load(file, map_location="cpu", weights_only=True)
+        except pickle.UnpicklingError as error:
+            raise ckpt.FormatError(
+                f"{file} is damaged, or would run code as it loads: if you trust it, call "
+                "accelerator.load_state() on its folder"
+            ) from error
+
+
 def _load(accelerator: Any, entry: Entry) -> None:
     if entry.kind is Kind.STOCK:
+        _job.on_first_process(accelerator, lambda: _require_data_only(entry.path))
         accelerator.load_state(entry.path)
         return
-    names = _job.on_first_process(accelerator, lambda: _examine(entry.path))
-    absent = _run_load_hooks(accelerator, entry.path) - _job.parts_among(names)
+    stored = _job.parts_among(_job.on_first_process(accelerator, lambda: _examine(entry.path)))
+    absent = _run_load_hooks(accelerator, entry.path) - stored
     loaders = _stateful_loaders(accelerator)
     tree = {name: value for name, value in _objects(accelerator).items() if name not in absent}
     tree |= {name: ckpt.PerReplica(None) for name in ("random", *loaders)} | {"step": None}
-    unused = "scaler" if accelerator.scaler is None else None  # as when moving on to bfloat16
-    ckpt.restore(entry.path, tree, exclude=unused, group=_job.group_of(accelerator))
+    unused = {"scaler"} & stored - tree.keys()  # as when moving on from float16 to bfloat16
+    ckpt.restore(entry.path, tree, exclude=[*unused] or None, group=_job.group_of(accelerator))
     for name, loader in loaders.items():
         if tree[name].value is not None:
             loader.load_state_dict(tree[name].value)
@@ -192,7 +210,7 @@ def load_state(accelerator: Any, path: _Path | None = None) -> str:
     """Restores what `save_state` saved, on any number of processes, and returns its path.
 
     Call it after `prepare` and `register_for_checkpointing`. It also takes the folders that
-    `accelerator.save_state` wrote.
+    `accelerator.save_state` wrote, unless a registered object's state there would run code.
 
     With `automatic_checkpoint_naming`, no `path` means the newest checkpoint that is whole, and
     later saves take the numbers after those in the folder. FileNotFoundError if there is none.

@@ -18,7 +18,15 @@ import transformers
 import ckpt
 from ckpt import _paths
 from ckpt._huggingface import _adapters, _job, _resume, _saver, _stock
-from ckpt._huggingface._series import Entry, Kind, Series, doubts, newest_first, warn_of_two
+from ckpt._huggingface._series import (
+    Entry,
+    Kind,
+    Series,
+    doubts,
+    newest_first,
+    remove_companions,
+    warn_of_two,
+)
 
 __all__ = ["Trainer", "TrainerMixin"]
 
@@ -58,11 +66,13 @@ class TrainerMixin(transformers.Trainer):  # type: ignore[misc]
         self.__source: _resume.Source | None = None
         self.__series: Series | None = None
         self.__peft_names: set[str] | None = None
+        self.__processor_files: dict[str, bytes] | None = None
         self.__saved_steps: set[int] = set()
+        self.__preemption: _stock.Preemption | None = None
         self.__warn_of_overrides()
         for index, callback in enumerate(callbacks := self.callback_handler.callbacks):
             if type(callback).__name__ == "JITCheckpointCallback":
-                callbacks[index] = _stock.Preemption(callback, self.accelerator)
+                callbacks[index] = self.__preemption = _stock.Preemption(callback, self.accelerator)
 
     def __with_local_output(self, value: Any) -> Any:
         """Transformers would take a URL for a local folder, and its logs need one."""
@@ -126,9 +136,22 @@ class TrainerMixin(transformers.Trainer):  # type: ignore[misc]
             tree["trainer_state"] = _stock.state_text(self)
         return tree
 
-    def __prepare(self, series: Series, path: str) -> dict[str, str]:
-        if series.kind_of(path) is Kind.STOCK:
+    def __assets(self) -> dict[str, bytes]:
+        """With these, `ckpt.export` makes a folder for `from_pretrained`."""
+        model = self.accelerator.unwrap_model(self.model, keep_torch_compile=False)
+        if not isinstance(model, transformers.PreTrainedModel) or _adapters.has_adapters(model):
+            return {}
+        if self.__processor_files is None:  # a large tokenizer takes a second to save
+            self.__processor_files = _stock.processor_files(self)
+        return self.__processor_files | _stock.configuration_files(model)
+
+    def __prepare(self, series: Series, path: str, assets: dict[str, bytes]) -> dict[str, str]:
+        """On the first process. Fills `assets`, and returns the metadata."""
+        assets |= self.__assets()
+        if (kind := series.kind_of(path)) is Kind.STOCK:
             warn_of_two(path, "Transformers", ckpt.SaveWarning)
+        elif kind is Kind.OURS:  # after a kill, the old one would pass for the user's edit
+            remove_companions(path, [_stock.STATE_FILE])
         return series.next_metadata()
 
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
@@ -144,17 +167,19 @@ class TrainerMixin(transformers.Trainer):  # type: ignore[misc]
             self.state.best_model_checkpoint = series.path_of(self.state.best_global_step)
         kept = [path, self.state.best_model_checkpoint or path]
         tree = self.__tree_to_save()
-        state = tree.get("trainer_state")
+        state, assets = tree.get("trainer_state"), dict[str, bytes]()
 
         def finish() -> None:
             if state and not _paths.is_url(path):
                 _stock.write_state(path, state)
             if state and limit > 0:
                 series.rotate(limit, kept, [_stock.STATE_FILE])
+                series.clear_killed_before(path)
 
         _saver.save(
             *(path, tree, finish, self.save_in_background),
-            metadata=self.__on_first(lambda: self.__prepare(series, path)),
+            metadata=self.__on_first(lambda: self.__prepare(series, path, assets)),
+            assets=assets,
             compress=self.save_compression,
             overwrite=True,
             group=_job.group_of(self.accelerator),
@@ -177,9 +202,16 @@ class TrainerMixin(transformers.Trainer):  # type: ignore[misc]
         _saver.wait()
         self.accelerator.wait_for_everyone()
         best, series = self.state.best_model_checkpoint, _resume.series_in(self.__folder(trial))
-        output = super()._finalize_training(trial, num_train_samples, start_time)
-        if best and self.args.save_total_limit == 1 and self.__url:  # on a disk, super() did this
-            self.__on_first(lambda: series.rotate(1, [best]))
+        if not best or self.args.save_total_limit != 1:
+            return super()._finalize_training(trial, num_train_samples, start_time)
+        # Transformers would remove all other folders, whatever they hold, and fail on a URL.
+        self.args.save_total_limit = None
+        try:
+            output = super()._finalize_training(trial, num_train_samples, start_time)
+        finally:
+            self.args.save_total_limit = 1
+        if not (self.__preemption and self.__preemption.has_stopped):
+            self.__on_first(lambda: series.rotate(1, [best], [_stock.STATE_FILE]))
         return output
 
     def save_model(self, output_dir: Any = None, _internal_call: bool = False) -> None:
@@ -201,7 +233,8 @@ class TrainerMixin(transformers.Trainer):  # type: ignore[misc]
         `output_dir`, or the path or URL of a checkpoint or of a folder of them. Checkpoints that
         Transformers' own Trainer saved count too.
         """
-        self.__series, self.__peft_names, self.__saved_steps = None, None, set()
+        self.__series = self.__peft_names = self.__processor_files = None
+        self.__saved_steps = set()
         run = functools.partial(self.__run, args, options)
         if resume_from_checkpoint is None or resume_from_checkpoint is False:
             return run(None)

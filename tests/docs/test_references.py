@@ -46,7 +46,7 @@ def test_the_readme_leads_to_every_page():
 def test_the_names_in_the_manual_exist():
     sources = HEADERS + OTHER_SOURCES
     known = set(re.findall(NAME, " ".join(file.read_text() for file in sources)))
-    known |= {page.stem for page in MAN_PAGES}
+    known |= {page.stem for page in MAN_PAGES} | {"ckpt_path"}  # an argument of Lightning's
     written = [page for page in MANUAL + MAN_PAGES if not page.name.startswith("ckpt_")]
     unknown = {
         f"{page.name}: {name}"

@@ -83,5 +83,3 @@ def damage(path, part):
 
 def names_in(folder):
     return sorted(path.name for path in folder.iterdir())
-
-

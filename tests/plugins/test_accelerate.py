@@ -115,6 +115,18 @@ def test_a_run_of_the_stock_calls_goes_on_and_its_checkpoints_stay(tmp_path):
     assert names_in(tmp_path / "checkpoints") == ["checkpoint_0", "checkpoint_2"]
 
 
+def test_a_stock_checkpoint_that_would_run_code_is_refused(path, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    Job().accelerator.save_state(path)
+    torch.save({"batches": Trap()}, path / "custom_checkpoint_0.pkl")
+    with pytest.raises(ckpt.FormatError, match=r"custom_checkpoint_0.pkl .* would run code"):
+        load_state(Job().accelerator, path)
+    assert not (tmp_path / "ran").exists()
+
+
 def test_a_folder_with_both_kinds_of_checkpoint_gives_warnings(path):
     job = Job()
     job.accelerator.save_state(path)
@@ -158,11 +170,11 @@ def test_mistakes_are_errors(path, tmp_path):
     with pytest.raises(FileNotFoundError, match="no whole checkpoint"):
         load_state(Job(tmp_path).accelerator)
     save_state(accelerator, path)
-    with pytest.raises(ckpt.MismatchError, match="custom/batches"):
+    with pytest.raises(ckpt.MismatchError, match="stored but not restored: model/"):
         load_state(Accelerator(cpu=True), path)  # before prepare()
 
 
-def test_a_hook_can_take_over_a_model(path):
+def test_a_hook_can_take_over_a_model(path, store):
     def save(models, weights, folder):
         torch.save(weights.pop(), os.path.join(folder, "own.pt"))
 
@@ -174,7 +186,7 @@ def test_a_hook_can_take_over_a_model(path):
     saved = job.train(4, lambda accelerator: save_state(accelerator, path))
     assert "model" not in ckpt.load(path)
     with pytest.raises(ValueError, match="hooks, which need a folder on a disk"):
-        save_state(job.accelerator, "hdfs://host/run")
+        save_state(job.accelerator, "s3://bucket/run")
     job = Job(seed=1)
     with pytest.raises(ckpt.MismatchError, match="model"):
         load_state(job.accelerator, path)
@@ -186,7 +198,8 @@ def test_a_hook_can_take_over_a_model(path):
 def test_the_recipe(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     optimizer = torch.optim.AdamW((model := new_model()).parameters())
-    recipes.run("load_state(accel", accelerator=Accelerator(cpu=True), model=model, optimizer=optimizer)
+    given = {"accelerator": Accelerator(cpu=True), "model": model, "optimizer": optimizer}
+    recipes.run("ckpt.accelerate", **given)
     assert_same(ckpt.load("run/latest", only="model")["model"], model.state_dict())
 
 

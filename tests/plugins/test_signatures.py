@@ -1,28 +1,31 @@
-"""Users' programs depend on these names. Each may gain arguments that have defaults."""
+"""The plug-ins' names and signatures are those of tests/python/api.txt."""
 
-import ckpt.dcp
-import ckpt.lightning
-from test_api import signature
+import importlib
+import inspect
 
-PINNED = {
-    ckpt.dcp: {
-        "Reader": "(path=None)",
-        "Writer": "(path=None, *, compress='fast', metadata=None, overwrite=True)",
-    },
-    ckpt.lightning: {
-        "CheckpointIO": "(*, compress='fast', background=False)",
-        "FSDPStrategy": None,  # Lightning's
-        "ModelParallelStrategy": None,
-        "StrategyMixin": "()",
-        "load_from_checkpoint": (
-            "(cls, checkpoint_path, /, map_location=None, strict=None, weights_only=None, **kwargs)"
-        ),
-    },
-}
+from test_api import PLUG_INS, RECORDED, signature
 
 
-def test_the_public_names_of_the_dcp_and_lightning_plug_ins():
-    for module, pinned in PINNED.items():
-        assert module.__all__ == list(pinned)
-        for name, expected in pinned.items():
-            assert expected in (None, str(signature(getattr(module, name))))
+def lines_of(name, value):
+    """Without what a class inherits, or takes from its framework."""
+    if not inspect.isclass(value):
+        yield f"{name}{signature(value)}"
+        return
+    initializer = inspect.unwrap(value.__init__)
+    is_ours = getattr(initializer, "__module__", "").startswith("ckpt")
+    yield f"{name}{signature(value) if is_ours else ''}"
+    foreign = [base for base in value.__mro__ if not base.__module__.startswith("ckpt")]
+    for key, member in sorted(vars(value).items()):
+        if key[0] != "_" and not any(hasattr(base, key) for base in foreign):
+            yield f"{name}.{key}{signature(member) if inspect.isfunction(member) else ''}"
+
+
+def surface():
+    for prefix in PLUG_INS:
+        module = importlib.import_module(f"ckpt.{prefix[:-1]}")
+        for name in sorted(module.__all__):
+            yield from lines_of(prefix + name, getattr(module, name))
+
+
+def test_the_public_surface_is_the_recorded_one():
+    assert [*surface()] == [line for line in RECORDED if line.startswith(PLUG_INS)]

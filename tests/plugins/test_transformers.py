@@ -44,7 +44,7 @@ BEST = {
 @pytest.fixture(autouse=True)
 def quick(monkeypatch, tmp_path):
     """Accelerate collects garbage at each start, which takes longer than the training."""
-    monkeypatch.setattr("gc.collect", lambda: 0)
+    monkeypatch.setattr("gc.collect", lambda *_: 0)
     monkeypatch.chdir(tmp_path)
 
 
@@ -87,6 +87,11 @@ class Stop(transformers.TrainerCallback):
         control.should_training_stop |= state.global_step == self.step
 
 
+class SaveOnlyAt(Stop):
+    def on_step_end(self, args, state, control, **others):
+        control.should_save = state.global_step == self.step
+
+
 class Start(transformers.TrainerCallback):
     def on_train_begin(self, args, state, control, model, optimizer, lr_scheduler, **others):
         self.step, self.snapshot = state.global_step, snapshot_of(model, optimizer, lr_scheduler)
@@ -104,12 +109,17 @@ def test_a_run_that_is_killed_in_a_save_ends_where_the_stock_trainer_does(run):
     kill_while_saving(run / "checkpoint-6", train_keeping_one, run)
     assert names_in(run) == checkpoints(4, 6)
     shutil.copytree(run, "copy")
+    shutil.copytree(run, "sparse")
     assert snapshot(resumed(run, save_total_limit=1)) == unbroken()
     assert names_in(run) == checkpoints(8)
 
     last = transformers.trainer_utils.get_last_checkpoint("copy")
     with pytest.warns(ckpt.RestoreWarning, match="checkpoint-6 is not whole"):
         assert snapshot(resumed("copy", last)) == unbroken()
+
+    trainer = new_trainer("sparse", save_total_limit=1, callbacks=[SaveOnlyAt(8)])
+    trainer.train(resume_from_checkpoint=True)
+    assert os.listdir("sparse") == checkpoints(8), "what the kill left is gone too"
 
 
 @pytest.mark.parametrize("background", [True, False])
@@ -214,6 +224,31 @@ def test_a_run_and_its_final_model_can_be_at_a_url(store):
         if key.count("/") == 1:
             Path("trainer_output", Path(key).name).write_bytes(stored.body)
     assert_same(Noisy.from_pretrained("trainer_output").state_dict(), stock.model.state_dict())
+
+
+def test_keeping_only_the_best_deletes_nothing_but_our_own(run, store):
+    trained("s3://bucket/run", callbacks=[Stop(4)], **BEST)
+    (run / "checkpoint-1").mkdir(parents=True)
+    (run / "checkpoint-1/notes").touch()
+    trainer = resumed(run, "s3://bucket/run", save_total_limit=1, **BEST)
+    assert names_in(run) == checkpoints(1, 8) and trainer.args.save_total_limit == 1
+    best = ckpt.load("s3://bucket/run/checkpoint-2", only="model")["model"]
+    assert_same(trainer.model.state_dict(), best)
+
+
+def test_a_preempted_run_keeps_its_last_checkpoint_beside_the_best(run):
+    trainer = new_trainer(run, enable_jit_checkpoint=True, save_total_limit=1, **BEST)
+    preempt(trainer, 4)
+    trainer.train()
+    assert names_in(run) == checkpoints(2, 5)
+
+
+def test_a_checkpoint_that_is_saved_over_does_not_keep_the_old_state_file(run, monkeypatch):
+    trained(run, max_steps=2, logging_steps=1)
+    with monkeypatch.context() as patch:
+        patch.setattr(_stock, "write_state", lambda *_: None)  # as a kill after the commit does
+        trained(run, callbacks=[Stop(2)])
+    assert snapshot(resumed(run)) == unbroken()
 
 
 def with_lora():
@@ -334,9 +369,17 @@ def test_the_mixin_serves_a_subclass_and_says_what_it_would_skip(run):
 
 def test_the_recipe(monkeypatch):
     monkeypatch.setenv("ACCELERATE_USE_CPU", "true")
-    model = recipes.run("TrainingArguments", ckpt=ckpt, model=new_model(), dataset=DATA)["model"]
+    words = transformers.BertTokenizer(vocab={"[UNK]": 0, "word": 1})
+    given = {"ckpt": ckpt, "model": (model := new_model()), "dataset": DATA, "tokenizer": words}
+    recipes.run("TrainingArguments", **given)
+    recipes.run("ckpt.export", **given)
     assert os.listdir("run") == checkpoints(20)
-    assert_same(Noisy.from_pretrained("final").state_dict(), model.state_dict())
+    for folder in ("final", "step-20"):
+        found = transformers.AutoModelForCausalLM.from_pretrained(folder)
+        assert_same(found.state_dict(), model.state_dict())
+        assert transformers.PreTrainedTokenizerFast.from_pretrained(folder).vocab == words.vocab
+    for name in ("config.json", "generation_config.json"):
+        assert Path("step-20", name).read_text() == Path("final", name).read_text()
 
 
 def test_a_changed_private_method_is_noticed():

@@ -11,6 +11,9 @@ from pathlib import Path
 import ckpt
 
 PUBLIC = {*ckpt.__all__, "open"}
+# Their lines are checked in tests/plugins, which has the frameworks.
+PLUG_INS = ("accelerate.", "dcp.", "lightning.", "transformers.")
+RECORDED = Path(__file__).with_name("api.txt").read_text().splitlines()
 # Users get these from calls, and do not make them.
 RESULTS = (
     "Function",
@@ -63,7 +66,7 @@ def surface():
 
 
 def test_the_public_surface_is_the_recorded_one():
-    assert [*surface()] == Path(__file__).with_name("api.txt").read_text().splitlines()
+    assert [*surface()] == [line for line in RECORDED if not line.startswith(PLUG_INS)]
 
 
 def test_nothing_else_looks_public():

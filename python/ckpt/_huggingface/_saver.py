@@ -1,5 +1,6 @@
 """Saves, each followed by work that must wait for its commit, such as rotation."""
 
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -9,6 +10,14 @@ import ckpt
 from ckpt._ffi import _exit
 
 _running: "Future[None] | None" = None  # as with save_async, the process has one at a time
+
+
+def _forget() -> None:
+    global _running
+    _running = None
+
+
+os.register_at_fork(after_in_child=_forget)  # a child has none of its parent's threads
 
 
 def wait() -> None:

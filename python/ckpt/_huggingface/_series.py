@@ -10,8 +10,10 @@ from typing import NamedTuple
 import ckpt
 from ckpt import _paths
 from ckpt._huggingface import _job
+from ckpt._plugins._unfinished import delete_unfinished
 
 _MANIFEST = "manifest.json"
+_DATA_FILE = re.compile(r"data-[0-9a-f]{16}-.*\.h5")
 _ORDER = "save_order"
 
 
@@ -83,19 +85,36 @@ class Series:
         others = [entry for entry in ours if entry.number not in spared]
         room = max(0, limit - (len(ours) - len(others)))
         for entry in reversed(others[room:]):
-            try:
+            with _deleting():
                 if not os.path.islink(entry.path):
-                    _delete(entry.path, companions)
-            except OSError as error:
-                _job.warn(f"an old checkpoint could not be deleted: {error}", ckpt.SaveWarning)
+                    remove_companions(entry.path, companions)
+                    _paths.delete(entry.path)
+
+    def clear_killed_before(self, newest: str) -> None:
+        """Deletes what is left of our killed saves, which no later one will now replace."""
+        for name in _paths.names_in(self.folder):
+            number, path = self.number_of(name), os.path.join(self.folder, name)
+            if number is None or number >= (self.number_of(newest) or 0) or os.path.islink(path):
+                continue
+            names = _paths.names_in(path)
+            if _MANIFEST not in names and any(map(_DATA_FILE.fullmatch, names)):
+                with _deleting():
+                    delete_unfinished(path)
 
 
-def _delete(path: str, companions: Collection[str]) -> None:
-    """Without the manifest, a companion would pass for a sign of the framework's own checkpoint."""
-    for name in () if _paths.is_url(path) else companions:
+@contextlib.contextmanager
+def _deleting() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        _job.warn(f"an old checkpoint could not be deleted: {error}", ckpt.SaveWarning)
+
+
+def remove_companions(path: str, names: Collection[str]) -> None:
+    """The plain files beside a checkpoint of ours go first, so that none outlives it."""
+    for name in () if _paths.is_url(path) else names:
         with contextlib.suppress(FileNotFoundError):
             os.remove(os.path.join(path, name))
-    _paths.delete(path)
 
 
 def newest_first(entries: list[Entry]) -> list[Entry]:

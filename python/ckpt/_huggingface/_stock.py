@@ -1,9 +1,12 @@
 """What the plug-in relies on in Transformers' own Trainer and its folders."""
 
+import copy
 import dataclasses
 import inspect
 import json
 import os
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import transformers
@@ -73,6 +76,29 @@ def state_text(trainer: Any) -> str:
     return json.dumps(fields)
 
 
+def configuration_files(model: Any) -> dict[str, bytes]:
+    """Those that `save_pretrained` writes beside the weights."""
+    config = copy.deepcopy(model.config)
+    config.architectures, config.dtype = [type(model).__name__.removeprefix("FSDP")], model.dtype
+    configs = {"config.json": config}
+    if model.can_generate():
+        configs["generation_config.json"] = model.generation_config
+    return {name: each.to_json_string().encode() for name, each in configs.items()}
+
+
+def processor_files(trainer: Any) -> dict[str, bytes]:
+    """Of the tokenizer or the like, which Transformers saves with each checkpoint."""
+    processor = trainer.processing_class
+    if processor is None:
+        processor = getattr(trainer.data_collator, "tokenizer", None)
+    if processor is None:
+        return {}
+    with tempfile.TemporaryDirectory(prefix="ckpt-") as folder:
+        processor.save_pretrained(folder)
+        files = (file for file in Path(folder).rglob("*") if file.is_file())
+        return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
+
+
 def uploads_checkpoints(callback: Any) -> bool:
     """Whether it is one of the trackers that send the checkpoint's folder away in `on_save`."""
     on_save = getattr(type(callback), "on_save", None)
@@ -88,12 +114,14 @@ class Preemption(transformers.TrainerCallback):  # type: ignore[misc]
 
     def __init__(self, stock: Any, accelerator: Any) -> None:
         self._stock, self._accelerator = stock, accelerator
+        self.has_stopped = False
 
     def on_step_end(self, args: Any, state: Any, control: Any, **others: Any) -> None:
         if self._stock.jit_manager.is_checkpoint_requested:
             self._stock.jit_manager.is_checkpoint_requested = False
             self._accelerator.set_trigger()
-        if self._accelerator.check_trigger():
+        self.has_stopped = self._accelerator.check_trigger()
+        if self.has_stopped:
             control.should_save = control.should_training_stop = True
 
     def on_train_end(self, args: Any, state: Any, control: Any, **others: Any) -> None:

@@ -13,9 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ckpt import _paths
-from ckpt._distributed._group import LOCAL
 from ckpt._ffi import _exit, _native
-from ckpt._save import save
+from ckpt._plugins._unfinished import delete_unfinished
 
 _UNFINISHED, _REPLACED = ".unfinished", ".replaced"
 _STALE_SECONDS = 3600
@@ -47,13 +46,12 @@ def _sync_folder_of(path: str) -> None:
 
 
 def _clear_unfinished(folder: str) -> None:
-    """What killed saves left. The library deletes its own files only along with a checkpoint."""
+    """What killed saves left."""
     for draft in Path(folder).glob(f".*{_UNFINISHED}"):
         with contextlib.suppress(OSError, ValueError):
             newest = max(entry.lstat().st_mtime for entry in [draft, *draft.iterdir()])
             if time.time() - newest > _STALE_SECONDS:
-                save(draft, {}, overwrite=True, group=LOCAL)
-                _paths.delete(draft)
+                delete_unfinished(draft)
 
 
 def _is_object(url: str) -> bool:
