@@ -16,9 +16,10 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from mock_store import Reply, Server, Store, document, element, timestamp
-from states import URL, assert_same, large, small
+from states import URL, assert_same, command, large, small
 
 KEYS = "aws_access_key_id = dummykey\naws_secret_access_key = dummysecret\n"
+SUBJECT_HASH = "756b76dc"  # of CN=test, from openssl x509 -subject_hash
 
 
 @pytest.fixture
@@ -247,6 +248,22 @@ def test_a_certificate_must_be_trusted(tmp_path, monkeypatch, variable):
         monkeypatch.setenv(variable, str(tmp_path / "pem"))
         ckpt.save(URL, large())
         assert_same(ckpt.load(URL), large())
+
+
+def test_a_folder_of_certificates_is_trusted_and_so_is_the_file_beside_it(tmp_path, monkeypatch):
+    """Each command is a new process, which tries the folder first."""
+    ckpt.save(tmp_path / "local", small())
+    with Store(tls=self_signed(tmp_path / "pem")) as store:
+        store.put_folder(tmp_path / "local", "run/checkpoint")
+        monkeypatch.setenv("AWS_ENDPOINT_URL", store.url)
+        monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+        assert "cannot be verified" in command("ckpt-inspect", URL, status=1)
+        with monkeypatch.context() as patch:
+            patch.setenv("SSL_CERT_FILE", str(tmp_path / "pem"))
+            command("ckpt-inspect", URL, "--verify")
+        (tmp_path / "pem").rename(tmp_path / f"{SUBJECT_HASH}.0")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "not even read"))
+        command("ckpt-inspect", URL, "--verify")
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

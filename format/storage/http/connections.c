@@ -70,3 +70,14 @@ const char *ckpt__certificates(const char *named)
             file = usual[i];
     return file;
 }
+
+const char *ckpt__certificate_folder(const char *named)
+{
+    static const char usual[] = "/etc/ssl/certs";
+    const char *folder = ckpt__environment("SSL_CERT_DIR");
+    if (named)
+        return NULL;
+    if (folder || ckpt__environment("SSL_CERT_FILE"))
+        return folder;
+    return access(usual, R_OK) == 0 ? usual : NULL;
+}

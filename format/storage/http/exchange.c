@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -19,6 +20,10 @@ enum {
     TRANSFER_BUFFER = 256 << 10
 };
 
+/* Each new connection parses all of a file of certificates, which takes 20 ms for a system's, but
+ * only one of a folder. So the folder is tried alone, until that has failed once. */
+static atomic_bool folder_is_not_enough;
+
 struct transfer {
     const ckpt__request *request;
     ckpt__reply *reply;
@@ -27,6 +32,7 @@ struct transfer {
     size_t sent;
     double moved; /* when a byte last did */
     int status;   /* of a callback that failed */
+    bool folder_alone, untrusted;
     char cause[CURL_ERROR_SIZE];
 };
 
@@ -160,13 +166,23 @@ static void set_manner(const ckpt__request *request, CURL *easy)
 /* These are the options that copy a string, and so can fail. */
 static bool set_texts(const ckpt__request *request, const char *url, CURL *easy)
 {
-    const char *trusted = ckpt__certificates(request->certificates);
     return !curl_easy_setopt(easy, CURLOPT_URL, url) &&
            !curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method) &&
            !curl_easy_setopt(easy, CURLOPT_USERAGENT, "libckpt") &&
-           !(request->direct && curl_easy_setopt(easy, CURLOPT_PROXY, "")) &&
-           !(trusted && (curl_easy_setopt(easy, CURLOPT_CAINFO, trusted) ||
-                         curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, ckpt__certificates(NULL))));
+           !(request->direct && curl_easy_setopt(easy, CURLOPT_PROXY, ""));
+}
+
+static bool set_trust(struct transfer *transfer, CURL *easy)
+{
+    const char *file = ckpt__certificates(transfer->request->certificates);
+    const char *folder = ckpt__certificate_folder(transfer->request->certificates);
+    bool has_folder = folder && !curl_easy_setopt(easy, CURLOPT_CAPATH, folder);
+    transfer->folder_alone = has_folder && !folder_is_not_enough;
+    if (file && curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, ckpt__certificates(NULL)))
+        return false;
+    if (transfer->folder_alone)
+        return !curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
+    return !file || !curl_easy_setopt(easy, CURLOPT_CAINFO, file);
 }
 
 static int prepare(struct transfer *transfer)
@@ -185,7 +201,9 @@ static int prepare(struct transfer *transfer)
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers);
     set_callbacks(transfer, easy);
     set_manner(request, easy);
-    return set_texts(request, url, easy) ? CKPT_OK : ckpt__fail(CKPT_ERR_MEMORY, "out of memory");
+    return set_texts(request, url, easy) && set_trust(transfer, easy)
+               ? CKPT_OK
+               : ckpt__fail(CKPT_ERR_MEMORY, "out of memory");
 }
 
 static int fail_transfer(struct transfer *transfer, CURLcode code)
@@ -195,8 +213,9 @@ static int fail_transfer(struct transfer *transfer, CURLcode code)
     const char *cause = *transfer->cause ? transfer->cause : curl_easy_strerror(code);
     if (code == CURLE_OUT_OF_MEMORY)
         return ckpt__fail(CKPT_ERR_MEMORY, "out of memory");
-    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT ||
-        code == CURLE_SSL_CACERT_BADFILE)
+    transfer->untrusted = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT ||
+                          code == CURLE_SSL_CACERT_BADFILE;
+    if (transfer->untrusted)
         return ckpt__fail(CKPT_ERR_IO,
                           "the certificate of %s cannot be verified (%s). To trust a private "
                           "authority, name its file in SSL_CERT_FILE",
@@ -290,7 +309,10 @@ int ckpt__http_exchange(const ckpt__request *request, ckpt__reply *reply)
     curl_slist_free_all(transfer.headers);
     if (status != CKPT_OK)
         reply->code = 0;
-    return status;
+    if (!transfer.untrusted || !transfer.folder_alone)
+        return status;
+    folder_is_not_enough = true;
+    return ckpt__http_exchange(request, reply);
 }
 
 const char *ckpt__reply_header(const ckpt__reply *reply, const char *name)
