@@ -6,6 +6,7 @@
 #include "format/native/manifest/dataset_paths.h"
 #include "format/native/ownership.h"
 #include "format/native/stored.h"
+#include "format/storage/burst.h"
 #include "format/storage/folder.h"
 
 /* Damage is kept, or each component in the file would have the table read again. */
@@ -110,13 +111,11 @@ struct prefetch {
 };
 
 /* Only the first is needed yet. If another fails, it is loaded again when it is. */
-static int prefetch_table(void *context, ckpt__worker *worker, size_t task)
+static int prefetch_table(void *context, size_t task)
 {
     const struct prefetch *prefetch = context;
     size_t file = (prefetch->first + task) % prefetch->native->source.catalog.files.count;
-    ckpt__worker_yield(worker);
     int status = load_once(prefetch->native, (uint32_t)file);
-    ckpt__worker_resume(worker);
     return task == 0 || status == CKPT_ERR_CANCELLED ? status : CKPT_OK;
 }
 
@@ -128,16 +127,20 @@ static bool is_small(const ckpt__catalog *catalog)
     return bytes <= CKPT__SMALL_TRANSFER;
 }
 
-static size_t count_waiting(const ckpt__catalog *catalog)
+static bool has_aggregate(const ckpt__catalog *catalog)
 {
-    return (size_t)ckpt__traits_of(catalog->folder).in_flight * CKPT__SMALL_FACTOR;
+    for (size_t i = 0; i < catalog->entries.count; i++)
+        if (ckpt__entry_aggregates(&catalog->entries.items[i]))
+            return true;
+    return false;
 }
 
-/* Small files that are too many to ask for at once are asked for only once each. */
+/* Small files that are too many to ask for at once are asked for only once each. So are those with
+ * a sum, whose components are read one after another. */
 static bool is_best_loaded_whole(const ckpt__catalog *catalog)
 {
-    return ckpt__is_remote(catalog->folder) && catalog->files.count > count_waiting(catalog) &&
-           is_small(catalog);
+    return ckpt__is_remote(catalog->folder) && is_small(catalog) &&
+           (catalog->files.count > ckpt__burst_width(catalog->folder) || has_aggregate(catalog));
 }
 
 /* Over a network, tables come many at once. A small checkpoint gives all of them. A rank may need
@@ -148,8 +151,7 @@ static int load_with_neighbours(struct native *native, uint32_t file)
     size_t count = catalog->files.count, missed = native->tables_missed++;
     if (!is_small(catalog))
         count = CKPT_MIN(count, (size_t)2 << CKPT_MIN(missed, 6));
-    return ckpt__parallel_waiting(&(ckpt__job){.threads = 1}, count_waiting(catalog), count,
-                                  prefetch_table, &(struct prefetch){native, file});
+    return ckpt__burst(catalog->folder, count, prefetch_table, &(struct prefetch){native, file});
 }
 
 static int get_table(struct native *native, uint32_t file, const ckpt__table **out)

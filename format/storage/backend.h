@@ -31,6 +31,8 @@ typedef struct ckpt__backend {
     int (*open_known)(ckpt__file *file);
     /* Optional: ckpt__file_load_examined() in one request. */
     int (*load)(const char *path, uint64_t limit, ckpt__buffer *out, ckpt__facts *facts);
+    /* Optional: for ckpt__file_preload(). */
+    int (*preload)(const ckpt__file *file, ckpt__byte_range *ranges, size_t count);
     /* Optional: without it, every range is cold. */
     bool (*is_cold)(const ckpt__file *file, uint64_t offset, uint64_t size);
     /* Optional: in place of `read`. The worker has given up its core. */

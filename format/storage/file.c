@@ -78,6 +78,11 @@ int ckpt__file_read(const ckpt__file *file, void *bytes, size_t size, uint64_t o
     return size ? file->backend->read(file, bytes, size, offset) : CKPT_OK;
 }
 
+int ckpt__file_preload(const ckpt__file *file, ckpt__byte_range *ranges, size_t count)
+{
+    return file->backend->preload ? file->backend->preload(file, ranges, count) : CKPT_OK;
+}
+
 bool ckpt__file_is_cold(const ckpt__file *file, uint64_t offset, uint64_t size)
 {
     return !file->backend->is_cold || file->backend->is_cold(file, offset, size);

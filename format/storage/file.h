@@ -56,6 +56,17 @@ int ckpt__file_check(const char *path, const ckpt__facts *found, uint64_t size,
 /* CKPT_ERR_DAMAGED if the file ends first. */
 int ckpt__file_read(const ckpt__file *file, void *bytes, size_t size, uint64_t offset);
 
+typedef struct ckpt__byte_range {
+    uint64_t offset, size;
+} ckpt__byte_range;
+
+typedef CKPT_VECTOR(ckpt__byte_range) ckpt__byte_ranges;
+
+/* Announces small reads that would otherwise wait for one round trip each. A remote file fetches
+ * the ranges all at once, and keeps up to CKPT__SMALL_TRANSFER bytes of them until it is closed.
+ * Ranges may overlap, or pass the file's end. It sorts and changes them. */
+int ckpt__file_preload(const ckpt__file *file, ckpt__byte_range *ranges, size_t count);
+
 /* Whether reading a range means a long wait, so that it is best read as one batch. */
 bool ckpt__file_is_cold(const ckpt__file *file, uint64_t offset, uint64_t size);
 

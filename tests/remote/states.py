@@ -4,6 +4,8 @@ import io
 import os
 import runpy
 import subprocess
+import threading
+import time
 import warnings
 from pathlib import Path
 
@@ -36,6 +38,31 @@ def command(name, *arguments, status=0):
     result = subprocess.run([BIN / name, *arguments], capture_output=True, text=True, timeout=300)
     assert result.returncode == status, result.stderr
     return result.stdout + result.stderr
+
+
+def count_round_trips(store, act, quiet):
+    """Holds all requests until none has come for `quiet` seconds, and answers them together."""
+    waves, arrived, changed = 0, 0.0, threading.Condition()
+
+    def hold(request):
+        nonlocal waves, arrived
+        with changed:
+            wave, arrived = waves, time.monotonic()
+            while waves == wave:
+                if (left := arrived + quiet - time.monotonic()) > 0:
+                    changed.wait(left)
+                else:
+                    waves += 1
+                    changed.notify_all()
+
+    store.fault = hold
+    act()
+    return waves
+
+
+def takes_round_trips(store, act, most):
+    """A busy machine can only add to the count, and does so less with a longer wait."""
+    return any(count_round_trips(store, act, quiet) <= most for quiet in (0.1, 0.3, 1))
 
 
 def train_with_fsdp2(rank, endpoint, url, steps):

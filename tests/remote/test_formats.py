@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import pytest
 from mock_store import Refusal, Reply, Stored, Upload
-from states import URL, assert_same, command, noise, small
+from states import URL, assert_same, command, noise, small, takes_round_trips
 
 TESTS = Path(__file__).resolve().parents[1]
 SAMPLES = [
@@ -27,10 +27,18 @@ SAMPLES = [
 ]
 
 
+def flatten(tree, *names):
+    if isinstance(tree, dict):
+        for name, value in tree.items():
+            yield from flatten(value, *names, name)
+    else:
+        yield names, tree.tobytes() if isinstance(tree, np.ndarray) else repr(tree)
+
+
 def contents(path):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return {name: np.asarray(value).tobytes() for name, value in ckpt.load(path).items()}
+        return dict(flatten(ckpt.load(path)))
 
 
 @pytest.mark.parametrize("lasting", [False, True])
@@ -64,8 +72,8 @@ def test_a_saved_model_goes_to_a_store_and_on_to_onnx(store, tmp_path):
     assert store.objects["m.onnx"].body == (tmp_path / "m.onnx").read_bytes()
 
 
-def test_onnx_data_with_padding_goes_up_before_all_of_it_is_read(store, tmp_path, monkeypatch):
-    """Each part has a gap between two tensors."""
+def test_an_onnx_file_goes_up_before_all_of_its_weights_are_read(store):
+    """Each part has the graph's own bytes between two tensors."""
     weights = {f"w{i}": noise((3 << 20) + i + 1) for i in range(6)}
     tensors = [onnx.numpy_helper.from_array(value, name) for name, value in weights.items()]
     node = onnx.helper.make_node("Concat", list(weights), ["y"], axis=0)
@@ -84,11 +92,44 @@ def test_onnx_data_with_padding_goes_up_before_all_of_it_is_read(store, tmp_path
                 in_time.append(sent.wait(20))
 
     store.fault = hold
-    options = ["-o", "s3://bucket/out.onnx", "--max-shard-size", "1000"]
-    command("ckpt-save", "s3://bucket/in.onnx", *options)
+    command("ckpt-save", "s3://bucket/in.onnx", "-o", "s3://bucket/out.onnx")
     assert in_time == [True]
-    assert "out.onnx.data" in store.objects
     assert_same(ckpt.load("s3://bucket/out.onnx"), weights)
+
+
+def write_npz(folder, weights):
+    np.savez(folder / "m.npz", **weights)
+    return "m.npz"
+
+
+def write_pytorch(folder, weights):
+    import torch
+
+    torch.save({name: torch.from_numpy(value) for name, value in weights.items()}, folder / "m.pt")
+    return "m.pt"
+
+
+def write_dcp(folder, weights):
+    import torch
+    from torch.distributed import checkpoint
+
+    state = {name: torch.from_numpy(value) for name, value in weights.items()}
+    state |= {f"rate{i}": i / 8 for i in range(20)}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        writer = checkpoint.FileSystemWriter(folder / "dcp", thread_count=12)
+        checkpoint.save(state, storage_writer=writer, no_dist=True)
+    return "dcp"
+
+
+@pytest.mark.parametrize(("write", "most"), [(write_npz, 11), (write_pytorch, 11), (write_dcp, 18)])
+def test_a_header_for_each_tensor_is_not_a_round_trip_for_each(store, tmp_path, write, most):
+    def load():
+        assert contents(f"s3://bucket/samples/{name}") == contents(tmp_path / name)
+
+    name = write(tmp_path, {f"w{i}": noise(300_000 + i) for i in range(40)})
+    store.put_folder(tmp_path, "samples")
+    assert takes_round_trips(store, load, most)
 
 
 def export(step, *options, status=0):
@@ -120,7 +161,11 @@ def test_an_export_whose_index_is_refused_leaves_nothing(store):
 
 
 def test_a_later_export_aborts_only_the_idle_uploads_of_its_own_name(store):
-    ours = ["m.safetensors", "m-00007-of-00009.safetensors", "m-0a1b2c3d-00001-of-00002.safetensors"]
+    ours = [
+        "m.safetensors",
+        "m-00007-of-00009.safetensors",
+        "m-0a1b2c3d-00001-of-00002.safetensors",
+    ]
     others = ["n.safetensors", "m-large.safetensors", "m.mp4", "inner/m.safetensors"]
     store.uploads = {name: Upload(f"out/{name}", time=time.time() - 7200) for name in ours + others}
     store.uploads["new"] = Upload("out/m.safetensors")

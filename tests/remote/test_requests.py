@@ -9,7 +9,7 @@ import ckpt
 import numpy as np
 import pytest
 from mock_store import Reply, Server, Stored
-from states import BIN, URL, assert_same, command, large, small
+from states import BIN, URL, assert_same, command, large, small, takes_round_trips
 
 
 @pytest.mark.parametrize(("rules", "scheme"), [("r2", "s3"), ("gcs", "gs")])
@@ -60,35 +60,25 @@ def test_a_store_that_ignores_conditions_still_keeps_an_earlier_save(store):
     assert_same(ckpt.load(URL), small(1))
 
 
-def count_round_trips(store, act):
-    """Holds all requests until no more come, and then answers them together."""
-    waves, arrived = [], [0.0]
-
-    def hold(request):
-        wave, arrived[0] = len(waves), time.monotonic()
-        while len(waves) == wave:
-            time.sleep(0.05)
-            if len(waves) == wave and time.monotonic() - arrived[0] > 0.3:
-                waves[wave:] = [wave]
-
-    store.fault = hold
-    act()
-    return len(waves)
-
-
-@pytest.mark.parametrize("ranks", [1, 16])
-def test_a_small_checkpoint_restores_in_three_round_trips(store, ranks):
+@pytest.mark.parametrize(
+    ("ranks", "kind", "requests", "most"),
+    [(1, "plain", 32, 3), (16, "plain", 32, 3), (16, "sum", 32, 2), (16, "plain", 1, 4)],
+)
+def test_a_small_checkpoint_restores_in_few_round_trips(
+    store, monkeypatch, ranks, kind, requests, most
+):
     def load():
-        assert_same(ckpt.load(URL), {f"v{rank}": rank for rank in range(ranks)})
+        each = {f"v{rank}": rank for rank in range(ranks)}
+        assert_same(ckpt.load(URL), each | ({"sum": sum(each.values())} if kind == "sum" else {}))
 
-    command(BIN.parent / "tests" / "remote-ranks", str(ranks), URL)
+    command(BIN.parent / "tests" / "remote-ranks", str(ranks), URL, kind)
     assert len(store.objects) == ranks + 1
-    # A busy machine can only add to the count.
-    assert any(count_round_trips(store, load) <= 3 for _ in range(3))
+    monkeypatch.setenv("CKPT_REMOTE_REQUESTS", str(requests))
+    assert takes_round_trips(store, load, most)
 
 
 def test_files_that_are_too_many_to_ask_for_at_once_are_each_asked_for_once(store, monkeypatch):
-    command(BIN.parent / "tests" / "remote-ranks", "16", URL)
+    command(BIN.parent / "tests" / "remote-ranks", "16", URL, "plain")
     monkeypatch.setenv("CKPT_REMOTE_REQUESTS", "2")
     store.log.clear()
     assert_same(ckpt.load(URL), {f"v{rank}": rank for rank in range(16)})
@@ -175,7 +165,7 @@ def test_a_secret_in_a_url_that_is_refused_is_not_shown(store, url):
     shown += command("ckpt-save", URL, "-o", url, status=1)
     calls = [lambda url: ckpt.save(url, small()), lambda url: ckpt.export(small(), url)]
     for call in (*calls, ckpt.load, ckpt.Manager, ckpt.verify):
-        with pytest.raises((ValueError, ckpt.Error)) as raised:
+        with pytest.raises(ValueError) as raised:
             call(url)
         shown += str(raised.value)
     assert "hush" not in shown

@@ -150,6 +150,7 @@ static int read_archive(struct reading *reading)
     CKPT_TRY(ckpt__arena_format(&saved->pickles->arena, &reading->folder, "%.*s",
                                 (int)(strlen(member.name) - strlen(PICKLE)), member.name));
     saved->checksummed = member.crc != 0; /* PyTorch can be told to leave them all zero */
+    CKPT_TRY(ckpt__archive_preload_headers(&reading->archive));
     CKPT_TRY(load(reading, &member, &pickle));
     CKPT_TRY(read_byte_order(reading));
     ckpt__cursor bytes = ckpt__cursor_over(pickle, member.size);

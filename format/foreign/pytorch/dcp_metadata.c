@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "format/foreign/pytorch/assembly.h"
 #include "format/foreign/pytorch/dcp.h"
+#include "format/foreign/pytorch/dcp_files.h"
 #include "format/foreign/pytorch/tensor.h"
 #include "format/storage/folder.h"
 
@@ -21,6 +22,7 @@ struct opening {
     ckpt__index files;  /* by name */
     ckpt__index places; /* in `storage_data`, by name and offset */
     const ckpt__pickled *storage_data;
+    ckpt__dcp_files remote;
     bool has_images;
 };
 
@@ -68,12 +70,15 @@ static int index_places(struct opening *opening)
 static int add_file(struct opening *opening, const char *name)
 {
     ckpt__catalog *catalog = opening->catalog;
-    ckpt__facts facts;
+    const ckpt__file *open = ckpt__dcp_files_find(&opening->remote, name);
+    ckpt__facts facts = {0};
     char *path;
     if (ckpt__path_leads_out(name))
         return ckpt__fail(CKPT_ERR_DAMAGED, "its file '%s' is outside the folder", name);
     CKPT_TRY(ckpt__path_join(catalog->folder, name, &path));
-    int status = ckpt__examine(path, &facts);
+    if (open)
+        facts = (ckpt__facts){.size = open->size, .version = open->version};
+    int status = open ? CKPT_OK : ckpt__examine(path, &facts);
     free(path);
     if (status == CKPT_ERR_NOT_FOUND)
         return ckpt__fail(CKPT_ERR_DAMAGED, "the file %s is missing", name);
@@ -186,13 +191,17 @@ static int add_tensor(struct opening *opening, ckpt__dcp_item *item, const ckpt_
 static int add_value(struct opening *opening, ckpt__dcp_item *item)
 {
     ckpt__file file = {0};
-    ckpt__torch_saved saved = {
-        .torch = opening->assembly.torch, .pickles = opening->pickles, .file = &file};
+    ckpt__torch_saved saved = {.torch = opening->assembly.torch, .pickles = opening->pickles};
     if (item->value || item->dtype)
         return CKPT_OK;
     CKPT_TRY(find_range(opening, item->name, &(ckpt__box){0}, &saved.range));
-    CKPT_TRY(ckpt__open_catalog_file(opening->catalog, saved.range.file, &file));
-    int status = ckpt__prefix_error(ckpt__torch_read_archive(&saved), "%s", file.path);
+    saved.file = ckpt__dcp_files_find(&opening->remote,
+                                      opening->catalog->files.items[saved.range.file].name);
+    if (!saved.file) {
+        CKPT_TRY(ckpt__open_catalog_file(opening->catalog, saved.range.file, &file));
+        saved.file = &file;
+    }
+    int status = ckpt__prefix_error(ckpt__torch_read_archive(&saved), "%s", saved.file->path);
     ckpt__file_close(&file);
     item->value = saved.root;
     return status;
@@ -237,6 +246,8 @@ static int parse_metadata(struct opening *opening, const ckpt__probe *probe)
         !ckpt__pickled_is(opening->storage_data, CKPT__PICKLED_DICT))
         return ckpt__fail(CKPT_ERR_FORMAT, "it is not the metadata of a distributed checkpoint");
     CKPT_TRY(index_places(opening));
+    CKPT_TRY(ckpt__dcp_files_open(&opening->remote, opening->catalog->folder, opening->pickles,
+                                  opening->storage_data));
     for (size_t i = 0; i < items->count; i += 2)
         CKPT_TRY(add_item(opening, &items->items[i]));
     return add_paths(opening, ckpt__pickled_get(metadata, "planner_data"));
@@ -270,6 +281,7 @@ int ckpt__dcp_open(const ckpt__probe *probe, ckpt__source **out)
     int status = open_folder(&opening, probe);
     ckpt__index_clear(&opening.files);
     ckpt__index_clear(&opening.places);
+    ckpt__dcp_files_clear(&opening.remote);
     ckpt__dcp_assembly_clear(&opening.assembly);
     return status;
 }

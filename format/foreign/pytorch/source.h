@@ -46,6 +46,7 @@ struct ckpt__torch_source {
     /* For tensors that are looked at only when they are wanted. It runs under `mutex`. */
     int (*resolve)(ckpt__torch_source *torch, ckpt__part part, ckpt__torch_tensor *tensor);
     pthread_mutex_t mutex;
+    size_t misses;         /* how often it has had to ask a network */
     ckpt__arena arena;     /* of storages and tensors */
     ckpt__catalog *images; /* for each file, the safetensors image in it, once that is read */
 };

@@ -4,7 +4,9 @@
 
 enum {
     PENDING_BYTES = 1 << 20,
-    BEST_DEFLATE_RATIO = 1032
+    BEST_DEFLATE_RATIO = 1032,
+    FEW_MEMBERS = 10,      /* an archive of one PyTorch tensor has no more */
+    HEADER_BYTES = 1 << 10 /* for a member's name, and a NumPy header after it */
 };
 
 zip_int64_t ckpt__archive_answer(ckpt__archive *archive, int status, zip_int64_t result)
@@ -37,13 +39,16 @@ static int write_bytes(ckpt__archive *archive, const void *bytes, size_t size)
 static zip_int64_t read_bytes(ckpt__archive *archive, void *out, uint64_t size)
 {
     size = CKPT_MIN(size, archive->size - archive->position);
+    uint64_t offset = archive->start + archive->position;
     int status = CKPT_OK;
     if (archive->bytes)
         memcpy(out, archive->bytes + archive->position, size);
-    else if (archive->locating && size == 1)
+    else if (archive->noted || (archive->locating && size == 1))
         memset(out, 0, size);
     else
-        status = ckpt__file_read(archive->file, out, size, archive->start + archive->position);
+        status = ckpt__file_read(archive->file, out, size, offset);
+    if (archive->noted)
+        status = CKPT_PUSH(archive->noted, (ckpt__byte_range){offset, HEADER_BYTES});
     archive->position += size;
     return ckpt__archive_answer(archive, status, (zip_int64_t)size);
 }
@@ -133,6 +138,10 @@ int ckpt__archive_open_within(ckpt__archive *archive, const ckpt__file *file, ui
 int ckpt__archive_open(ckpt__archive *archive, const ckpt__file *file)
 {
     archive->writing = file->writable;
+    /* One file may be opened as an archive several times. */
+    uint64_t tail = CKPT_MIN(file->size, 2 * (uint64_t)CKPT__ARCHIVE_TAIL);
+    if (!archive->writing)
+        CKPT_TRY(ckpt__file_preload(file, &(ckpt__byte_range){file->size - tail, tail}, 1));
     return ckpt__archive_open_within(archive, file, 0, file->size);
 }
 
@@ -140,6 +149,35 @@ int ckpt__archive_open_memory(ckpt__archive *archive, const void *bytes, size_t 
 {
     archive->bytes = bytes;
     return ckpt__archive_open_within(archive, NULL, 0, size);
+}
+
+/* libzip does not tell where the headers are, but we see where it looks for them. It is given
+ * zeros there, so `scout` is good for nothing else. */
+static int preload_headers(const ckpt__archive *archive, ckpt__archive *scout,
+                           ckpt__byte_ranges *headers)
+{
+    CKPT_TRY(ckpt__archive_open_within(scout, archive->file, archive->start, archive->size));
+    scout->noted = headers;
+    for (zip_int64_t i = 0; i < zip_get_num_entries(scout->zip, 0); i++) {
+        zip_file_t *member = zip_fopen_index(scout->zip, (uint64_t)i, ZIP_FL_COMPRESSED);
+        if (member)
+            zip_fclose(member);
+    }
+    CKPT_TRY(ckpt__error_raise(&scout->error));
+    return ckpt__file_preload(archive->file, headers->items, headers->count);
+}
+
+int ckpt__archive_preload_headers(const ckpt__archive *archive)
+{
+    if (!archive->file || !ckpt__is_remote(archive->file->path) ||
+        zip_get_num_entries(archive->zip, 0) <= FEW_MEMBERS)
+        return CKPT_OK;
+    ckpt__archive scout = {0};
+    ckpt__byte_ranges headers = {0};
+    int status = preload_headers(archive, &scout, &headers);
+    ckpt__archive_clear(&scout);
+    CKPT_CLEAR(&headers);
+    return status;
 }
 
 int ckpt__archive_describe(ckpt__archive *archive, uint64_t index, zip_stat_t *member)

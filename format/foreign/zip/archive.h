@@ -5,6 +5,10 @@
 
 #include <zip.h>
 
+enum {
+    CKPT__ARCHIVE_TAIL = 66 << 10 /* covers the end, in which libzip looks for the directory */
+};
+
 /* Zeroed, it is closed. It must not move while it is open. */
 typedef struct ckpt__archive {
     zip_t *zip;
@@ -13,9 +17,10 @@ typedef struct ckpt__archive {
     uint64_t start;             /* in the file */
     uint64_t position, size;
     bool writing;
-    bool locating;        /* the next read of one byte only notes its place */
-    ckpt__buffer pending; /* what was written up to `position`, but is not yet in the file */
-    ckpt__error error;    /* the first failure in a callback, which says more than libzip would */
+    bool locating;            /* the next read of one byte only notes its place */
+    ckpt__byte_ranges *noted; /* if set, every read only notes its place there */
+    ckpt__buffer pending;     /* what was written up to `position`, but is not yet in the file */
+    ckpt__error error; /* the first failure in a callback, which says more than libzip would */
     zip_error_t zip_error;
 } ckpt__archive;
 
@@ -26,6 +31,9 @@ int ckpt__archive_open(ckpt__archive *archive, const ckpt__file *file);
 int ckpt__archive_open_within(ckpt__archive *archive, const ckpt__file *file, uint64_t start,
                               uint64_t size);
 int ckpt__archive_open_memory(ckpt__archive *archive, const void *bytes, size_t size);
+
+/* Call before going through the members, each of which has a header in a place of its own. */
+int ckpt__archive_preload_headers(const ckpt__archive *archive);
 
 int ckpt__archive_describe(ckpt__archive *archive, uint64_t index, zip_stat_t *member);
 

@@ -93,6 +93,7 @@ static int open_arrays(struct opening *opening, ckpt__source **out)
     opening->arrays = (ckpt__arrays *)*out;
     opening->arrays->type.checksummed = true;
     opening->arrays->type.clear = ckpt__npz_clear;
+    CKPT_TRY(ckpt__archive_preload_headers(opening->archive));
     for (int64_t i = 0; i < count; i++) {
         zip_stat_t member;
         CKPT_TRY(ckpt__archive_describe(opening->archive, (uint64_t)i, &member));

@@ -87,6 +87,7 @@ const ckpt__backend ckpt__object_store = {
     .open = ckpt__object_open,
     .open_known = ckpt__object_open_known,
     .read = ckpt__object_read,
+    .preload = ckpt__object_preload,
     .load = ckpt__object_load,
     .close = close_in_store,
     .list = ckpt__prefix_list,
@@ -107,6 +108,7 @@ const ckpt__backend ckpt__web = {
     .open = ckpt__object_open,
     .open_known = ckpt__object_open_known,
     .read = ckpt__object_read,
+    .preload = ckpt__object_preload,
     .load = ckpt__object_load,
     .close = ckpt__object_close,
 };

@@ -9,6 +9,7 @@ int ckpt__object_examine(const char *path, ckpt__facts *out); /* never finds a f
 int ckpt__object_open(ckpt__file *file);
 int ckpt__object_open_known(ckpt__file *file);
 int ckpt__object_read(const ckpt__file *file, void *bytes, size_t size, uint64_t offset);
+int ckpt__object_preload(const ckpt__file *file, ckpt__byte_range *ranges, size_t count);
 int ckpt__object_load(const char *path, uint64_t limit, ckpt__buffer *out, ckpt__facts *facts);
 void ckpt__object_close(ckpt__file *file);
 

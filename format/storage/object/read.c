@@ -1,7 +1,9 @@
 /* Reading by ranges. Every reply states the object's size and version, so a file can be opened
  * without a request, and one that is replaced meanwhile is noticed. */
 #include "base/text.h"
+#include "format/storage/burst.h"
 #include "format/storage/object/operations.h"
+#include "format/storage/object/preloaded.h"
 
 #include <curl/curl.h>
 #include <inttypes.h>
@@ -29,6 +31,7 @@ struct reader {
     ckpt__buffer window;
     uint64_t window_offset;
     uint64_t run_start, run_end, run_reads;
+    ckpt__preloaded preloaded;
 };
 
 static ckpt__facts facts_of(const ckpt__reply *reply, uint64_t size)
@@ -204,7 +207,10 @@ int ckpt__object_read(const ckpt__file *file, void *bytes, size_t size, uint64_t
         return ckpt__fail(CKPT_ERR_DAMAGED, "%s is cut short: it ends at byte %" PRIu64, file->path,
                           file->size);
     pthread_mutex_lock(&reader->mutex);
-    size_t taken = take_from_window(reader, bytes, size, offset);
+    const void *held = ckpt__preloaded_find(&reader->preloaded, (ckpt__byte_range){offset, size});
+    if (held)
+        memcpy(bytes, held, size);
+    size_t taken = held ? size : take_from_window(reader, bytes, size, offset);
     uint64_t ahead = note_read(reader, size, offset, taken < size);
     pthread_mutex_unlock(&reader->mutex);
     if (taken == size)
@@ -214,9 +220,40 @@ int ckpt__object_read(const ckpt__file *file, void *bytes, size_t size, uint64_t
                  : read_range(file, bytes, size - taken, offset + taken);
 }
 
+struct preloading {
+    const ckpt__file *file;
+    ckpt__preloaded fresh;
+};
+
+static int fetch_piece(void *context, size_t task)
+{
+    const struct preloading *preloading = context;
+    const ckpt__preloaded_piece *piece = &preloading->fresh.pieces.items[task];
+    return read_range(preloading->file, piece->bytes, piece->range.size, piece->range.offset);
+}
+
+int ckpt__object_preload(const ckpt__file *file, ckpt__byte_range *ranges, size_t count)
+{
+    struct reader *reader = file->state;
+    struct preloading preloading = {.file = file};
+    pthread_mutex_lock(&reader->mutex);
+    int status =
+        ckpt__preloaded_plan(&reader->preloaded, file->size, ranges, count, &preloading.fresh);
+    pthread_mutex_unlock(&reader->mutex);
+    if (status == CKPT_OK)
+        status = ckpt__burst(file->path, preloading.fresh.pieces.count, fetch_piece, &preloading);
+    pthread_mutex_lock(&reader->mutex);
+    if (status == CKPT_OK)
+        status = ckpt__preloaded_take(&reader->preloaded, &preloading.fresh);
+    pthread_mutex_unlock(&reader->mutex);
+    ckpt__preloaded_clear(&preloading.fresh);
+    return status;
+}
+
 void ckpt__object_close(ckpt__file *file)
 {
     struct reader *reader = file->state;
+    ckpt__preloaded_clear(&reader->preloaded);
     pthread_mutex_destroy(&reader->mutex);
     ckpt__buffer_clear(&reader->window);
     free(reader);
