@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(ckpt VERSION 1.0.0 LANGUAGES NONE
+project(ckpt VERSION 1.1.0 LANGUAGES NONE
   DESCRIPTION "Checkpoints for training jobs on many devices")
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -26,7 +26,11 @@ DONE_BY = {
 }
 
 # Blocks that are no code.
-FIGURES = {("architecture.md", "public headers only"), ("format.md", "rank 0's data")}
+FIGURES = {
+    ("architecture.md", "public headers only"),
+    ("format.md", "rank 0's data"),
+    ("format.md", "5b1e0c9d7a3f4286"),
+}
 
 # The examples of ckpt(5) are those of docs/format.md, from which it is made.
 PAGES = [page for page in MANUAL + MAN_PAGES if page.name != "ckpt.5"]

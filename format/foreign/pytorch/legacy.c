@@ -53,15 +53,15 @@ static int bind(struct reading *reading, ckpt__pickled *persistent)
     if (id.element_size == 0)
         return ckpt__fail(CKPT_ERR_UNSUPPORTED, "it has a %s, whose size is unknown", id.type);
     size_t at = ckpt__index_find(&reading->keys, id.key);
-    if (at == CKPT__NONE) {
-        struct stored stored = {0};
-        at = reading->storages.count;
-        CKPT_TRY(ckpt__torch_storage_new(reading->saved->torch, id.size, &stored.storage));
-        CKPT_TRY(CKPT_PUSH(&reading->storages, stored));
-        CKPT_TRY(ckpt__index_put(&reading->keys, id.key, at));
+    if (at < reading->storages.count) {
+        persistent->object->bound = reading->storages.items[at].storage;
+        return CKPT_OK;
     }
-    persistent->object->bound = reading->storages.items[at].storage;
-    return CKPT_OK;
+    struct stored stored = {0};
+    CKPT_TRY(ckpt__torch_storage_new(reading->saved->torch, id.size, &stored.storage));
+    CKPT_TRY(CKPT_PUSH(&reading->storages, stored));
+    persistent->object->bound = stored.storage;
+    return ckpt__index_put(&reading->keys, id.key, reading->storages.count - 1);
 }
 
 static int place(struct reading *reading, const ckpt__pickled *key)

@@ -42,7 +42,7 @@ CKPT_BEGIN_DECLS
 
 /* The version of these headers. */
 #define CKPT_VERSION_MAJOR 1
-#define CKPT_VERSION_MINOR 0
+#define CKPT_VERSION_MINOR 1
 #define CKPT_VERSION_PATCH 0
 
 typedef enum ckpt_status {
