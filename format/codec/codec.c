@@ -13,7 +13,7 @@
 #include <zstd_errors.h>
 
 enum {
-    NO_SEARCH_LEVEL = -1000,
+    NO_SEARCH_LEVEL = CKPT__NO_SEARCH_LEVEL,
     NEAR_SEARCH_LEVEL = 1,
     FAR_SEARCH_LEVEL = 3, /* the lowest that looks back over a whole chunk */
     ALWAYS_CODE_LITERALS = 1,

@@ -6,6 +6,7 @@
 enum {
     CKPT__COMPRESS_FAST = 0, /* as in ckpt_save_options */
     CKPT__COMPRESS_NONE = -1,
+    CKPT__NO_SEARCH_LEVEL = -1000, /* Huffman coding alone, which is by far the quickest to read */
     CKPT__MAX_ZSTD_LEVEL = 22,
     CKPT__ZSTD_FILTER = 32015,
     CKPT__SKIP_FILTERS = 3 /* the filter mask of a chunk that is stored as it is */

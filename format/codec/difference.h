@@ -7,7 +7,7 @@
 /* One thread's working memory. Zeroed, it is ready. */
 typedef struct ckpt__differ {
     ckpt__codec codec;
-    ckpt__scratch gaps, changes, frame;
+    ckpt__scratch bytes, changes, frame; /* the first is of gaps, or of narrowed differences */
     ckpt__buffer best, other;
 } ckpt__differ;
 

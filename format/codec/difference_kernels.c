@@ -10,7 +10,8 @@
 #endif
 
 enum {
-    BLOCK = 64 /* bytes that are searched at once */
+    BLOCK = 64,  /* bytes that are searched at once */
+    PIECE = 2048 /* words that stay in the first cache until their escapes are dealt with */
 };
 
 /* Bit i is set if byte i of the block is not zero. */
@@ -65,7 +66,14 @@ CKPT_KERNEL size_t gather(const unsigned char *differences, size_t words, unsign
     return (size_t)(out - gaps);
 }
 
-/* Compilers turn the loops of `subtract` and `add` into vector code. A count as narrow as the words
+/* The place of the first escape from `at` on, or `words`. */
+CKPT_KERNEL size_t next_escape(const unsigned char *bytes, size_t at, size_t words)
+{
+    const unsigned char *found = memchr(bytes + at, CKPT__ESCAPE, words - at);
+    return found ? (size_t)(found - bytes) : words;
+}
+
+/* Compilers turn the loops over all words into vector code. A count as narrow as the words
  * keeps the vectors full, so it is emptied before it can overflow. */
 #define KERNELS(NAME, BITS, TARGET)                                                                \
     typedef uint##BITS##_t NAME##_word __attribute__((aligned(1), may_alias));                     \
@@ -127,8 +135,49 @@ CKPT_KERNEL size_t gather(const unsigned char *differences, size_t words, unsign
         return used == sparse.count;                                                               \
     }                                                                                              \
                                                                                                    \
-    static const ckpt__difference_kernels NAME = {NAME##_subtract, NAME##_add, NAME##_gather,      \
-                                                  NAME##_scatter}
+    static TARGET size_t NAME##_narrow(const unsigned char *restrict differences, size_t words,    \
+                                       unsigned char *restrict bytes, unsigned char *escaped,      \
+                                       size_t most)                                                \
+    {                                                                                              \
+        const NAME##_word *in = (const NAME##_word *)differences;                                  \
+        size_t count = 0;                                                                          \
+        for (size_t i = 0; i < words; i++)                                                         \
+            bytes[i] = (unsigned char)(in[i] < CKPT__ESCAPE ? in[i] : CKPT__ESCAPE);               \
+        for (size_t at = 0; count < most && (at = next_escape(bytes, at, words)) < words; at++)    \
+            ((NAME##_word *)escaped)[count++] = in[at];                                            \
+        return count;                                                                              \
+    }                                                                                              \
+                                                                                                   \
+    static TARGET void NAME##_add_bytes(NAME##_word *restrict out,                                 \
+                                        const unsigned char *restrict bytes, size_t words)         \
+    {                                                                                              \
+        for (size_t i = 0; i < words; i++) {                                                       \
+            signed char step = (signed char)(bytes[i] >> 1 ^ -(bytes[i] & 1));                     \
+            out[i] = (uint##BITS##_t)(out[i] + (uint##BITS##_t)step);                              \
+        }                                                                                          \
+    }                                                                                              \
+                                                                                                   \
+    static TARGET bool NAME##_add_narrow(unsigned char *values, size_t words, ckpt__narrow narrow) \
+    {                                                                                              \
+        NAME##_word *out = (NAME##_word *)values;                                                  \
+        const NAME##_word *escaped = (const NAME##_word *)narrow.escaped;                          \
+        size_t used = 0;                                                                           \
+        for (size_t at = 0, end; at < words; at = end) {                                           \
+            end = words - at < PIECE ? words : at + PIECE;                                         \
+            NAME##_add_bytes(out + at, narrow.bytes + at, end - at);                               \
+            for (; (at = next_escape(narrow.bytes, at, end)) < end; at++) {                        \
+                if (used == narrow.count)                                                          \
+                    return false;                                                                  \
+                out[at] = NAME##_sum((uint##BITS##_t)(out[at] - NAME##_sum(0, CKPT__ESCAPE)),      \
+                                     escaped[used++]);                                             \
+            }                                                                                      \
+        }                                                                                          \
+        return used == narrow.count;                                                               \
+    }                                                                                              \
+                                                                                                   \
+    static const ckpt__difference_kernels NAME = {                                                 \
+        NAME##_subtract, NAME##_add,    NAME##_gather,                                             \
+        NAME##_scatter,  NAME##_narrow, NAME##_add_narrow}
 
 KERNELS(portable8, 8, );
 KERNELS(portable16, 16, );

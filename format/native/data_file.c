@@ -124,7 +124,7 @@ static int read_base(const struct writer *writer, ckpt__delta_packer *delta, ckp
         ckpt__chunk_ref wanted = {.part = writer->request->pieces[ref->tag].base,
                                   .offset = ref->offset,
                                   .size = ref->size};
-        if (wanted.part.source && !(kept && kept->bytes))
+        if (wanted.part.source && !(kept && kept->filled))
             CKPT_TRY(CKPT_PUSH(&delta->base.refs, wanted));
     }
     return ckpt__prefix_error(ckpt__base_reading_run(&delta->base, worker),

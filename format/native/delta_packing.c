@@ -9,12 +9,14 @@ enum {
 
 static int unpack_kept(ckpt__delta_packer *delta, ckpt__delta_chunk input, unsigned char **base)
 {
-    const ckpt__kept_chunk *kept = input.kept;
+    const ckpt__chunk *chunk = &input.kept->stored;
+    const void *stored;
+    CKPT_TRY(ckpt__kept_chunk_load(input.kept, &delta->loaded, &stored));
     CKPT_TRY(ckpt__scratch_reserve(&delta->unpacked, input.form.size));
     *base = delta->unpacked.bytes;
-    if (kept->filter_mask == 0)
-        return ckpt__decode(&delta->differ.codec, input.form, kept->bytes, kept->size, *base);
-    memcpy(*base, kept->bytes, input.form.size);
+    if (chunk->filter_mask == 0)
+        return ckpt__decode(&delta->differ.codec, input.form, stored, chunk->stored_size, *base);
+    memcpy(*base, stored, input.form.size);
     return CKPT_OK;
 }
 
@@ -63,13 +65,13 @@ static int start_takes(ckpt__packer *packer, ckpt__delta_chunk input, size_t siz
 static int take_base(ckpt__delta_packer *delta, ckpt__packer *packer, ckpt__delta_chunk input,
                      unsigned char *room, unsigned char **base, ckpt__base_mark *mark)
 {
-    if (input.kept && input.kept->bytes) {
+    if (input.kept && input.kept->filled) {
         CKPT_TRY(unpack_kept(delta, input, base));
     } else {
         *base = delta->base.refs.items[delta->taken++].target;
         CKPT_TRY(input.kept ? keep(packer, input, *base, room) : CKPT_OK);
     }
-    mark->hash = input.kept ? input.kept->hash : ckpt__hash_of(*base, input.form.size);
+    mark->hash = input.kept ? input.kept->stored.hash : ckpt__hash_of(*base, input.form.size);
     mark->start = ckpt__start_hash(*base, input.form.size);
     return CKPT_OK;
 }
@@ -105,5 +107,6 @@ void ckpt__delta_packer_clear(ckpt__delta_packer *delta)
 {
     ckpt__base_reading_clear(&delta->base);
     ckpt__differ_clear(&delta->differ);
+    ckpt__scratch_clear(&delta->loaded);
     ckpt__scratch_clear(&delta->unpacked);
 }

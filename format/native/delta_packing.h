@@ -12,7 +12,7 @@ typedef struct ckpt__delta_packer {
     ckpt__base_reading base;
     size_t taken; /* of the base's chunks */
     ckpt__differ differ;
-    ckpt__scratch unpacked;
+    ckpt__scratch loaded, unpacked; /* a kept chunk */
 } ckpt__delta_packer;
 
 typedef struct ckpt__delta_chunk {

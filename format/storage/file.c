@@ -158,11 +158,16 @@ int ckpt__file_create(ckpt__file *file, const char *path)
     return ckpt__file_create_as(file, &(ckpt__new_file){.path = path});
 }
 
+int ckpt__file_create_unnamed_in(ckpt__file *file, const char *folder)
+{
+    CKPT_TRY(start(file, &ckpt__disk, folder));
+    return close_on_failure(file, ckpt__disk_create_unnamed(file));
+}
+
 int ckpt__file_create_unnamed(ckpt__file *file)
 {
     const char *folder = getenv("TMPDIR");
-    CKPT_TRY(start(file, &ckpt__disk, folder && *folder ? folder : "/var/tmp"));
-    return close_on_failure(file, ckpt__disk_create_unnamed(file));
+    return ckpt__file_create_unnamed_in(file, folder && *folder ? folder : "/var/tmp");
 }
 
 int ckpt__file_write(const ckpt__file *file, const void *bytes, size_t size, uint64_t offset)

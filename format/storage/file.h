@@ -123,6 +123,9 @@ int ckpt__file_create(ckpt__file *file, const char *path);
  * closed. */
 int ckpt__file_create_unnamed(ckpt__file *file);
 
+/* The same, in this local folder. */
+int ckpt__file_create_unnamed_in(ckpt__file *file, const char *folder);
+
 int ckpt__file_write(const ckpt__file *file, const void *bytes, size_t size, uint64_t offset);
 
 enum {

@@ -61,7 +61,7 @@ void ckpt__keep_base(ckpt_manager *manager, ckpt__save *save, const ckpt__save_i
         (choice == CKPT_KEEP_BASE_IF_REMOTE && !ckpt__is_remote(manager->folder)))
         return;
     if (!id || !*id->text || strcmp(id->text, manager->kept_id.text) != 0)
-        ckpt__kept_base_clear(&manager->kept);
+        ckpt__kept_base_empty(&manager->kept);
     manager->kept_id = id ? *id : (ckpt__save_id){0};
     save->kept = &manager->kept;
 }

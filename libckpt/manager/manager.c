@@ -29,6 +29,9 @@ static int check_options(const ckpt_manager_options *options)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "unknown goal %d", (int)options->best_goal);
     if ((unsigned)options->keep_base > CKPT_KEEP_BASE_NEVER)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "unknown `keep_base` %d", (int)options->keep_base);
+    if (options->keep_base_folder && options->keep_base == CKPT_KEEP_BASE_NEVER)
+        return ckpt__fail(CKPT_ERR_ARGUMENT,
+                          "there is a `keep_base_folder`, but `keep_base` says never to keep one");
     if (options->keep_best && (!options->best_metric || !*options->best_metric))
         return ckpt__fail(CKPT_ERR_ARGUMENT, "`keep_best` needs a `best_metric`");
     return CKPT_OK;
@@ -62,8 +65,15 @@ static int set_up_deltas(ckpt_manager *manager)
     if (save->base)
         CKPT_TRY(ckpt__path_absolute(save->base, &manager->base));
     save->base = manager->base;
-    return manager->options.full_every > 1 ? ckpt__check_delta_compression(save->compression)
-                                           : CKPT_OK;
+    if (manager->options.full_every <= 1)
+        return CKPT_OK;
+    CKPT_TRY(ckpt__check_delta_compression(save->compression));
+    const char *folder = manager->options.keep_base_folder;
+    manager->options.keep_base_folder = NULL;
+    if (!folder)
+        return CKPT_OK;
+    manager->options.keep_base = CKPT_KEEP_BASE_ALWAYS;
+    return ckpt__kept_base_use_folder(&manager->kept, folder);
 }
 
 static int set_up(const char *folder, const ckpt_manager_options *options, ckpt_manager **out)

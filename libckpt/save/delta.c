@@ -136,7 +136,7 @@ static int find_kept(ckpt__kept_base *kept, ckpt__order *order, const ckpt__base
                                   &order->kept));
     *complete = true;
     for (size_t i = 0; i < chunking.count; i++)
-        *complete &= order->kept[i].bytes != NULL;
+        *complete &= order->kept[i].filled;
     return CKPT_OK;
 }
 
@@ -161,6 +161,9 @@ static int find_in_base(ckpt__delta *delta, ckpt__order *order, const ckpt__base
 int ckpt__delta_match(ckpt__delta *delta, ckpt__writing *writing)
 {
     writing->base = delta->path;
+    /* Even of what an earlier attempt at this very save put there. */
+    if (delta->kept && !delta->path)
+        ckpt__kept_base_empty(delta->kept);
     for (size_t i = 0; (delta->path || delta->kept) && i < writing->orders.count; i++) {
         ckpt__order *order = &writing->orders.items[i];
         ckpt__base_query query;

@@ -87,8 +87,8 @@ class Manager:
         snapshot, and no array may change until `wait_taken` has returned.
     link_unchanged: share the files of arrays that have not changed with the step before.
     full_every: only each Nth save is whole. Those between are deltas, which keep it from pruning.
-    keep_base: hold that base in memory, compressed, in place of reading it for each delta. None
-        does so if the folder is on an object store.
+    keep_base: True holds that base in memory, compressed, in place of reading it for each delta,
+        and the path of a local folder holds it there. None is True on an object store.
     read_only: refuse to save and to delete.
     The other arguments are those of `save`.
     """
@@ -118,13 +118,16 @@ class Manager:
         threads: int | None = None,
         assets: Assets = None,
         full_every: int | None = None,
-        keep_base: bool | None = None,
+        keep_base: bool | Path | None = None,
         base: Path | None = None,
         trust_copies: bool = False,
     ) -> None:
         base = None if base is None else _anchored(path_text(base))
         save_options = _save.options_for(compress, overwrite, threads, base, trust_copies)
         save_options.stats = None
+        keep_folder = None
+        if isinstance(keep_base, (str, bytes, os.PathLike)):
+            keep_base, keep_folder = True, _anchored(path_text(keep_base))
         self._options = _abi.ManagerOptions(
             flags=_choice("background", background, _MODES)
             | (_abi.MANAGER_LINK_UNCHANGED if link_unchanged else 0)
@@ -141,6 +144,7 @@ class Manager:
             snapshot_bytes=_count("snapshot_bytes", snapshot_bytes, bits=64),
             full_every=_count("full_every", full_every),
             keep_base=_choice("keep_base", keep_base, _KEEPING),
+            keep_base_folder=keep_folder,
             save=pointer(save_options),
         )
         self._folder, self._group = _anchored(path_text(folder)), group

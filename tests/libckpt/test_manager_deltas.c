@@ -144,10 +144,12 @@ TEST(resuming_falls_back_past_a_lost_or_damaged_base_and_then_saves_a_whole_step
 /* A save that read the base would meet the damage. */
 TEST(a_kept_base_is_read_at_most_once_and_only_while_it_is_the_base)
 {
-    for (int64_t restart = 0; restart < 2; restart++) {
+    for (int64_t round = 0; round < 4; round++) {
+        int64_t restart = round % 2;
         test_remove_tree("run");
         ckpt_manager_options options =
-            CKPT_MANAGER_OPTIONS(.full_every = 9, .keep_base = CKPT_KEEP_BASE_ALWAYS);
+            round < 2 ? CKPT_MANAGER_OPTIONS(.full_every = 9, .keep_base = CKPT_KEEP_BASE_ALWAYS)
+                      : CKPT_MANAGER_OPTIONS(.full_every = 9, .keep_base_folder = ".");
         train(new_manager(&options), 0, restart - 1);
         ckpt_manager *manager = new_manager(&options);
         ckpt_checkpoint *state = new_weights(restart);

@@ -6,7 +6,8 @@ endif()
 ckpt_pytest(python.numpy python NUMPY_ONLY
   test_trees.py test_errors.py test_interchange.py test_manager.py test_placements.py test_exit.py
   test_api.py test_calls.py test_collectives.py test_manager_model.py
-  test_containers.py test_imports.py test_parts.py test_globs.py test_deltas.py ${model_tests})
+  test_containers.py test_imports.py test_parts.py test_globs.py
+  test_deltas.py test_delta_model.py ${model_tests})
 
 add_executable(python-peer peer.c)
 target_link_libraries(python-peer PRIVATE ckpt)

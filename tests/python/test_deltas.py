@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shutil
 import subprocess
 from pathlib import Path
@@ -97,7 +98,9 @@ def test_replacing_the_shards_of_a_published_base_warns():
         ckpt.export("delta", "hub", max_shard_size=1000, overwrite=True)
 
 
-@pytest.mark.parametrize("options", [{}, {"keep_base": True, "background": True}])
+@pytest.mark.parametrize(
+    "options", [{}, {"keep_base": True, "background": True}, {"keep_base": Path()}]
+)
 def test_a_manager_saves_deltas_and_keeps_their_base(options):
     with ckpt.Manager("run", 2, full_every=4, **options) as manager:
         for step in range(7):
@@ -107,6 +110,44 @@ def test_a_manager_saves_deltas_and_keeps_their_base(options):
         assert listed == [(4, None), *((step, os.path.abspath("run/step-4")) for step in (5, 6))]
         assert is_at(manager.restore_latest(tree_at(0)).tree, 6)
     assert "delta of step-4" in command("ckpt-inspect", "run", "--verify")
+
+
+def test_a_folder_that_cannot_keep_a_base_is_refused_at_once():
+    with pytest.raises(FileNotFoundError, match=r"cannot keep a base.*/absent"):
+        ckpt.Manager("run", full_every=2, keep_base="absent")
+    with pytest.raises(ValueError, match="only in a local folder"):
+        ckpt.Manager("run", full_every=2, keep_base="s3://bucket/cache")
+
+
+def test_a_base_that_changes_in_its_folder_fails_one_save_and_spoils_none():
+    os.mkdir("cache")
+    with ckpt.Manager("run", full_every=9, keep_base="cache") as manager:
+        manager.save(0, tree_at(0))
+        assert os.listdir("cache") == []
+        links = Path("/proc/self/fd").iterdir()
+        (kept,) = [link for link in links if link.resolve().parent == Path("cache").resolve()]
+        with kept.open("r+b") as file:
+            file.seek(5000)
+            file.write(b"other bytes")
+        with pytest.raises(OSError, match=r"the copy in .*/cache has changed"):
+            manager.save(1, tree_at(1))
+        manager.save(1, tree_at(1))
+        assert [step.base is None for step in manager.steps()] == [True, False]
+    assert is_at(ckpt.load("run/step-1"), 1)
+
+
+def test_a_folder_without_room_for_the_base_gives_a_warning_and_the_same_deltas():
+    with ckpt.Manager("run", full_every=9, keep_base=".") as manager:
+        ckpt.Manager("run").save(0, tree_at(0))
+        limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+        try:
+            with pytest.warns(ckpt.SaveWarning, match="will read the part of its base"):
+                manager.save(1, tree_at(1))
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        manager.save(2, tree_at(2))
+    assert is_at(ckpt.load("run/step-1"), 1) and is_at(ckpt.load("run/step-2"), 2)
 
 
 def test_the_commands_make_show_and_undo_a_delta():

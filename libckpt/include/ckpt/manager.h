@@ -33,7 +33,7 @@ typedef enum ckpt_keep_base {
     CKPT_KEEP_BASE_NEVER = 2
 } ckpt_keep_base;
 
-/* All ranks give the same options, but for `snapshot_bytes` and `save`. */
+/* All ranks give the same options, but for `snapshot_bytes`, `save` and `keep_base_folder`. */
 typedef struct ckpt_manager_options {
     uint64_t struct_size;
     uint32_t flags;
@@ -63,6 +63,10 @@ typedef struct ckpt_manager_options {
      * is, a step is never pruned while a delta needs it. */
     uint32_t full_every;
     ckpt_keep_base keep_base;
+
+    /* If set, the base is kept in this local folder, which must exist, and not in memory. Its file
+     * has no name, and goes when the manager is closed or the process ends. */
+    const char *keep_base_folder;
 } ckpt_manager_options;
 
 #define CKPT_MANAGER_OPTIONS(...) CKPT_SIZED(ckpt_manager_options, __VA_ARGS__)

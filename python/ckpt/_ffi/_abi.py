@@ -220,6 +220,7 @@ class ManagerOptions(Sized):
         ("group", c_void_p),
         ("full_every", c_uint32),
         ("keep_base", c_int),
+        ("keep_base_folder", c_char_p),
     )
 
 

@@ -211,7 +211,7 @@ VALUE(CKPT_MANAGER_LIVE, 2);
 VALUE(CKPT_MANAGER_LINK_UNCHANGED, 4);
 VALUE(CKPT_MANAGER_READ_ONLY, 8);
 VALUE(CKPT_MANAGER_TRUST_PENDING, 16);
-STRUCT(ckpt_manager_options, 104);
+STRUCT(ckpt_manager_options, 112);
 FIELD(ckpt_manager_options, 0, struct_size, uint64_t);
 FIELD(ckpt_manager_options, 8, flags, uint32_t);
 FIELD(ckpt_manager_options, 12, keep_last, uint32_t);
