@@ -54,6 +54,14 @@ def placements_on_a_grid(rank, folder):
     for name, expected in tree(moved, 1).items():
         assert_same(restored[name].to_local(), expected.to_local())
 
+    def packed(scale, axis):
+        local = distribute_tensor(whole(8, 4).byte() * scale, line, [Shard(axis)]).to_local()
+        return DTensor.from_local(local.view(torch.float4_e2m1fn_x2), line, [Shard(axis)])
+
+    ckpt.save(folder / "packed", packed(1, 0))
+    ckpt.restore(folder / "packed", columns := packed(0, 1))
+    assert_same(columns.to_local().view(torch.uint8), whole(8, 4).byte()[:, rank : rank + 1])
+
     def term(mesh, *placements):
         return DTensor.from_local(torch.full((4,), rank + 1.0), mesh, placements)
 

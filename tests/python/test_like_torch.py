@@ -222,3 +222,127 @@ def test_the_values_that_weights_only_allows(path):
     ckpt.save(path, values)
     for found in (ckpt.load(path), ckpt.restore(path, [torch.Size(), *[None] * 7]).tree):
         assert (found, list(map(type, found))) == (values, list(map(type, values)))
+
+
+def with_bits(dtype, seed):
+    bits = torch.randint(256, (3, 4 * dtype.itemsize), generator=torch.manual_seed(seed))
+    return bits.byte().view(dtype)
+
+
+def test_every_dtype_that_is_not_quantized(tmp_path):
+    dtypes = {d for d in vars(torch).values() if isinstance(d, torch.dtype)} - {torch.bool}
+    dtypes = {str(d): d for d in dtypes if not str(d).startswith("torch.q")}
+    assert {"torch.complex32", "torch.float4_e2m1fn_x2", "torch.bits8"} <= dtypes.keys()
+    saved, target = ({k: with_bits(d, seed) for k, d in dtypes.items()} for seed in (1, 2))
+    ckpt.save(tmp_path / "c", saved)
+    ckpt.restore(tmp_path / "c", dict(target))
+    for found in (target, ckpt.load(tmp_path / "c")):
+        for name, dtype in dtypes.items():
+            assert found[name].dtype == dtype
+            assert torch.equal(found[name].view(torch.uint8), saved[name].view(torch.uint8))
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.bits8, torch.float32])
+def test_bit_patterns_are_never_taken_for_another_dtypes_values(path, dtype):
+    ckpt.save(path, {"w": with_bits(torch.float4_e2m1fn_x2, 1)})
+    with pytest.raises(ckpt.MismatchError, match="float4_e2m1fn_x2"):
+        ckpt.restore(path, {"w": with_bits(dtype, 2)}, cast=True)
+
+
+def test_a_table_of_four_bit_rows(tmp_path):
+    def table(seed):
+        torch.manual_seed(seed)
+        model = nn.Sequential(nn.Embedding(5, 6))
+        model.qconfig = quantization.float_qparams_weight_only_qconfig_4bit
+        return quantization.convert(quantization.prepare(model))
+
+    ckpt.save(tmp_path / "table", saved := table(1))
+    ckpt.restore(tmp_path / "table", restored := table(2))
+    weights = [model[0].weight() for model in (restored, saved)]
+    assert_same(*((bytes(w.untyped_storage()), w.q_per_channel_scales()) for w in weights))
+
+    def padded(*shape, scale=1.0):
+        return torch.quantize_per_tensor(torch.rand(shape) * 15, scale, 0, torch.quint4x2)
+
+    ckpt.save(tmp_path / "padded", saved := padded(4, 3))
+    ckpt.restore(tmp_path / "padded", restored := padded(4, 3, scale=2.0))
+    for found in (restored, ckpt.load(tmp_path / "padded")):
+        assert bytes(found.untyped_storage()) == bytes(saved.untyped_storage())
+        assert (found.shape, found.q_scale()) == ((4, 3), 1)
+    with pytest.raises(ckpt.MismatchError, match=r"\[4, 3\].*\[4, 4\]"):
+        ckpt.restore(tmp_path / "padded", padded(4, 4))
+
+
+def nested(*lengths, layout=torch.jagged):
+    return torch.nested.nested_tensor([torch.randn(n, 2) for n in lengths], layout=layout)
+
+
+@pytest.mark.parametrize("layout", [torch.strided, torch.jagged])
+def test_nested_tensors(path, layout):
+    ckpt.save(path, {"n": (saved := nested(2, 0, 3, layout=layout))})
+    ckpt.restore(path, {"n": (restored := nested(2, 0, 3, layout=layout))})
+    for found in (restored, ckpt.load(path)["n"]):
+        assert found.layout is layout
+        assert_same(found.unbind(), saved.unbind())
+    with pytest.raises(ckpt.MismatchError, match="n/2"):
+        ckpt.restore(path, {"n": nested(2, 0, 4, layout=layout)})
+
+
+class Holder:
+    def __init__(self, value):
+        self.value = value
+
+    def state_dict(self):
+        return {"value": self.value}
+
+    def load_state_dict(self, state):
+        self.value = state["value"]
+
+
+class Graph(nn.Module):
+    def __init__(self, value):
+        super().__init__()
+        self.register_buffer("value", value)
+
+    def _load_from_state_dict(self, state, prefix, *rest):
+        self.value = state[f"{prefix}value"]
+
+
+def ramp(size):
+    return torch.arange(float(size))
+
+
+@pytest.mark.parametrize(
+    ("kind", "fresh", "grown"),
+    [
+        (Holder, lambda: "auto", lambda: {"scale": ramp(2)}),
+        (Holder, lambda: torch.zeros(1).expand(3), lambda: ramp(3)),
+        (Holder, lambda: torch.empty(0), lambda: ramp(3).to_sparse()),
+        (Holder, lambda: ramp(2), lambda: torch.quantize_per_tensor(ramp(3), 1, 0, torch.qint8)),
+        (Holder, lambda: ramp(2).to_sparse(), lambda: ramp(3).to_sparse()),
+        (Holder, lambda: nested(1), lambda: nested(2, 3)),
+        (Graph, lambda: ramp(2).to_sparse(), lambda: ramp(3).to_sparse()),
+    ],
+)
+def test_an_objects_loading_may_take_another_sort_of_value(path, kind, fresh, grown):
+    def contents(value):
+        if not torch.is_tensor(value):
+            return value
+        if value.is_nested:
+            return value.unbind()
+        return str(value.layout), str(value.dtype), value.to_dense().dequantize()
+
+    ckpt.save(path, saved := kind(grown()))
+    ckpt.restore(path, restored := kind(fresh()))
+    assert_same(contents(restored.value), contents(saved.value))
+
+
+def test_an_object_that_cannot_take_another_sort_changes_nothing(path):
+    class Copying(Holder):
+        def load_state_dict(self, state):
+            self.value.add_(state["value"])
+
+    ckpt.save(path, [ramp(2), Holder(ramp(3).to_sparse())])
+    with pytest.raises(ckpt.MismatchError, match="1/value: stored as a tensor of another sort"):
+        ckpt.restore(path, target := [torch.zeros(2), Copying(ramp(2).to_sparse())])
+    assert not target[0].any()

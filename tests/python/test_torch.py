@@ -97,12 +97,13 @@ def freed():
     ("make", "reason"),
     [
         (lambda: torch.empty(2, device="meta"), "meta"),
-        (lambda: torch.empty(2, dtype=torch.bits8), "dtype"),
+        (lambda: torch.zeros(2, dtype=torch.int32).view(torch.complex32).conj(), "dtype"),
         (lambda: nn.LazyLinear(2), "lazy"),
         (lambda: torch.ones(2).to_mkldnn(), "layout"),
         (freed, "freed"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:ComplexHalf")
 def test_tensors_without_values_in_memory_are_refused(path, make, reason):
     with pytest.raises((TypeError, ValueError), match=f"leaf.*{reason}"):
         ckpt.save(path, {"leaf": make()})

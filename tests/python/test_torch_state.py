@@ -1,6 +1,7 @@
 """Modules that shape their own state, other layouts of optimizers, schedulers, and subclasses."""
 
 import copy
+import gc
 import threading
 
 import ckpt
@@ -365,3 +366,15 @@ def test_freed_storage_is_refused_on_every_path(path, view, left):
         for call in (ckpt.restore, ckpt.save, ckpt.save_async):
             with pytest.raises(ValueError, match=r"leaf.*freed"):
                 call(path if call is ckpt.restore else path / "other", target)
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_a_restore_leaves_the_collector_as_it_was_even_if_it_fails(path, enabled):
+    ckpt.save(path, {"w": torch.ones(1)})
+    (gc.enable if enabled else gc.disable)()
+    try:
+        with pytest.raises(TypeError):
+            ckpt.restore(path, {"w": object()})
+        assert gc.isenabled() is enabled
+    finally:
+        gc.enable()

@@ -34,6 +34,10 @@ def dtype_of(code: int) -> Any:
     return _DTYPES[code]
 
 
+def has_code(dtype: Any) -> bool:
+    return dtype in _CODES
+
+
 def code_of(dtype: Any) -> int:
     if dtype not in _CODES:
         raise unsupported_dtype(dtype)
@@ -86,8 +90,6 @@ def require_storage(tensor: Any) -> None:
 def view(tensor: Any) -> View:
     if type(tensor) not in ORDINARY:
         tensor = _unwrap(tensor)
-    if tensor.is_nested:
-        raise TypeError("a nested tensor cannot be stored; store its values and its offsets")
     form = _form(tensor.dtype, tensor.shape, tensor.stride())
     if tensor.is_meta:
         raise ValueError(

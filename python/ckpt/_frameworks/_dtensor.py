@@ -8,7 +8,7 @@ from torch.distributed.tensor import empty as empty_dtensor
 
 from ckpt._ffi._marks import MEAN, MIRRORED, SHARDED, SUM, Kind
 from ckpt._ffi._memory import Piece, Shape, Spread
-from ckpt._frameworks import _subclasses
+from ckpt._frameworks import _bits, _subclasses
 from ckpt._frameworks._dense import code_of, require_storage, view
 from ckpt._frameworks._pieces import Placed
 from ckpt._frameworks._placements import Split, held_boxes
@@ -88,9 +88,12 @@ def contents(tensor: Any) -> Spread | Parts | None:
     with torch.no_grad():
         local = tensor.to_local()
     local = (local.wait() if hasattr(local, "wait") else local).detach()
-    if not _subclasses.is_wrapper(local):
+    if _subclasses.is_wrapper(local):
+        parts = _subclasses.parts_of(local)
+    elif _bits.is_needed(local):
+        parts = _bits.parts_of(local)
+    else:
         return _spread(tensor, local, tuple(tensor.shape))
-    parts = _subclasses.parts_of(local)
     return parts._replace(items={k: _inner(tensor, local, v) for k, v in parts.items.items()})
 
 

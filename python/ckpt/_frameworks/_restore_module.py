@@ -43,6 +43,10 @@ def _is_under(name: str, prefixes: set[str]) -> bool:
     return False
 
 
+def _is_of_parts(stored: Any) -> bool:
+    return not isinstance(stored, str) and (stored.type == "sparse" or "tensor" in stored.facts)
+
+
 class _Differences(NamedTuple):
     unlike: list[str]  # the module's entries that cannot be filled in place
     absent: list[str]  # those that are not stored
@@ -97,19 +101,16 @@ class _Planner:
                 continue
             if name not in node.children:
                 found.absent.append(name)
-            elif torch.is_tensor(value) and self._is_ordinary_entry(name, node.children[name]):
-                found.unlike.extend([name] if self._is_unlike(name, value, holders) else [])
+            elif torch.is_tensor(value) and not name.endswith("_extra_state"):
+                if _is_of_parts(stored := node.children[name]):
+                    unlike = self._matcher.is_unlike(value, stored, (*self._path, name))
+                else:
+                    unlike = self._is_unlike(name, value, holders)
+                found.unlike.extend([name] if unlike else [])
         for name in own.children if (own := self._matcher.node(self._path, self._place)) else ():
             if name not in self._tree and isinstance(name, str) and _is_under(name, self._loading):
                 found.extra.append(name)
         return found
-
-    @staticmethod
-    def _is_ordinary_entry(name: str, stored: Any) -> bool:
-        of_parts = not isinstance(stored, str) and (
-            stored.type == "sparse" or "tensor" in stored.facts
-        )
-        return not (name.endswith("_extra_state") or of_parts)
 
     def accepted(self, found: _Differences, rehearse: Callable[[Any, Keys], Any]) -> _Differences:
         """What the module will settle. The rest is left for the library to report."""

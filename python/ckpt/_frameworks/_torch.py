@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from ckpt._ffi._memory import View, require_distinct_elements
-from ckpt._frameworks import _quantized, _registry, _sparse, _subclasses
+from ckpt._frameworks import _bits, _nested, _quantized, _registry, _sparse, _subclasses
 from ckpt._frameworks._dense import ORDINARY, adopt, batch, empty, empty_batch, is_dtensor, view
 from ckpt._frameworks._pieces import Placed
 
@@ -24,6 +24,10 @@ def _contents(tensor: Any) -> _registry.Contents:
             return _subclasses.parts_of(tensor)
     if tensor.is_quantized:
         return _quantized.parts_of(tensor)
+    if tensor.is_nested:
+        return _nested.parts_of(tensor)
+    if _bits.is_needed(tensor):
+        return _bits.parts_of(tensor)
     return view(tensor) if tensor.layout is torch.strided else _sparse.parts_of(tensor)
 
 

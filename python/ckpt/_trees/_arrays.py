@@ -51,6 +51,18 @@ def or_else(get: Getter, value: Any) -> Any:
         return value
 
 
+def _is_placeholder(array: Any) -> bool:
+    """Whether it has no memory of its own for each element, or none that can be written."""
+    if isinstance(array, np.ndarray):
+        return not (array.flags.writeable and array.size)
+    if type(array).__name__ not in ("Tensor", "Parameter"):
+        return 0 in getattr(array, "shape", ())
+    if array.is_nested or not array.numel():
+        return True
+    dense = str(array.layout) == "torch.strided"
+    return dense and any(n > 1 and not s for n, s in zip(array.shape, array.stride(), strict=True))
+
+
 class ArrayMatcher:
     """In a `rehearsal`, the tree is a copy. Small arrays are replaced, and large ones skipped."""
 
@@ -173,6 +185,10 @@ class ArrayMatcher:
         """For a tensor that is made of others."""
         raise NotImplementedError
 
+    def is_unlike(self, array: Any, node: Node, path: Keys) -> bool:
+        """Whether such a tensor is stored that does not fit `array`, and can be made anew."""
+        raise NotImplementedError
+
     def replaced(self, value: Any, path: Keys, place: Place) -> Step | None:
         """For a part that was a single leaf when it was saved."""
         raise NotImplementedError
@@ -221,13 +237,16 @@ class ArrayMatcher:
         if self.stored.tag(name) in _values.TAGS:
             return self.replaced(array, path, place)
         if entry:
-            unwritable = isinstance(array, np.ndarray) and not array.flags.writeable
-            empty = 0 in getattr(array, "shape", ())
-            return self.replacement(array, path, place) if unwritable or empty else None
+            return self.replacement(array, path, place) if _is_placeholder(array) else None
         node = self.node(path, place)
-        if node is None or node.type == "sparse" or "tensor" in node.facts:
+        if node is None:
             return None
-        self.reshaped.append(f"{name}: stored as a {node.type}, but the object has an array")
+        if node.type != "sparse" and "tensor" not in node.facts:
+            self.reshaped.append(f"{name}: stored as a {node.type}, but the object has an array")
+        elif not place.make and self.is_unlike(array, node, path):
+            self.reshaped.append(f"{name}: stored as a tensor of another sort or shape")
+        else:
+            return None
         get = self.build(node, path, place)
         return lambda: Result(or_else(get, array))
 

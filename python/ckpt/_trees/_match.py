@@ -332,7 +332,7 @@ class Matcher(ArrayMatcher):
 
 def _can_take(value: Any, node: Node, in_state: bool) -> bool:
     """Whether a stored container replaces a plain value. If not, its items are matched by name."""
-    if value is None or (in_state and not value):
+    if value is None or (in_state and (not value or type(value) in _values.TYPES)):
         return True
     if type(value) is dict:
         return node.type == "dict" and node.is_plain()

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import re
 import sys
 import warnings
@@ -14,9 +15,10 @@ from ckpt._ffi._checkpoint import Checkpoint
 from ckpt._ffi._errors import MismatchError
 from ckpt._ffi._native import check
 from ckpt._ffi._restoring import restore_from
-from ckpt._frameworks import _schedulers
+from ckpt._frameworks import _registry, _schedulers
 from ckpt._trees._arrays import Place, Result, Step
 from ckpt._trees._match import Matcher
+from ckpt._trees._outline import Node
 from ckpt._trees._states import Survey, is_module, is_optimizer, is_scheduler
 from ckpt._trees._structure import Stored
 from ckpt._trees._tree import Keys, Parts, State, name_of
@@ -43,6 +45,18 @@ def _without_trace() -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """A plan keeps many small objects, which would make the collector walk the whole program."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Plan(Matcher):
     """`at` is the path of the tree, for the rehearsal of one object."""
 
@@ -59,8 +73,9 @@ class Plan(Matcher):
         self.survey = survey
         self._orders: _schedulers.Orders = {}
         self._outcome: Any = None  # what the last object's loading returned
-        self._step = self.visit(survey.tree, at or (), Place())
-        self.end_planning()
+        with _without_collection():
+            self._step = self.visit(survey.tree, at or (), Place())
+            self.end_planning()
 
     def finish(self) -> Any:
         """Call after the restore. Returns the tree, or a new one if it could not be changed."""
@@ -70,6 +85,13 @@ class Plan(Matcher):
         from ckpt._frameworks import _restore_parts
 
         return _restore_parts.plan(self, tensor, parts, path, place)
+
+    def is_unlike(self, array: Any, node: Node, path: Keys) -> bool:
+        if _registry.family_of(array) != "torch":
+            return False
+        from ckpt._frameworks import _restore_parts
+
+        return _restore_parts.is_unlike(self, array, node, path)
 
     def object(self, value: Any, path: Keys, place: Place) -> Step | None:
         state = self.survey.state(value)

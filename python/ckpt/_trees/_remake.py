@@ -39,10 +39,17 @@ def _sequence(node: Node, items: dict[Any, Any], tensors: bool) -> Any:
     return values if node.type == "list" else tuple(values)
 
 
+def is_tensor(node: Node) -> bool:
+    """Whether it holds the parts of a tensor that can be made with no class of the program's."""
+    return node.type == "sparse" or node.facts.get("tensor") in ("quantized", "bits", "nested")
+
+
 def _tensor(node: Node, items: dict[Any, Any]) -> Any:
     _registry.named("torch")
-    from ckpt._frameworks import _quantized, _sparse
+    from ckpt._frameworks import _bits, _nested, _quantized, _sparse
 
+    if sort := {"bits": _bits, "nested": _nested}.get(node.facts.get("tensor", "")):
+        return sort.assemble(items, node.facts["context"])
     return (_sparse if node.type == "sparse" else _quantized).assemble(items)
 
 
@@ -69,7 +76,7 @@ def _standard(node: Node, items: dict[Any, Any], tensors: bool) -> Any:
         return _namedtuple(node.label, tuple(items))(items.values())
     if node.type == "groups":
         return list(items.values())
-    if tensors and (node.type == "sparse" or node.facts.get("tensor") == "quantized"):
+    if tensors and is_tensor(node):
         return _tensor(node, items)
     if standard == "defaultdict":
         return defaultdict(FACTORIES.get(node.facts["factory"]), items)
@@ -80,7 +87,7 @@ def _standard(node: Node, items: dict[Any, Any], tensors: bool) -> Any:
 
 def _loss(node: Node, result: Any, attributes: dict[str, Any]) -> str | None:
     tensor, factory = node.facts.get("tensor"), node.facts.get("factory")
-    if tensor not in (None, "quantized"):
+    if tensor and not is_tensor(node):
         return f"these were tensors of the class {tensor}, and come back as dicts of their parts"
     if subclass := node.facts.get("subclass"):
         return f"these were of the class {subclass}, and come back as {type(result).__name__}"
@@ -103,7 +110,7 @@ def container(
         attributes = attributes_in(node.facts, classes.find)
         own_class = "registered" in node.facts or "dataclass" in node.facts
         result = None if own_class else _standard(node, items, tensors)
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise FormatError(f"{name_of(path)}: its description is invalid: {error!r}") from error
     result = _instance(node, items, classes) if own_class else result
     if attributes and hasattr(result, "__dict__"):

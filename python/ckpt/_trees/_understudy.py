@@ -24,7 +24,7 @@ def _tensor(tensor: Any) -> Any:
     torch = sys.modules["torch"]
     if torch.nn.parameter.is_lazy(tensor):
         return type(tensor)(tensor.requires_grad, tensor.device, tensor.dtype)
-    dense = tensor.layout is torch.strided and not tensor.is_quantized
+    dense = tensor.layout is torch.strided and not (tensor.is_quantized or tensor.is_nested)
     ordinary = type(tensor) in (torch.Tensor, torch.nn.Parameter)
     if dense and ((ordinary and tensor.numel() > SMALL) or hasattr(tensor, "to_local")):
         block = torch.from_numpy(np.zeros(tensor.numel() * tensor.element_size() + 16, np.uint8))
