@@ -10,7 +10,7 @@ import sys
 import threading
 import types
 import uuid
-from collections import Counter, OrderedDict, UserDict, defaultdict, deque
+from collections import Counter, OrderedDict, UserDict, UserList, defaultdict, deque
 from decimal import Decimal
 from fractions import Fraction
 
@@ -59,7 +59,7 @@ STANDARD = [
     *(pathlib.Path("a/é"), pathlib.PureWindowsPath("c:/a"), {1, "a", (2, 3)}, frozenset({b"x"})),
     *(set(), dt.date(2020, 1, 2), dt.time(1, 2, 3, 4), dt.timedelta(-1, 2, 3)),
     dt.datetime(2020, 1, 2, fold=1, tzinfo=dt.timezone(dt.timedelta(hours=2), "EET")),
-    *(np.dtype(">f4"), np.dtype(ml_dtypes.bfloat16), np.float32),
+    *(np.dtype(">f4"), np.dtype(ml_dtypes.bfloat16), np.float32, slice(1, None)),
 ]
 
 
@@ -86,14 +86,15 @@ def test_the_target_gives_the_type_and_without_one_the_plain_value_comes_back(pa
         "text": Text.B,
         "flags": Access.READ | Access.WRITE,
         "version": Version("2.1"),
+        "choice": np.str_("x"),
         "list": [Mode.EVAL, Mode.TRAIN],
         "by mode": {Mode.TRAIN: 1, Mode.EVAL: 2},
     }
     ckpt.save(path, tree)
     plain = {"mode": 2, "text": "b", "flags": 3, "version": "2.1", "list": [2, 1]}
-    assert_same(ckpt.load(path), plain | {"by mode": {1: 1, 2: 2}})
+    assert_same(ckpt.load(path), plain | {"by mode": {1: 1, 2: 2}, "choice": "x"})
     target = {"mode": Mode.TRAIN, "text": Text.A, "flags": Access.READ, "version": Version()}
-    target |= {"list": [Mode.TRAIN], "by mode": dict.fromkeys(Mode, 0)}
+    target |= {"list": [Mode.TRAIN], "by mode": dict.fromkeys(Mode, 0), "choice": np.str_()}
     assert_same(ckpt.restore(path, target).tree, tree)
 
 
@@ -126,6 +127,31 @@ def test_a_namespace_takes_stored_arguments_and_misses_new_ones(path):
     assert first == tree[0]
     with pytest.raises(ckpt.MismatchError, match="0/newer"):
         ckpt.restore(path, [argparse.Namespace(newer=1), types.SimpleNamespace()])
+
+
+@dataclasses.dataclass
+class Recipe:
+    options: dict[str, float] = dataclasses.field(default_factory=lambda: {"rate": 0.0})
+    heads: dict[str, Layer] = dataclasses.field(default_factory=dict)
+
+
+def test_a_dict_in_a_configuration_takes_the_stored_keys_unless_it_holds_arrays(tmp_path):
+    tree = [Recipe({"rate": 1.0, "decay": 2.0}, {"a": Layer(1)}), argparse.Namespace(d={"k": 1})]
+    ckpt.save(tmp_path / "plain", tree)
+    ckpt.restore(tmp_path / "plain", target := [Recipe(), argparse.Namespace(d={})])
+    assert target == tree
+    ckpt.save(tmp_path / "arrays", Recipe(heads={"w": np.ones(1)}))
+    with pytest.raises(ckpt.MismatchError, match="heads/w"):
+        ckpt.restore(tmp_path / "arrays", Recipe())
+
+
+def test_a_mutable_sequence_that_is_no_list_is_restored_in_place(path):
+    ckpt.save(path, {"sizes": UserList([1, 2, 3]), "arrays": UserList([np.ones(2)])})
+    sizes, arrays = UserList([0]), UserList([np.zeros(2)])
+    ckpt.restore(path, {"sizes": sizes, "arrays": arrays})
+    assert sizes == [1, 2, 3] and arrays[0].all()
+    with pytest.warns(ckpt.RestoreWarning, match="UserList, and come back as list"):
+        assert ckpt.load(path)["sizes"] == [1, 2, 3]
 
 
 class Box:

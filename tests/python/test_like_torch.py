@@ -224,6 +224,11 @@ def test_the_values_that_weights_only_allows(path):
         assert (found, list(map(type, found))) == (values, list(map(type, values)))
 
 
+def test_a_size_can_be_a_key(path):
+    ckpt.save(path, {torch.Size([2, 3]): 5})
+    assert ckpt.load(path) == ckpt.restore(path, {torch.Size([2, 3]): 0}).tree == {(2, 3): 5}
+
+
 def with_bits(dtype, seed):
     bits = torch.randint(256, (3, 4 * dtype.itemsize), generator=torch.manual_seed(seed))
     return bits.byte().view(dtype)

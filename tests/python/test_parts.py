@@ -219,6 +219,9 @@ def test_assets_come_from_bytes_files_folders_and_objects(tmp_path):
         def save_pretrained(self, folder):
             (tmp_path / folder / "config.json").write_text("{}")
 
+    class Model(Configuration):
+        state_dict = dict
+
     (tmp_path / "folder").mkdir()
     (tmp_path / "folder/vocab.txt").write_text("a")
     (note := tmp_path / "note").write_text("before")
@@ -238,6 +241,7 @@ def test_assets_come_from_bytes_files_folders_and_objects(tmp_path):
         ([note, note], ValueError),
         ({"a": "{}"}, FileNotFoundError),
         (3, TypeError),
+        ([Model()], TypeError),
     ):
         with pytest.raises(error):
             ckpt.save("b", 1, assets=wrong)

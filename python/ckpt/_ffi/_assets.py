@@ -56,6 +56,11 @@ def _named(name: Any, contents: Any) -> tuple[str, _Contents]:
 
 def _list(assets: Assets) -> Iterator[tuple[str, _Contents]]:
     if hasattr(assets, "save_pretrained"):
+        if hasattr(assets, "state_dict"):
+            raise TypeError(
+                f"a {type(assets).__name__} cannot be an asset, which would hold all its weights "
+                "again: put it in the tree, and give its `config` as the asset"
+            )
         with tempfile.TemporaryDirectory() as folder:
             assets.save_pretrained(folder)
             yield from ((name, file.read_bytes()) for name, file in _at(folder))

@@ -64,7 +64,7 @@ def family_of(value: object) -> str:
     """The name of an array's framework, and empty for anything else."""
     torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
     if isinstance(value, np.ndarray | np.generic):
-        return "numpy"
+        return "" if isinstance(value, str | bytes) else "numpy"
     if torch and isinstance(value, torch.Tensor | Placed):
         return "torch"
     return "jax" if jax and isinstance(value, jax.Array | jax.ShapeDtypeStruct) else ""

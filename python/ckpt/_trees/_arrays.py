@@ -42,6 +42,8 @@ class Place(NamedTuple):
     make: Maker | None = None
     # Whether the object's loading keeps apart two fields that are now one array.
     unties: Callable[[], bool] = lambda: True
+    # Within a dataclass or a namespace, a dict of plain values is one value, as a list is.
+    in_record: bool = False
 
 
 def or_else(get: Getter, value: Any) -> Any:

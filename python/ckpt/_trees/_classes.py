@@ -8,6 +8,8 @@ import typing
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
 
 # How to get the plain value out of an instance of a subclass, whatever the subclass overrides.
@@ -63,7 +65,9 @@ def cast(kind: Any, value: Any, member: str | None = None) -> Any:
     if issubclass(kind, enum.Enum):
         return kind[member] if member in kind.__members__ else kind(value)
     base: Any = base_of(kind)
-    return base.__new__(kind, value) if type(value) is base else value
+    if type(value) is not base:
+        return value
+    return kind(value) if issubclass(kind, np.generic) else base.__new__(kind, value)
 
 
 class Classes:

@@ -13,12 +13,13 @@ Its facts hold what its type and items do not:
 """
 
 import argparse
+import array
 import copy
 import dataclasses
 import functools
 import sys
 from collections import Counter, OrderedDict, UserDict, defaultdict, deque
-from collections.abc import Callable, Mapping, MutableMapping
+from collections.abc import Callable, Mapping, MutableMapping, MutableSequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -97,6 +98,7 @@ def _with_plain_keys(branch: Branch, path: Keys) -> Branch:
     originals, typed = {}, []
     for original in branch.items:
         key = original.item() if isinstance(original, np.generic) else original
+        key = tuple(key) if label_of(type(key)) == "torch.Size" else key
         if not is_plain(key):
             raise TypeError(
                 f"{name_of((*path, key))}: a key must be a plain value, not {type(key).__name__}"
@@ -180,6 +182,13 @@ def _sequence(value: Any) -> Branch:
     return Branch(name, items, _keeping_attributes(value, remake), value.__setitem__, facts=facts)
 
 
+def _other_sequence(value: Any) -> Branch:
+    """Such as a UserList, or OmegaConf's ListConfig. Its attributes hold its items."""
+    items, kind = dict(enumerate(value)), type(value)
+    facts = {"subclass": label_of(kind)}
+    return Branch("list", items, lambda new: kind([*new.values()]), value.__setitem__, facts=facts)
+
+
 def _record(value: Any, items: dict[str, Any], facts: Facts, mutable: bool) -> Branch:
     def rebuild(new: dict[str, Any]) -> Any:
         result = copy.copy(value)
@@ -236,4 +245,6 @@ def branch_of(value: Any, path: Keys) -> Branch | None:
         return _pytrees.branch(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return _dataclass(value)
+    if isinstance(value, MutableSequence) and not isinstance(value, array.array | bytearray):
+        return _other_sequence(value)
     return _namespace(value)

@@ -58,6 +58,8 @@ class Matcher(ArrayMatcher):
             raise not_a_leaf(value, path)
         if type(value) not in (dict, list, tuple):
             self.builder.classes.add(type(value))
+        if "dataclass" in branch.facts or _is_namespace(branch):
+            place = place._replace(in_record=True)
         if place.in_state:
             inner = self.replaced(value, path, place)
             return inner or self._with_facts(self._stored_branch(branch, path, place), path, place)
@@ -106,7 +108,7 @@ class Matcher(ArrayMatcher):
         """A plain value, or a list of them, takes the stored one whatever its type or length."""
         self.builder.classes.add_all_in(value)
         get = self._stored_leaf(value, path, place)
-        if get is None and (type(value) is not dict or place.in_state):
+        if get is None and (type(value) is not dict or place.in_state or place.in_record):
             node = self.node(path, place)
             if node is not None and _can_take(value, node, place.in_state):
                 self._pass_over_none(path, place)
@@ -260,8 +262,7 @@ class Matcher(ArrayMatcher):
 
     def _resized(self, container: Any, branch: Branch, path: Keys, place: Place) -> Step | None:
         """A deque, tally or namespace of plain values takes all that is stored, as a list does."""
-        namespace = branch.facts.get("as", "").endswith("Namespace")
-        sequence = branch.type in SEQUENCE_TYPES
+        namespace, sequence = _is_namespace(branch), branch.type in SEQUENCE_TYPES
         grows = namespace or sequence or isinstance(container, defaultdict | Counter)
         if type(container) in (dict, list, tuple) or branch.fixed or (branch.items and not grows):
             return None
@@ -328,6 +329,10 @@ class Matcher(ArrayMatcher):
             return Result(branch.rebuild({**items, **values}), detached)
 
         return step if steps else None
+
+
+def _is_namespace(branch: Branch) -> bool:
+    return bool(branch.facts.get("as", "").endswith("Namespace"))
 
 
 def _can_take(value: Any, node: Node, in_state: bool) -> bool:

@@ -85,6 +85,7 @@ _BY_TYPE: dict[type, Codec] = {
     complex: _fields_codec(complex, "real", "imag"),
     bytearray: Codec("bytearray", bytes, lambda data: bytearray(memoryview(data))),
     range: _fields_codec(range, "start", "stop", "step"),
+    slice: _fields_codec(slice, "start", "stop", "step"),
     Decimal: _text_codec(Decimal),
     Fraction: _fields_codec(Fraction, "numerator", "denominator"),
     UUID: _text_codec(UUID),
@@ -98,6 +99,7 @@ _BY_TYPE: dict[type, Codec] = {
     dt.timezone: Codec("timezone", lambda v: v.__getinitargs__(), lambda data: dt.timezone(*data)),
     zoneinfo.ZoneInfo: _fields_codec(zoneinfo.ZoneInfo, "key"),
 }
+_BOUNDS = {int, type(None)}  # of a slice
 _TORCH = {n: _torch_codec(n) for n in ("dtype", "device", "layout", "qscheme", "memory_format")}
 _DTYPE = Codec("numpy.dtype", _dump_dtype, _load_dtype)
 _NUMPY_TYPE = Codec("numpy.type", _dump_dtype, lambda text: _load_dtype(text).type)
@@ -110,6 +112,8 @@ BY_NAME = {
 
 def codec_of(value: Any) -> Codec | None:
     kind = type(value)
+    if kind is slice and {type(value.start), type(value.stop), type(value.step)} - _BOUNDS:
+        return None
     if kind in _BY_TYPE:
         return _BY_TYPE[kind]
     if kind.__module__ == "torch":

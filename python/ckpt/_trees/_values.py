@@ -39,7 +39,7 @@ def has_own_class(value: Any) -> bool:
     if isinstance(value, enum.Enum):
         return True
     kind = type(value)
-    return kind not in TYPES and not isinstance(value, np.generic) and bool(_classes.base_of(kind))
+    return kind not in TYPES and not isinstance(value, np.number) and bool(_classes.base_of(kind))
 
 
 def _members(values: Any) -> list[Any]:
