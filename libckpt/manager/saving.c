@@ -1,6 +1,7 @@
 /* A manager's save: find the step's place in the folder, save, and prune. All of that is the
  * saver's request, so none of it pauses a program that saves in the background. */
 #include "base/clock.h"
+#include "base/warning.h"
 #include "format/native/dependents.h"
 #include "libckpt/manager/bases.h"
 #include "libckpt/manager/metrics.h"
@@ -139,6 +140,23 @@ static int put_origins(ckpt_manager *manager, ckpt__buffer *out)
     return CKPT_OK;
 }
 
+/* After a delta met damage, as a rule in its base. A save in the background may have let go of the
+ * program's memory by now, so it fails, and the next one is whole. */
+static int save_whole_instead(ckpt_manager *manager, ckpt__save *save)
+{
+    manager->saving.met_damage = true;
+    if (save->on_taken)
+        return ckpt__prefix_error(CKPT_ERR_DAMAGED,
+                                  "step %" PRId64 " is not saved, and the next will be whole",
+                                  save->step->number);
+    ckpt__warn(CKPT_WARNING_SAVE, "%s; so step %" PRId64 " is saved whole", ckpt_last_error(),
+               save->step->number);
+    save->options.base = save->previous = NULL;
+    save->base_id = NULL;
+    ckpt__keep_base(manager, save, NULL);
+    return ckpt__save_run(save, CKPT_OK);
+}
+
 static int save_step(ckpt_manager *manager, ckpt__save *save, const ckpt__buffer *origins)
 {
     ckpt__cursor cursor = ckpt__cursor_over(origins->items, origins->count);
@@ -151,7 +169,9 @@ static int save_step(ckpt_manager *manager, ckpt__save *save, const ckpt__buffer
     }
     ckpt__keep_base(manager, save, ckpt__take(&cursor, sizeof(ckpt__save_id)));
     int status = ckpt__save_run(save, CKPT_OK);
-    if (!*base && save->committed)
+    if (*base && status == CKPT_ERR_DAMAGED)
+        status = save_whole_instead(manager, save);
+    if (!save->base_id && save->committed)
         manager->kept_id = save->id;
     return status;
 }
@@ -274,6 +294,7 @@ static void learn_outcome(ckpt_manager *manager, int status)
     ckpt__schedule *schedule = &manager->schedule;
     if (!ckpt__saver_committed(manager->saver)) {
         schedule->mark = manager->saving.mark_before;
+        manager->history.suspect |= manager->saving.met_damage;
         return;
     }
     manager->history.suspect = false;

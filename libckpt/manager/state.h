@@ -45,6 +45,7 @@ typedef struct ckpt__save_in_progress {
     ckpt__mark mark_before;
     ckpt__buffer pinned; /* as of its start */
     bool held_back;      /* its pruning spared a step for pending values */
+    bool met_damage;     /* in saving a delta */
     ckpt__pruning_facts facts;
     size_t made; /* on rank 0: the folders that it made, up to the manager's */
 } ckpt__save_in_progress;

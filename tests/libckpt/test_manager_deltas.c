@@ -141,6 +141,28 @@ TEST(resuming_falls_back_past_a_lost_or_damaged_base_and_then_saves_a_whole_step
     }
 }
 
+TEST(a_base_that_is_damaged_during_a_run_does_not_stop_its_saves)
+{
+    for (uint32_t flags = 0; flags <= CKPT_MANAGER_BACKGROUND; flags++) {
+        test_remove_tree("run");
+        train(NEW_MANAGER(), 0, 0);
+        ckpt_manager *manager =
+            NEW_MANAGER(.flags = flags | CKPT_MANAGER_LINK_UNCHANGED, .full_every = 9);
+        ckpt_checkpoint *state = new_weights(1);
+        CHECK_OK(damage_data("run/step-0", "w"));
+        forget_warnings();
+        CHECK_OK(ckpt_manager_save(manager, state, 1, NULL, 0));
+        if (flags)
+            CHECK_FAILS(ckpt_manager_wait(manager), CKPT_ERR_DAMAGED, "step-0 as the base");
+        else
+            CHECK(was_warned(CKPT_WARNING_SAVE, "step-0 as the base"));
+        ckpt_checkpoint_free(state);
+        train(manager, 2, 3);
+        test_remove_tree("run/step-0");
+        check_steps(flags ? "2 3:2" : "1 2:1 3:1");
+    }
+}
+
 /* A save that read the base would meet the damage. */
 TEST(a_kept_base_is_read_at_most_once_and_only_while_it_is_the_base)
 {
