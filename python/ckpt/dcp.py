@@ -17,6 +17,7 @@ from ckpt import _save
 from ckpt._distributed._group import job_size
 from ckpt._ffi._native import Path
 from ckpt._plugins import _dcp_group, _dcp_read, _dcp_write
+from ckpt._plugins._listings import forget_listings
 
 __all__ = ["Reader", "Writer"]
 
@@ -96,6 +97,7 @@ class Writer(_Storage, StorageWriter):  # type: ignore[misc]
         tree = _dcp_write.tree_of(plan, planner, membership.group)
         _save.save(self._path(), tree, group=membership.group, **self._options)
         membership.keep_channel()
+        forget_listings(self._path())
         return _done([WriteResult(item.index, _size_of(item), None) for item in plan.items])
 
     def finish(self, metadata: Any, results: list[list[Any]]) -> None:

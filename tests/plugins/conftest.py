@@ -21,3 +21,19 @@ def store(monkeypatch):
     with Store() as store:
         monkeypatch.setenv("AWS_ENDPOINT_URL", store.url)
         yield store
+
+
+@pytest.fixture
+def forgotten(monkeypatch):
+    """The URLs whose listings an s3fs in this process would have been told to drop."""
+    from fsspec import AbstractFileSystem
+    from fsspec.registry import _registry
+
+    class Caching(AbstractFileSystem):
+        def invalidate_cache(self, path=None):
+            paths.append(path)
+
+    paths = []
+    monkeypatch.setitem(_registry, "s3", Caching)
+    Caching()
+    return paths

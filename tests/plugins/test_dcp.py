@@ -371,9 +371,10 @@ def test_a_folder_of_dcps_own_is_read_as_data(path, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_url(store):
+def test_a_url(store, forgotten):
     saving = dcp.async_save(values(), storage_writer=Writer("s3://bucket/run/step 1"))
     saving.result()
+    assert forgotten == ["s3://bucket/run/step 1"]
     assert_same(load("s3://bucket/run/step 1", values() | {"losses": []}), values())
 
 

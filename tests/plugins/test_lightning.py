@@ -347,13 +347,14 @@ def test_the_package_under_its_other_name(tmp_path):
 
 
 @in_both_modes
-def test_a_url(store, background):
+def test_a_url(store, background, forgotten):
     url = "s3://bucket/run/epoch=1.ckpt"
     trainer = fit(2, **plugin(background)).trainer
     for _ in range(2):
         trainer.save_checkpoint(url)
     assert_same(fit(3, resume=url, seed=1, **plugin()).final, fit(3).final)
     trainer.strategy.remove_checkpoint(url)
+    assert forgotten == [url] * 3
     with pytest.raises(FileNotFoundError):
         load_from_checkpoint(Model, url)
 
@@ -413,6 +414,25 @@ def test_a_sharded_run_killed_in_a_save_resumes_exactly_and_on_other_ranks(tmp_p
         assert_same(other, state)
     whole = load_from_checkpoint(Model, folder / "last.ckpt").state_dict()
     assert {name: tensor.tolist() for name, tensor in whole.items()} == state[0]
+
+
+def replicas(rank, folder, resume):
+    """Returns the state that the run starts from, and the one that it ends with."""
+
+    def note(_, model):
+        model.on_train_end()
+        first.append(model.final)
+
+    first, options = [], sharded(True, L.pytorch.strategies.DDPStrategy())
+    callbacks = ModelCheckpoint(folder, save_last=True), LambdaCallback(on_train_start=note)
+    model = fit(3 if resume else 2, *callbacks, resume=resume, seed=bool(resume), **options)
+    return first[0], model.final
+
+
+def test_two_replicas_resume_on_three(tmp_path):
+    (_, saved), _ = ranks.on_ranks(2, replicas, tmp_path, None)
+    for first, _ in ranks.on_ranks(3, replicas, tmp_path, "last"):
+        assert_same(first, saved)
 
 
 class FirstFSDP(ckpt.lightning.FSDPStrategy):

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from ckpt import _paths
 from ckpt._ffi import _exit, _native
+from ckpt._plugins._listings import forget_listings
 from ckpt._plugins._unfinished import delete_unfinished
 
 _UNFINISHED, _REPLACED = ".unfinished", ".replaced"
@@ -77,6 +78,7 @@ class Draft(NamedTuple):
 
     def publish(self) -> None:
         """A folder cannot replace a file in one step, so the file stands by under another name."""
+        forget_listings(self.path)
         stand_in = _stand_in(self.path)
         if self.folder != self.path:
             if os.path.lexists(self.path):
@@ -127,6 +129,7 @@ def remove(path: str) -> None:
     else:
         with contextlib.suppress(FileNotFoundError):
             _paths.delete(path)
+        forget_listings(path)
 
 
 class Queue:

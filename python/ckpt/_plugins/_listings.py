@@ -1,0 +1,11 @@
+"""The listings that fsspec keeps, through which Lightning and torchtitan see an object store."""
+
+import sys
+
+
+def forget_listings(path: str) -> None:
+    """After we change a folder. Otherwise a framework would miss the checkpoint, or save over it."""
+    scheme, is_url, _ = path.partition("://")
+    if is_url and (fsspec := sys.modules.get("fsspec")):
+        for system in list(getattr(fsspec.registry.get(scheme), "_cache", {}).values()):
+            system.invalidate_cache(path)
