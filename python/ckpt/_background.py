@@ -61,7 +61,11 @@ class _Saver(Handle):
 class PendingSave:
     """A save that goes on in the background."""
 
-    def __init__(self, saver: _Saver, options: _abi.SaveOptions, watcher: Watcher) -> None:
+    def __init__(
+        self, saver: _Saver, options: _abi.SaveOptions, watcher: Watcher, ranks: _group.Group
+    ) -> None:
+        # The save calls into the group, even if the program destroys its process group meanwhile.
+        self._ranks: _group.Group | None = ranks
         self._saver, self._options, self._watcher = saver, options, watcher
         self._outcome: Stats | Exception | None = None
         self._cancelled = False
@@ -83,6 +87,7 @@ class PendingSave:
         except Exception as error:
             cause = self._watcher.error
             self._outcome = cause if isinstance(cause, Exception) else error
+        self._ranks = None
 
     def _abandon(self) -> None:
         self.cancel()
@@ -154,7 +159,7 @@ def save_async(
             watcher = Watcher(progress, "saving", ranks.rank == 0, cancel=lambda: _cancel(saver))
             if progress:
                 options.progress = watcher.callback()
-        pending = PendingSave(saver, options, watcher)
+        pending = PendingSave(saver, options, watcher, ranks)
 
         def start() -> None:
             with saver.holder.starting(checkpoint.frozen):

@@ -33,6 +33,10 @@ def _rank_main(function, rank, size, port, arguments):
 
 def killed_ranks(size, function, *arguments):
     """Runs `function(rank, *arguments)` on each rank until one of the above ends the job."""
+    assert {-signal.SIGXFSZ, -signal.SIGKILL} & {*exit_codes(size, function, *arguments)}
+
+
+def exit_codes(size, function, *arguments):
     import torch.distributed as dist
 
     store = dist.TCPStore("127.0.0.1", 0, is_master=True, wait_for_workers=False)
@@ -45,7 +49,7 @@ def killed_ranks(size, function, *arguments):
             process.start()
         for process in processes:
             process.join(300)
-        assert {-signal.SIGXFSZ, -signal.SIGKILL} & {process.exitcode for process in processes}
+        return [process.exitcode for process in processes]
     finally:
         for process in processes:
             process.kill()

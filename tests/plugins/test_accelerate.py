@@ -1,4 +1,7 @@
+import functools
+import gc
 import os
+import threading
 import warnings
 
 import ckpt
@@ -19,6 +22,7 @@ from huggingface import (
     new_model,
     snapshot,
 )
+from killing import exit_codes
 from ranks import on_ranks
 from support import assert_same, listing
 
@@ -214,6 +218,22 @@ def leave_a_failing_save(path):
 
 def test_a_failed_save_that_nobody_waits_for_fails_the_process(path):
     assert exit_code_of(leave_a_failing_save, path) == 1
+
+
+def end_during_a_save(rank, path):
+    join_job(rank)
+    ended, accelerator = threading.Event(), Job().accelerator
+    ckpt.save_async = functools.partial(ckpt.save_async, progress=lambda *_: ended.wait(300))
+    save_state(accelerator, path, background=True)
+    accelerator.end_training()
+    del accelerator
+    gc.collect()
+    ended.set()
+
+
+def test_a_save_outlives_the_process_group(path):
+    assert exit_codes(2, end_during_a_save, path) == [0, 0]
+    assert ckpt.load(path, only="step") == {"step": 0}
 
 
 def on_two(rank, project):
