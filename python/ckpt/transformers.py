@@ -57,10 +57,10 @@ class TrainerMixin(transformers.Trainer):  # type: ignore[misc]
     @functools.wraps(transformers.Trainer.__init__)  # type: ignore[misc]
     def __init__(self, *args: Any, **options: Any) -> None:
         self.__url: str | None = None
-        super().__init__(
-            *map(self.__with_local_output, args),
-            **{name: self.__with_local_output(value) for name, value in options.items()},
-        )
+        args = tuple(map(self.__with_local_output, args))
+        options = {name: self.__with_local_output(value) for name, value in options.items()}
+        with _stock.allowing_sharded_models([*args, *options.values()]):
+            super().__init__(*args, **options)
         _job.require_supported(self.accelerator, "transformers.Trainer")
         _job.require_shared(self.accelerator, self.__folder(None), self.args.save_on_each_node)
         self.__source: _resume.Source | None = None

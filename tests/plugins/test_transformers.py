@@ -20,6 +20,7 @@ from huggingface import DATA, Noisy, damage, join_job, kill_while_saving, names_
 from huggingface import snapshot as snapshot_of
 from ranks import on_ranks
 from support import assert_same, listing
+from transformers.distributed import DistributedConfig
 
 STEPS = 8  # an epoch has 3
 SETTINGS = {
@@ -428,3 +429,43 @@ def on_three(rank, run):
 def test_two_processes_stop_together_and_resume_exactly_or_on_three(run):
     saved = on_ranks(2, on_two, run)
     assert on_ranks(3, on_three, run) == [saved[0]] * 3
+
+
+def with_shards(rank, run, resume, stop):
+    """Returns the weights and moments at the start and at the end."""
+
+    def whole():
+        slots = trainer.optimizer.state_dict()["state"].values()
+        tensors = [*model.parameters(), *(each["exp_avg"] for each in slots)]
+        return [tensor.full_tensor().tolist() for tensor in tensors]
+
+    class Note(transformers.TrainerCallback):
+        def on_train_begin(self, *_, **others):
+            self.first = whole()
+
+    join_job(rank)
+    shards = DistributedConfig(fsdp_size=torch.distributed.get_world_size())
+    model = transformers.AutoModelForCausalLM.from_pretrained(
+        run.parent / "base", distributed_config=shards
+    )
+    trainer = new_trainer(run, model=model, callbacks=[Stop(stop), note := Note()], save_steps=4)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*random/", ckpt.RestoreWarning)
+        trainer.train(resume)
+    return note.first, whole()
+
+
+def break_and_resume_shards(rank, run):
+    _, unbroken = with_shards(rank, run.parent / "whole", None, STEPS)
+    _, saved = with_shards(rank, run, None, 4)
+    assert with_shards(rank, run.parent / "rest", run, STEPS) == (saved, unbroken)
+    return saved
+
+
+def test_a_model_that_is_sharded_as_it_loads_resumes_exactly_or_on_three(run):
+    sizes = {"hidden_size": 12, "intermediate_size": 12, "num_attention_heads": 2}
+    config = transformers.LlamaConfig(vocab_size=32, num_hidden_layers=1, **sizes)
+    transformers.LlamaForCausalLM(config).save_pretrained("base")
+    saved, _ = on_ranks(2, break_and_resume_shards, run)
+    assert listing(run / "checkpoint-4")["model/lm_head.weight"]["kind"] == "sharded"
+    assert [first for first, _ in on_ranks(3, with_shards, run, True, 5)] == [saved] * 3

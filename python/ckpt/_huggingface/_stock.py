@@ -1,11 +1,13 @@
 """What the plug-in relies on in Transformers' own Trainer and its folders."""
 
+import contextlib
 import copy
 import dataclasses
 import inspect
 import json
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +40,22 @@ def check_methods(trainer: type) -> None:
                 f"ckpt.transformers needs Trainer.{name}({', '.join(parameters)}), which "
                 f"Transformers {transformers.__version__} lacks: it is tested with {TESTED}"
             )
+
+
+@contextlib.contextmanager
+def allowing_sharded_models(arguments: list[Any]) -> Iterator[None]:
+    """Around `Trainer.__init__`. It refuses to save the optimizer of a model that was loaded with
+    a `DistributedConfig`, as its own files cannot hold that."""
+    sharded = any(getattr(it, "is_distributed_loading_by_transformers", False) for it in arguments)
+    args = next((it for it in arguments if isinstance(it, transformers.TrainingArguments)), None)
+    if not sharded or args is None or args.save_only_model:
+        yield
+        return
+    args.save_only_model = True
+    try:
+        yield
+    finally:
+        args.save_only_model = False
 
 
 def state_in(path: str) -> Any:

@@ -4,7 +4,7 @@ import sys
 
 
 def forget_listings(path: str) -> None:
-    """After we change a folder. Otherwise a framework would miss the checkpoint, or save over it."""
+    """After we change a folder. Else a framework would miss a checkpoint, or reuse its name."""
     scheme, is_url, _ = path.partition("://")
     if is_url and (fsspec := sys.modules.get("fsspec")):
         for system in list(getattr(fsspec.registry.get(scheme), "_cache", {}).values()):
