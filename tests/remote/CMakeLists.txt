@@ -3,7 +3,14 @@ if(NOT CKPT_WITH_CURL)
 endif()
 
 ckpt_suites(remote format ckpt_format)
-if(NOT TARGET ckpt-save OR CKPT_SANITIZE)
+if(NOT TARGET ckpt-save)
+  return()
+endif()
+
+if(CKPT_SANITIZE)
+  add_test(NAME remote.sanitized COMMAND python3 -B sanitized.py ${PROJECT_BINARY_DIR}/bin
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(remote.sanitized PROPERTIES LABELS format TIMEOUT 600)
   return()
 endif()
 

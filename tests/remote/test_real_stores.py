@@ -170,7 +170,9 @@ def test_killed_at_fifty_moments_training_ends_as_an_unbroken_run(place, tmp_pat
 @only_minio
 def test_fsdp2_saves_on_two_ranks_and_resumes_on_three(place):
     def train(ranks, steps):
-        return on_ranks(ranks, train_with_fsdp2, place.client.meta.endpoint_url, place.url, steps)[0]
+        return on_ranks(ranks, train_with_fsdp2, place.client.meta.endpoint_url, place.url, steps)[
+            0
+        ]
 
     (saved,) = re.findall(r"saved step 2: (state \w{16})", train(2, 2))
     resumed = train(3, 4)
