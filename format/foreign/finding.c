@@ -6,6 +6,7 @@
 #include "format/native/cleanup.h"
 #include "format/native/file_names.h"
 #include "format/native/native.h"
+#include "format/storage/burst.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -104,20 +105,59 @@ static int refuse_orbax(const char *folder, const ckpt__listing *listing)
     return CKPT_OK;
 }
 
+/* What each name in a folder is. */
+struct survey {
+    const char *folder;
+    const ckpt__listing *listing;
+    enum {
+        OTHER,
+        INNER_CHECKPOINT,
+        INNER_ORBAX
+    } * kinds;
+};
+
+static int look_inside(void *context, size_t position)
+{
+    struct survey *survey = context;
+    const char *folder = survey->folder, *name = survey->listing->names.items[position];
+    ckpt__facts facts;
+    if (ckpt__listing_examine(survey->listing, name, &facts) == CKPT_OK &&
+        facts.kind == CKPT__IS_FILE)
+        return CKPT_OK;
+    if (exists(folder, name, "/_CHECKPOINT_METADATA"))
+        survey->kinds[position] = INNER_ORBAX;
+    else if (exists(folder, name, "/manifest.json") || exists(folder, name, "/saved_model.pb") ||
+             exists(folder, name, "/" CKPT__DCP_METADATA))
+        survey->kinds[position] = INNER_CHECKPOINT;
+    return CKPT_OK;
+}
+
+static int find_inner(struct survey *survey, struct matches *out)
+{
+    size_t count = survey->listing->names.count;
+    bool remote = ckpt__is_remote(survey->folder);
+    CKPT_TRY(CKPT_ALLOC(survey->kinds, count));
+    if (remote)
+        CKPT_TRY(ckpt__burst(survey->folder, count, look_inside, survey));
+    for (size_t i = 0; i < count; i++) {
+        const char *name = survey->listing->names.items[i];
+        if (!remote)
+            look_inside(survey, i);
+        if (survey->kinds[i] == INNER_ORBAX)
+            return ckpt__fail(CKPT_ERR_FORMAT, "%s/%s is " ORBAX, survey->folder, name);
+        if (survey->kinds[i] == INNER_CHECKPOINT)
+            note(out, name);
+    }
+    return CKPT_OK;
+}
+
 static int explain_absence(const char *folder, const ckpt__listing *listing)
 {
     struct matches inner = {0};
-    for (size_t i = 0; i < listing->names.count; i++) {
-        const char *name = listing->names.items[i];
-        ckpt__facts facts;
-        if (ckpt__listing_examine(listing, name, &facts) == CKPT_OK && facts.kind == CKPT__IS_FILE)
-            continue;
-        if (exists(folder, name, "/_CHECKPOINT_METADATA"))
-            return ckpt__fail(CKPT_ERR_FORMAT, "%s/%s is " ORBAX, folder, name);
-        if (exists(folder, name, "/manifest.json") || exists(folder, name, "/saved_model.pb") ||
-            exists(folder, name, "/" CKPT__DCP_METADATA))
-            note(&inner, name);
-    }
+    struct survey survey = {.folder = folder, .listing = listing};
+    int status = find_inner(&survey, &inner);
+    free(survey.kinds);
+    CKPT_TRY(status);
     if (inner.count > 0)
         return fail_listing(CKPT_ERR_NOT_FOUND, folder,
                             "is not a checkpoint itself; name one of those in it", inner);

@@ -13,22 +13,25 @@ static const struct scheme {
 #ifdef CKPT_WITH_CURL
     {"s3", &ckpt__object_store}, {"gs", &ckpt__object_store},
     {"http", &ckpt__web},        {"https", &ckpt__web},
+#else
+    {"s3", NULL},      {"gs", NULL}, {"http", NULL}, {"https", NULL},
 #endif
 };
 
-static const ckpt__backend *backend_named(const char *name, size_t length)
+static const struct scheme *scheme_named(const char *name, size_t length)
 {
     for (size_t i = 0; i < CKPT_COUNT(schemes); i++)
         if (strlen(schemes[i].name) == length && strncasecmp(name, schemes[i].name, length) == 0)
-            return schemes[i].backend;
+            return &schemes[i];
     return NULL;
 }
 
 const ckpt__backend *ckpt__find_backend(const char *path)
 {
     size_t length = ckpt__scheme_length(path);
-    return length == 0 || ckpt__starts_with(path + length, "://") ? backend_named(path, length)
-                                                                  : NULL;
+    const struct scheme *scheme = scheme_named(path, length);
+    return scheme && (length == 0 || ckpt__starts_with(path + length, "://")) ? scheme->backend
+                                                                              : NULL;
 }
 
 /* The messages leave out the rest of the URL, which may hold a secret. */
@@ -43,6 +46,11 @@ int ckpt__backend_of(const char *path, const ckpt__backend **out)
                           "slash, as happens in pathlib.Path. Pass a URL as a string, or put ./ "
                           "ahead of a local path",
                           length, path, length, path);
+    if (scheme_named(path, (size_t)length))
+        return ckpt__fail(CKPT_ERR_UNSUPPORTED,
+                          "this libckpt does not support %.*s:// URLs: it was built with "
+                          "CKPT_WITH_CURL=OFF",
+                          length, path);
     return ckpt__fail(CKPT_ERR_UNSUPPORTED,
                       "this libckpt does not support %.*s:// URLs. Mount that storage, or use a "
                       "local path and copy the files",

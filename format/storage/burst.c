@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 
 enum {
-    ROUND_TRIPS = 3,
+    ROUND_TRIPS = 2,
     MOST_TEAMS = 16,
     FILES_PER_REQUEST = 10 /* it may hold five, and half of the limit is left to the program */
 };

@@ -76,6 +76,13 @@ def test_a_credentials_file_as_people_save_it(keyless, write, text):
     round_trip()
 
 
+@pytest.mark.parametrize("secret", ['"dummysecret"', "dummysecret # mine"])
+def test_quotes_and_comments_that_became_part_of_a_key_are_named(keyless, write, secret):
+    write("AWS_SHARED_CREDENTIALS_FILE", f"[default]\n{KEYS.replace('dummysecret', secret)}")
+    with pytest.raises(PermissionError, match="remove the quotes or the comment"):
+        ckpt.load(URL)
+
+
 def test_the_older_name_of_the_session_token_is_known(keyless, write):
     keyless.tokens["dummykey"] = "older"
     write("AWS_SHARED_CREDENTIALS_FILE", f"[default]\n{KEYS}aws_security_token = older")
@@ -248,6 +255,17 @@ def test_a_certificate_must_be_trusted(tmp_path, monkeypatch, variable):
         monkeypatch.setenv(variable, str(tmp_path / "pem"))
         ckpt.save(URL, large())
         assert_same(ckpt.load(URL), large())
+
+
+def test_https_to_a_plain_server_is_named(store, monkeypatch):
+    def answer(handler):
+        handler.request.recv(4096)
+        handler.request.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+    monkeypatch.setattr(store.RequestHandlerClass, "handle", answer)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", store.url.replace("http", "https"))
+    with pytest.raises(OSError, match=r"does not answer in TLS.*may need http://"):
+        ckpt.load(URL)
 
 
 def test_a_folder_of_certificates_is_trusted_and_so_is_the_file_beside_it(tmp_path, monkeypatch):

@@ -111,6 +111,12 @@ def test_a_missing_bucket_is_no_fresh_start(place):
     assert not isinstance(raised.value, FileNotFoundError)
 
 
+def test_a_bucket_that_is_also_in_the_endpoint_is_no_fresh_start(place, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"{place.client.meta.endpoint_url}/{BUCKET}")
+    with pytest.raises(OSError, match="leave the bucket out of the endpoint"):
+        ckpt.Manager(place.url).restore_latest(small())
+
+
 @only_minio
 def test_a_step_is_found_on_a_later_page_of_the_listing(place):
     def put(number):

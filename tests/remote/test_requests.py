@@ -62,7 +62,7 @@ def test_a_store_that_ignores_conditions_still_keeps_an_earlier_save(store):
 
 @pytest.mark.parametrize(
     ("ranks", "kind", "requests", "most"),
-    [(1, "plain", 32, 3), (16, "plain", 32, 3), (16, "sum", 32, 2), (16, "plain", 1, 4)],
+    [(1, "plain", 32, 3), (16, "plain", 32, 3), (16, "sum", 32, 2), (16, "plain", 1, 3)],
 )
 def test_a_small_checkpoint_restores_in_few_round_trips(
     store, monkeypatch, ranks, kind, requests, most
@@ -75,6 +75,18 @@ def test_a_small_checkpoint_restores_in_few_round_trips(
     assert len(store.objects) == ranks + 1
     monkeypatch.setenv("CKPT_REMOTE_REQUESTS", str(requests))
     assert takes_round_trips(store, load, most)
+
+
+def test_the_steps_of_a_run_are_surveyed_together(store):
+    def resume():
+        with ckpt.Manager(URL) as manager:
+            assert manager.restore_latest(small(0)).step == 12
+
+    with ckpt.Manager(URL, max_to_keep=12) as manager:
+        for step in range(1, 13):
+            manager.save(step, small(step))
+    assert takes_round_trips(store, resume, 6)
+    assert takes_round_trips(store, lambda: assert_same(ckpt.load(URL), small(12)), 14)
 
 
 def test_files_that_are_too_many_to_ask_for_at_once_are_each_asked_for_once(store, monkeypatch):

@@ -220,6 +220,11 @@ static int fail_transfer(struct transfer *transfer, CURLcode code)
                           "the certificate of %s cannot be verified (%s). To trust a private "
                           "authority, name its file in SSL_CERT_FILE",
                           host, cause);
+    if (code == CURLE_SSL_CONNECT_ERROR && strstr(cause, "wrong version number")) {
+        reply->unreachable = true;
+        return ckpt__fail(CKPT_ERR_IO, "%s does not answer in TLS (%s). It may need http://", host,
+                          cause);
+    }
     reply->transient = code != CURLE_URL_MALFORMAT && code != CURLE_UNSUPPORTED_PROTOCOL;
     reply->unreachable = code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_HOST ||
                          code == CURLE_COULDNT_RESOLVE_PROXY || code == CURLE_SSL_CONNECT_ERROR;

@@ -93,6 +93,8 @@ static const char *advise(const struct running *running, const char *code)
     long status = running->call->reply.code;
     if (strcmp(code, "NoSuchBucket") == 0)
         return "the bucket does not exist";
+    if (strcmp(code, "NoSuchKey") == 0)
+        return "the store took the bucket for a key; leave the bucket out of the endpoint's URL";
     if (strcmp(code, "RequestTimeTooSkewed") == 0)
         return "this machine's clock is wrong";
     if (status != 401 && status != 403)
@@ -107,6 +109,20 @@ static bool shows_secret(const char *text, const ckpt__credentials *credentials)
            (credentials->secret && strstr(text, credentials->secret)) || strstr(text, "Signature=");
 }
 
+/* AWS's files have neither quotes nor comments after a value, so those become part of it. */
+static bool has_stray_marks(const char *value)
+{
+    return value && (*value == '"' || *value == '\'' || strstr(value, " #") || strstr(value, " ;"));
+}
+
+static int blame_credentials(int status, const ckpt__credentials *credentials)
+{
+    bool marked = has_stray_marks(credentials->key) || has_stray_marks(credentials->secret) ||
+                  has_stray_marks(credentials->token);
+    return ckpt__prefix_error(status, "the credentials from %s were refused%s", credentials->source,
+                              marked ? " (remove the quotes or the comment from their lines)" : "");
+}
+
 static int describe(struct running *running, const char *code)
 {
     ckpt__call *call = running->call;
@@ -116,8 +132,7 @@ static int describe(struct running *running, const char *code)
         CKPT_TRY(ckpt__arena_format(&call->reply.arena, &detail, "%s: %s", code, message));
     int status = ckpt__reply_refuse(&call->reply, running->request.url.host, detail);
     if (advice && !*advice)
-        return ckpt__prefix_error(status, "the credentials from %s were refused",
-                                  running->credentials.source);
+        return blame_credentials(status, &running->credentials);
     return advice ? ckpt__prefix_error(status, "%s", advice) : status;
 }
 
@@ -140,7 +155,7 @@ static int refuse(struct running *running)
     ckpt__reply *reply = &call->reply;
     const char *code = ckpt__xml_text(call->root, "Code");
     code = code ? code : "";
-    if (reply->code == 404 && strcmp(code, "NoSuchKey") == 0)
+    if (reply->code == 404 && strcmp(code, "NoSuchKey") == 0 && !call->on_bucket)
         return ckpt__fail_absent(call->path);
     if (reply->code == 412)
         return ckpt__fail(CKPT_ERR_EXISTS, "%s already exists", call->path);
