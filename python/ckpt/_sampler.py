@@ -7,6 +7,7 @@ import weakref
 from collections import deque
 from collections.abc import Iterator, Mapping
 from ctypes import POINTER, c_char_p, c_size_t, c_uint32, c_uint64, c_void_p
+from types import FrameType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,17 +70,30 @@ class _Cursor(Handle):
         return samples
 
 
+def _callers() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
 def _prefetching_loader() -> Any:
     """The iterator of the DataLoader with workers that is calling, if one is."""
     module = sys.modules.get("torch.utils.data.dataloader")
-    frame: Any = sys._getframe(2)
-    while module and frame:
-        if frame.f_code.co_name in ("__init__", "_reset", "_next_index"):
+    for frame in _callers():
+        if module and frame.f_code.co_name in ("__init__", "_reset", "_next_index"):
             caller = frame.f_locals.get("self")
             if isinstance(caller, module._BaseDataLoaderIter):
                 return caller if caller._num_workers else None
-        frame = frame.f_back
     return None
+
+
+def _refuse_accelerate() -> None:
+    if any(frame.f_globals.get("__name__") == "accelerate.data_loader" for frame in _callers()):
+        raise ValueError(
+            "do not pass a DataLoader with a ckpt.Sampler to Accelerate's prepare(). That would "
+            "split the batches among the ranks again, and read one ahead that a resume would skip"
+        )
 
 
 class _Pass:
@@ -188,6 +202,7 @@ class Sampler:
         return whole + (not self._drop_last and rest >= self._share()[1])
 
     def __iter__(self) -> Iterator[list[int]]:
+        _refuse_accelerate()
         loader = _prefetching_loader()
         if loader is not None and loader._index_sampler is not self:
             raise ValueError(

@@ -4,6 +4,7 @@ import itertools
 import os
 import warnings
 
+import accelerate
 import ckpt
 import pytest
 import ranks
@@ -183,6 +184,15 @@ def test_batches_that_workers_have_prefetched_are_not_counted(persistent):
         assert sampler.state_dict()["position"] == 12
         epochs = [(batch.tolist(), sampler.epoch) for batch in loader]
     assert epochs == [(batch, batch is order[-1]) for batch in order[3:]]
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_a_loader_that_accelerate_reads_ahead_of_is_refused(processes):
+    loader = DataLoader(range(20), batch_sampler=ckpt.Sampler(20, 4))
+    prepared = accelerate.data_loader.prepare_data_loader(loader, None, processes, 0)
+    with pytest.raises(ValueError, match="Accelerate's prepare"):
+        next(iter(prepared))
+    assert next(iter(loader)).tolist() == [0, 1, 2, 3]
 
 
 def read_samples(rank, path, batches):

@@ -162,3 +162,14 @@ def test_a_shard_keeps_its_old_values_where_nothing_is_written():
     )
     target.write((slice(1, 3),), np.int32([8, 9]))
     assert target.finish()[0].tolist() == [1, 8, 9, 4]
+
+
+def test_a_skipped_array_stays_itself_and_a_description_does_not_become_zeros(path):
+    ckpt.save(path, {"real": VALUES, "described": VALUES, "fits": VALUES, "key": jax.random.key(7)})
+    real, described = jax.device_put(VALUES[:2]), jax.ShapeDtypeStruct((9, 4), "f4")
+    target = {"real": real, "described": described, "fits": jax.ShapeDtypeStruct((4, 4), "f4")}
+    report = ckpt.restore(path, target | {"key": jax.random.key(0)}, mismatched="skip")
+    assert report.tree["real"] is real and report.tree["described"] is described
+    assert sorted(report.mismatched) == ["described", "real"]
+    assert_same(np.asarray(report.tree["fits"]), VALUES)
+    assert report.tree["key"] == jax.random.key(7)

@@ -101,6 +101,19 @@ class _PartialPlan(Plan):
         rest = branch._replace(items=others, rebuild=rebuild) if kept else branch
         return super()._stored_branch(rest, path, place, skip, top)
 
+    def array(
+        self, framework: _registry.Framework, array: Any, path: Keys, place: Place
+    ) -> Step | None:
+        """A JAX array that is skipped stays itself. A mere description must not become zeros."""
+        step, name = super().array(framework, array, path, place), self.stored.name(path)
+        lenient = self.stored.selection.mismatched == "skip" and place.mark is None
+        if lenient and _registry.family_of(array) == "jax":
+            shapes = self.stored.shapes(entry) if (entry := self.stored.reader.find(name)) else ()
+            is_key = str(array.dtype).startswith("key<")  # whose bits have a further axis
+            if len(shapes) == 1 and array.shape not in shapes and not is_key:
+                return None
+        return step
+
     def _differs(self, name: str, form: Form, entry: Entry) -> bool:
         """An object's array of another shape is skipped or filled in part, and is not replaced."""
         lenient = self.stored.selection.mismatched != "error" and entry.shape != form.shape
