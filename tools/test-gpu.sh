@@ -42,8 +42,14 @@ if [[ $device == cuda ]]; then
     ) || failed=1
 fi
 
-echo "The checks"
-"$python" "$root/tests/cuda/real/checks.py" "$device" "$work" || failed=1
+# The memory of the last two belongs to no context, and a tensor may span several mappings.
+allocators=(backend:native expandable_segments:True backend:cudaMallocAsync)
+[[ $device == cuda ]] || allocators=(backend:native)
+for allocator in "${allocators[@]}"; do
+    echo "The checks, with PyTorch's allocator set to $allocator"
+    PYTORCH_CUDA_ALLOC_CONF=$allocator \
+        "$python" "$root/tests/cuda/real/checks.py" "$device" "$work" || failed=1
+done
 
 echo "The benchmark"
 "$python" "$root/tools/bench/bench_gpu.py" "$work" --device "$device" "${small[@]}" || failed=1

@@ -8,6 +8,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -108,20 +109,35 @@ class Bench:
         print(f"  a live save adds {saving / plain - 1:.1%} to a step of {plain:.2f} s")
 
     def scaling(self) -> None:
-        """A part of the state is saved to memory, so that no disk sets the pace."""
+        """A part of the state is saved to memory, so that no disk sets the pace.
+
+        Writing the file may still limit a save. A verification only reads, decodes and hashes.
+        """
         cores = sorted(os.sched_getaffinity(0))
         part = dict(list(self.tree.items())[: len(self.tree) // 4 + 1])
-        with tempfile.TemporaryDirectory(dir=self.options.memory_folder) as folder:
+        parent = self.options.memory_folder
+        if shutil.disk_usage(parent).free < sum(tensor.nbytes for tensor in part.values()):
+            print(f"  {parent} is too small, so the disk may limit the next figures")
+            parent = self.folder
 
-            def on(count: int) -> float:
-                os.sched_setaffinity(0, cores[:count])
-                seconds = self.timed(lambda: ckpt.save(f"{folder}/c", part))
-                os.sched_setaffinity(0, cores)
-                shutil.rmtree(f"{folder}/c")
-                return seconds
+        def on(count: int, call: Callable[[], Any]) -> float:
+            os.sched_setaffinity(0, cores[:count])
+            seconds = self.timed(call)
+            os.sched_setaffinity(0, cores)
+            return seconds
 
-            one, many = self.medians(lambda: on(1), lambda: on(16))
-        print(f"  a save on {len(cores[:16])} cores is {one / many:.1f} times as fast as on one")
+        with tempfile.TemporaryDirectory(dir=parent) as folder:
+
+            def save(count: int) -> float:
+                shutil.rmtree(f"{folder}/c", ignore_errors=True)
+                return on(count, lambda: ckpt.save(f"{folder}/c", part))
+
+            def verify(count: int) -> float:
+                return on(count, lambda: ckpt.verify(f"{folder}/c"))
+
+            for name, trial in (("a save", save), ("a verification", verify)):
+                one, many = self.medians(partial(trial, 1), partial(trial, 16))
+                print(f"  {name} on {len(cores[:16])} cores: {one / many:.1f} times one core")
 
 
 def main() -> None:

@@ -125,6 +125,16 @@ def check_every_device_at_once(folder):
     assert all(bool((tensor == i).all()) for i, tensor in enumerate(tree[::-1]))
 
 
+def check_that_loaders_fork_while_a_snapshot_is_saved(folder):
+    expected = (tensor := random(SIDE, SIDE)).cpu().clone()
+    pending = ckpt.save_async(folder / "c", {"w": tensor})
+    tensor.zero_()
+    loader = torch.utils.data.DataLoader(range(4), num_workers=1, multiprocessing_context="fork")
+    assert sum(loader).item() == 6
+    pending.wait()
+    assert torch.equal(ckpt.load(folder / "c")["w"], expected)
+
+
 def new_job():
     torch.manual_seed(0)
     model = torch.nn.Sequential(*(torch.nn.Linear(SIDE, SIDE, device=DEVICE) for _ in range(3)))
