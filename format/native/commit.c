@@ -149,7 +149,8 @@ int ckpt__commit_begin(ckpt__commit *commit)
 {
     if (!*commit->folder)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "the path is empty");
-    CKPT_TRY(prepare_destination(commit));
+    if (!commit->is_free)
+        CKPT_TRY(prepare_destination(commit));
     commit->id = ckpt__new_save_id();
     return ckpt__folder_make(commit->folder, &commit->made);
 }
@@ -277,9 +278,10 @@ static int finish(struct finishing *finishing, const ckpt__manifest *manifest)
     CKPT_TRY(publish_manifest(finishing));
     if (finishing->old)
         ckpt__remove_catalog_files(commit->folder, &finishing->old->catalog);
-    if (ckpt__is_remote(commit->folder))
+    bool remote = ckpt__is_remote(commit->folder);
+    if (remote && !commit->leaves_uploads)
         abort_stale_uploads(commit);
-    else if (commit->made == 0)
+    if (!remote && commit->made == 0)
         remove_leftovers(commit, &commit->id);
     return CKPT_OK;
 }

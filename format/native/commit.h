@@ -10,6 +10,10 @@ typedef struct ckpt__commit {
     uint32_t leftover_seconds; /* 0: the default */
     bool is_step;              /* so the folders beside it are the same job's */
 
+    /* With these, a manager spares an object store some requests. */
+    bool is_free;        /* the caller has just seen that nothing has the folder's name */
+    bool leaves_uploads; /* stale ones are left for the next whole save to abort */
+
     ckpt__save_id id; /* for the names of the save's files */
     size_t made;      /* folders */
     bool visible;     /* the manifest is in place, or may be */

@@ -24,6 +24,7 @@ typedef struct ckpt__kept_base {
     CKPT_VECTOR(struct ckpt__kept_run) runs;
     ckpt__index keys;
     ckpt__arena arena;
+    ckpt__hash source; /* for the caller to tell whose values these are */
     ckpt__file file;
     _Atomic uint64_t end; /* of what is used of the file */
 } ckpt__kept_base;

@@ -54,16 +54,34 @@ const ckpt__listed *ckpt__choose_base(const ckpt_manager *manager, const ckpt__l
     return fits ? base : NULL;
 }
 
-void ckpt__keep_base(ckpt_manager *manager, ckpt__save *save, const ckpt__save_id *id)
+static bool keeps_base(const ckpt_manager *manager)
 {
     ckpt_keep_base choice = manager->options.keep_base;
-    if (manager->options.full_every <= 1 || choice == CKPT_KEEP_BASE_NEVER ||
-        (choice == CKPT_KEEP_BASE_IF_REMOTE && !ckpt__is_remote(manager->folder)))
+    if (manager->options.full_every <= 1 && !manager->base)
+        return false;
+    return choice == CKPT_KEEP_BASE_ALWAYS ||
+           (choice == CKPT_KEEP_BASE_IF_REMOTE &&
+            ckpt__is_remote(manager->base ? manager->base : manager->folder));
+}
+
+void ckpt__keep_base(ckpt_manager *manager, ckpt__save *save, const ckpt__save_id *id)
+{
+    if (!keeps_base(manager))
+        return;
+    save->kept = &manager->kept;
+    if (manager->base) /* the save opens that, and sees for itself whether it has changed */
         return;
     if (!id || !*id->text || strcmp(id->text, manager->kept_id.text) != 0)
         ckpt__kept_base_empty(&manager->kept);
     manager->kept_id = id ? *id : (ckpt__save_id){0};
-    save->kept = &manager->kept;
+}
+
+void ckpt__watch_kept_base(ckpt_manager *manager)
+{
+    ckpt_steps *steps = keeps_base(manager) && !manager->base ? manager->listing : NULL;
+    for (size_t i = 0; steps && i < steps->steps.count; i++)
+        steps->steps.items[i].watched =
+            strcmp(steps->steps.items[i].id.text, manager->kept_id.text) == 0;
 }
 
 const ckpt__listed *ckpt__find_dependent(const ckpt_steps *steps, int64_t number, const bool *gone)

@@ -15,6 +15,10 @@ const ckpt__listed *ckpt__choose_base(const ckpt_manager *manager, const ckpt__l
  * of the base's files, and NULL for a whole save. */
 void ckpt__keep_base(ckpt_manager *manager, ckpt__save *save, const ckpt__save_id *id);
 
+/* On rank 0. A save does not read a base that is kept, so this has the next survey look for its
+ * files. */
+void ckpt__watch_kept_base(ckpt_manager *manager);
+
 /* A step that needs the step `number`, or NULL. `gone` is NULL, or has a flag for each step. */
 const ckpt__listed *ckpt__find_dependent(const ckpt_steps *steps, int64_t number, const bool *gone);
 

@@ -120,17 +120,39 @@ static int describe(struct look *look)
     return CKPT_OK;
 }
 
+/* Gives the facts of the manifest too, from the same listing. */
+static bool has_all_files(const ckpt__listed *known, ckpt__facts *manifest)
+{
+    ckpt__listing files = {0};
+    bool listed = ckpt__folder_list(known->info.path, &files) == CKPT_OK &&
+                  ckpt__listing_examine(&files, CKPT__MANIFEST_NAME, manifest) == CKPT_OK;
+    uint64_t bytes = listed ? manifest->size : 0;
+    for (size_t i = 0; listed && i < files.names.count; i++) {
+        const char *name = files.names.items[i];
+        ckpt__save_id id;
+        ckpt__facts facts;
+        if (ckpt__is_save_file(name, &id) && strcmp(id.text, known->id.text) == 0 &&
+            ckpt__listing_examine(&files, name, &facts) == CKPT_OK)
+            bytes += facts.size;
+    }
+    ckpt__listing_clear(&files);
+    return listed && bytes == known->info.stored_bytes;
+}
+
 /* A step that is a link, or that has become one, is read anew each time. */
 static bool reuse_known(struct look *look)
 {
     const ckpt__listed *known = look->candidate->known;
     const char *path = look->step->info.path;
     ckpt__facts now;
-    if (!known || known->linked || look->step->linked ||
-        ckpt__examine_name(look->manifest, &now) != CKPT_OK ||
-        !ckpt__is_unchanged(&known->manifest, &now))
+    if (!known || known->linked || look->step->linked)
+        return false;
+    bool found = known->watched ? has_all_files(known, &now)
+                                : ckpt__examine_name(look->manifest, &now) == CKPT_OK;
+    if (!found || !ckpt__is_unchanged(&known->manifest, &now))
         return false;
     *look->step = *known;
+    look->step->watched = false;
     look->step->info.path = path;
     look->step->info.flags = 0;
     return true;

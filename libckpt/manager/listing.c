@@ -144,6 +144,8 @@ static int list(struct lister *lister, int64_t afresh)
     CKPT_TRY(list_once(lister));
     for (int tries = 0; tries < RELISTINGS && may_be_stale(lister); tries++)
         CKPT_TRY(list_once(lister));
+    for (size_t i = 0; i < lister->candidates.count; i++)
+        lister->steps->has_afresh |= lister->candidates.items[i].step.info.number == afresh;
     return CKPT_OK;
 }
 

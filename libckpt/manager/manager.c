@@ -65,7 +65,7 @@ static int set_up_deltas(ckpt_manager *manager)
     if (save->base)
         CKPT_TRY(ckpt__path_absolute(save->base, &manager->base));
     save->base = manager->base;
-    if (manager->options.full_every <= 1)
+    if (manager->options.full_every <= 1 && !manager->base)
         return CKPT_OK;
     CKPT_TRY(ckpt__check_delta_compression(save->compression));
     const char *folder = manager->options.keep_base_folder;

@@ -204,7 +204,9 @@ static int anchor_folder(ckpt_manager *manager)
 static int place_step(ckpt_manager *manager, ckpt__save *save, ckpt__buffer *origins)
 {
     ckpt__step_record *step = &manager->saving.step;
+    ckpt__watch_kept_base(manager);
     CKPT_TRY(ckpt__manager_survey(manager, step->number));
+    save->is_free = ckpt__is_remote(manager->folder) && !manager->listing->has_afresh;
     CKPT_TRY(ckpt__steps_require_order(manager->listing));
     CKPT_TRY(check_destination(manager, save));
     ckpt__manager_sweep(manager);

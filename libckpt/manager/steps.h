@@ -25,6 +25,7 @@ typedef struct ckpt__listed {
     ckpt__save_id id; /* that all its files have; empty if there is no such id */
 
     ckpt__hash data_id;  /* ckpt__checkpoint_id() */
+    bool watched;        /* the next listing is to look at its files, and not just its manifest */
     int64_t base_number; /* of a delta: its base, if that is a step beside it, or CKPT_NO_STEP */
 
     /* What follows from the whole folder. */
@@ -39,6 +40,7 @@ struct ckpt_steps {
     size_t orphaned;                      /* how many of the unfinished ones have files */
     bool absent;                          /* the folder is not there */
     const char *dangling;                 /* the link to nothing that makes it so, or NULL */
+    bool has_afresh; /* something has the name of the step that was to be read afresh */
     ckpt__identity identity;
     ckpt__arena arena;
 };

@@ -158,12 +158,33 @@ static int find_in_base(ckpt__delta *delta, ckpt__order *order, const ckpt__base
     return CKPT_OK;
 }
 
+/* Drops what was kept of a base that has been replaced since. In another format than ours, only the
+ * versions of its files can show that. */
+static void check_kept(ckpt__delta *delta)
+{
+    const ckpt__catalog *catalog = &delta->base->catalog;
+    bool native = ckpt__native_manifest(delta->base), known = native || catalog->files.count > 0;
+    ckpt__hash source = delta->found_id;
+    for (size_t i = 0; i < catalog->files.count; i++) {
+        const ckpt__catalog_file *file = &catalog->files.items[i];
+        const char *mark = native ? file->name : file->version ? file->version : "";
+        const ckpt__hash both[] = {source, ckpt__hash_of(mark, strlen(mark))};
+        source = ckpt__hash_of(both, sizeof both);
+        known &= *mark != '\0';
+    }
+    if (!known || !ckpt__hash_equal(source, delta->kept->source))
+        ckpt__kept_base_empty(delta->kept);
+    delta->kept->source = source;
+}
+
 int ckpt__delta_match(ckpt__delta *delta, ckpt__writing *writing)
 {
     writing->base = delta->path;
     /* Even of what an earlier attempt at this very save put there. */
     if (delta->kept && !delta->path)
         ckpt__kept_base_empty(delta->kept);
+    else if (delta->kept && !delta->id)
+        check_kept(delta);
     for (size_t i = 0; (delta->path || delta->kept) && i < writing->orders.count; i++) {
         ckpt__order *order = &writing->orders.items[i];
         ckpt__base_query query;
@@ -212,6 +233,16 @@ static int leave_note(const ckpt__delta *delta, struct recording *recording)
     return ckpt__dependents_note(recording->home, recording->parent);
 }
 
+/* For a base that was not read, since its values are kept. Opening another format shows as much. */
+static int require_files(const ckpt__source *base)
+{
+    const ckpt__catalog *catalog = &base->catalog;
+    for (size_t i = 0; ckpt__native_manifest(base) && i < catalog->files.count; i++)
+        CKPT_TRY(
+            ckpt__path_expect_size(catalog->files.items[i].path, catalog->files.items[i].size));
+    return CKPT_OK;
+}
+
 static int record(ckpt__delta *delta, const char *destination, struct recording *recording)
 {
     ckpt__hash id;
@@ -227,7 +258,8 @@ static int record(ckpt__delta *delta, const char *destination, struct recording 
         return CKPT_OK;
     CKPT_TRY(leave_note(delta, recording));
     CKPT_TRY(as_base(open_whole(delta->path, &recording->again, &id), delta));
-    return require_same(delta, id, delta->found_id);
+    CKPT_TRY(require_same(delta, id, delta->found_id));
+    return delta->kept ? as_base(require_files(recording->again), delta) : CKPT_OK;
 }
 
 static void warn_of_no_match(const ckpt__delta *delta, const char *destination,

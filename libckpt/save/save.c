@@ -158,6 +158,8 @@ static int attempt(ckpt__save *save, int status)
     };
     ckpt__watch watch = ckpt__job_watch(&saving.job);
     saving.commit.is_step = save->step != NULL;
+    saving.commit.is_free = save->is_free;
+    saving.commit.leaves_uploads = save->base_id != NULL;
     ckpt__watch_begin(&watch);
     status = run(&saving, status);
     ckpt__watch_end(&watch);

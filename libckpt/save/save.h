@@ -15,6 +15,7 @@ typedef struct ckpt__save {
     ckpt_group *group;
     ckpt__inventory *inventory;
     const ckpt__step_record *step; /* rank 0's is recorded; may be NULL */
+    bool is_free;                  /* as in ckpt__commit */
 
     /* As in ckpt__delta, whose path is the options' `base`. */
     const ckpt__hash *base_id;

@@ -87,8 +87,9 @@ class Manager:
         snapshot, and no array may change until `wait_taken` has returned.
     link_unchanged: share the files of arrays that have not changed with the step before.
     full_every: only each Nth save is whole. Those between are deltas, which keep it from pruning.
-    keep_base: True holds that base in memory, compressed, in place of reading it for each delta,
-        and the path of a local folder holds it there. None is True on an object store.
+    base: in place of that, every step is a delta of this checkpoint.
+    keep_base: True holds the base in memory, compressed, in place of reading it for each delta,
+        and the path of a local folder holds it there. None is True if the base is remote.
     read_only: refuse to save and to delete.
     The other arguments are those of `save`.
     """

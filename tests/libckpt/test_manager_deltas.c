@@ -192,6 +192,30 @@ TEST(a_kept_base_is_read_at_most_once_and_only_while_it_is_the_base)
     }
 }
 
+TEST(no_delta_is_saved_of_a_kept_base_that_has_lost_a_file)
+{
+    ckpt_checkpoint *state = new_weights(1);
+    for (int own = 0; own < 2; own++) {
+        const char *data = own ? "run/step-0/data-*" : "model/data-*";
+        test_remove_tree("run");
+        save_weights("model", 0, NULL);
+        ckpt_manager *manager =
+            NEW_MANAGER(.full_every = own ? 9 : 0, .keep_base = CKPT_KEEP_BASE_ALWAYS,
+                        .save = &CKPT_SAVE_OPTIONS(.base = own ? NULL : "model"));
+        CHECK_OK(ckpt_manager_save(manager, state, 0, NULL, 0));
+        CHECK(remove(test_find_file(data)) == 0);
+        if (own) {
+            CHECK_OK(ckpt_manager_save(manager, state, 1, NULL, 0));
+            CHECK(stored_weights_are("run/step-1", 1));
+        } else {
+            CHECK_FAILS(ckpt_manager_save(manager, state, 1, NULL, 0), CKPT_ERR_DAMAGED,
+                        "model as the base");
+        }
+        CHECK_OK(ckpt_manager_close(manager));
+    }
+    ckpt_checkpoint_free(state);
+}
+
 TEST(a_whole_step_shares_files_with_the_last_whole_one_and_never_with_a_delta)
 {
     ckpt_manager *manager =

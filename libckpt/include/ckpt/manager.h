@@ -28,7 +28,7 @@ enum {
 /* Whether each rank keeps its share of a base's values in memory, compressed, or reads them again
  * for each delta. */
 typedef enum ckpt_keep_base {
-    CKPT_KEEP_BASE_IF_REMOTE = 0, /* if the folder is on an object store */
+    CKPT_KEEP_BASE_IF_REMOTE = 0, /* if the base is not on a file system */
     CKPT_KEEP_BASE_ALWAYS = 1,
     CKPT_KEEP_BASE_NEVER = 2
 } ckpt_keep_base;
@@ -62,7 +62,7 @@ typedef struct ckpt_manager_options {
     /* If above 1, only each Nth save is whole, and those between are deltas of it. Whatever this
      * is, a step is never pruned while a delta needs it. */
     uint32_t full_every;
-    ckpt_keep_base keep_base;
+    ckpt_keep_base keep_base; /* that base, or the one in `save` */
 
     /* If set, the base is kept in this local folder, which must exist, and not in memory. Its file
      * has no name, and goes when the manager is closed or the process ends. */
