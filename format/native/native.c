@@ -135,12 +135,24 @@ static bool has_aggregate(const ckpt__catalog *catalog)
     return false;
 }
 
-/* Small files that are too many to ask for at once are asked for only once each. So are those with
- * a sum, whose components are read one after another. */
-static bool is_best_loaded_whole(const ckpt__catalog *catalog)
+static bool is_tiny_delta(const struct native *native)
 {
+    const ckpt__catalog *catalog = &native->source.catalog;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < catalog->files.count; i++)
+        bytes += catalog->files.items[i].size;
+    return native->manifest.base.path && bytes <= CKPT__BATCH_BYTES;
+}
+
+/* Small files that are too many to ask for at once are asked for only once each. So are those with
+ * a sum, whose components are read one after another, and those of a tiny delta, where each batch
+ * of values would be a request for a few kilobytes. */
+static bool is_best_loaded_whole(const struct native *native)
+{
+    const ckpt__catalog *catalog = &native->source.catalog;
     return ckpt__is_remote(catalog->folder) && is_small(catalog) &&
-           (catalog->files.count > ckpt__burst_width(catalog->folder) || has_aggregate(catalog));
+           (catalog->files.count > ckpt__burst_width(catalog->folder) || has_aggregate(catalog) ||
+            is_tiny_delta(native));
 }
 
 /* Over a network, tables come many at once. A small checkpoint gives all of them. A rank may need
@@ -321,7 +333,7 @@ static int read_manifest(struct native *native, const char *folder, ckpt__buffer
         status = disown(catalog->folder, json, text->count, status);
     status = explain(&native->source, status);
     CKPT_TRY(ckpt__prefix_error(status, status == CKPT_ERR_DAMAGED ? "%s is damaged" : "%s", path));
-    native->loads_whole_files = is_best_loaded_whole(catalog);
+    native->loads_whole_files = is_best_loaded_whole(native);
     return CKPT_ALLOC(native->tables, catalog->files.count);
 }
 

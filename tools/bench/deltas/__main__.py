@@ -31,7 +31,10 @@ def title_of(rate: str) -> str:
 
 def print_sizes(snapshots: Path, rate: str, folder: Path) -> None:
     print(f"\n{'Shares of the raw size, ' + title_of(rate):<44}   whole   delta")
-    on_disk.print_sizes("weights in bfloat16", *load_pair(snapshots, rate, "weights"), folder)
+    old, new = load_pair(snapshots, rate, "weights")
+    on_disk.print_sizes("weights in bfloat16", old, new, folder)
+    unrelated = {name: value.flatten().flip(0).view_as(value) for name, value in old.items()}
+    on_disk.print_sizes("the same, with an unrelated base", unrelated, new, folder)
     pair = load_pair(snapshots, rate, "state")
     for title, ending in {"weights in float32": (".weight", ".bias"), **SLOTS}.items():
         old, new = ({k: v for k, v in state.items() if k.endswith(ending)} for state in pair)
@@ -44,6 +47,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="+", choices=("sizes", "memory", "disk", "store"))
     parser.add_argument("--minio", help="MinIO's program")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--round-trip-ms", type=float, default=30, help="to the object store")
     arguments = parser.parse_args()
     if "store" in arguments.parts and not arguments.minio:
         parser.error("the part `store` needs --minio")
@@ -63,7 +67,7 @@ def main() -> None:
             pair = load_pair(arguments.snapshots, rate, "weights")
             on_disk.time_restores(title_of(rate), *pair, folder, arguments.rounds)
     if "store" in arguments.parts:
-        time_store(*nearest, arguments.minio, arguments.rounds)
+        time_store(*nearest, arguments.minio, arguments.rounds, arguments.round_trip_ms / 1e3)
 
 
 main()

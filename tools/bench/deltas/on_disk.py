@@ -29,9 +29,12 @@ def print_memory(old: State, new: State, folder: Path) -> None:
     disk.empty(folder)
     base, target = folder / "base", {name: value + 1 for name, value in new.items()}
     ckpt.save(base, old)
+    manager = ckpt.Manager(folder / "run", full_every=9, keep_base=folder)
     calls: dict[str, Callable[[], object]] = {
         "whole save": partial(ckpt.save, folder / "whole", new),
         "delta save": partial(ckpt.save, folder / "delta", new, base=base),
+        "whole save that keeps a base in a folder": partial(manager.save, 0, old),
+        "delta save of that base": partial(manager.save, 1, new),
         "whole restore": partial(ckpt.restore, folder / "whole", target),
         "delta restore": partial(ckpt.restore, folder / "delta", target),
     }
@@ -41,6 +44,7 @@ def print_memory(old: State, new: State, folder: Path) -> None:
         before = memory.reset_peak()
         call()
         print(f"  {name:<42}{(memory.peak() - before) / 2**20:8.1f}")
+    manager.close()
 
 
 def time_saves(old: State, new: State, folder: Path, rounds: int) -> None:

@@ -1,4 +1,4 @@
-"""Times through a link of 100 MB/s and 30 ms to MinIO."""
+"""Times through a link of 100 MB/s to MinIO."""
 
 import itertools
 from collections.abc import Iterator
@@ -16,11 +16,11 @@ def save_next(peer: System, prefix: str, numbers: Iterator[int], state: State) -
     peer.save(f"{prefix}{next(numbers)}", state)
 
 
-def time_store(old: State, new: State, program: str, rounds: int) -> None:
+def time_store(old: State, new: State, program: str, rounds: int, round_trip: float) -> None:
     target = {name: torch.zeros_like(value) for name, value in new.items()}
     check = partial(require_equal, target, new)
     run, steps = f"s3://{BUCKET}/run", itertools.count(1)
-    with minio(program) as port, link_to(port, (100e6, 0)) as endpoint:
+    with minio(program) as port, link_to(port, (100e6, 0), round_trip) as endpoint:
         peers = [kind(endpoint) for kind in SYSTEMS][1:]  # the first sets libckpt's endpoint
         with ckpt.Manager(run, full_every=1000) as manager:
             manager.save(0, old)

@@ -55,8 +55,8 @@ def minio(program: str) -> Iterator[int]:
 
 
 @contextlib.contextmanager
-def link_to(port: int, rates: tuple[float, float]) -> Iterator[str]:
+def link_to(port: int, rates: tuple[float, float], round_trip: float = ROUND_TRIP) -> Iterator[str]:
     """Gives the endpoint. The rates are in all and for each connection."""
     proxy = Path(__file__).with_name("link.py")
-    with running(sys.executable, proxy, port, ROUND_TRIP, *rates) as output:
+    with running(sys.executable, proxy, port, round_trip, *rates) as output:
         yield f"http://127.0.0.1:{int(output.readline())}"
