@@ -75,6 +75,7 @@ CKPT_KERNEL size_t next_escape(const unsigned char *bytes, size_t at, size_t wor
 
 /* Compilers turn the loops over all words into vector code. A count as narrow as the words
  * keeps the vectors full, so it is emptied before it can overflow. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): TARGET is an attribute */
 #define KERNELS(NAME, BITS, TARGET)                                                                \
     typedef uint##BITS##_t NAME##_word __attribute__((aligned(1), may_alias));                     \
                                                                                                    \
@@ -178,6 +179,7 @@ CKPT_KERNEL size_t next_escape(const unsigned char *bytes, size_t at, size_t wor
     static const ckpt__difference_kernels NAME = {                                                 \
         NAME##_subtract, NAME##_add,    NAME##_gather,                                             \
         NAME##_scatter,  NAME##_narrow, NAME##_add_narrow}
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 KERNELS(portable8, 8, );
 KERNELS(portable16, 16, );

@@ -12,11 +12,11 @@ typedef struct ckpt__listed {
     /* What the step itself shows. */
     ckpt_step_info info;
     ckpt__facts manifest;
-    ckpt__run_name run;   /* empty if release 1.0 saved it, or no manager did */
     int64_t inherited;    /* as in its ckpt__step_record */
     const char *abandons; /* the value of CKPT__ABANDONED_KEY, or NULL */
     int status;           /* behind its `problem` */
     int system;           /* likewise */
+    ckpt__run_name run;   /* empty if release 1.0 saved it, or no manager did */
     bool unplaced;    /* its manifest cannot be read, so its place among the commits is unknown */
     bool managed;     /* a manager saved it, or it is ours and too damaged to tell */
     bool renamed;     /* it was saved under another number */

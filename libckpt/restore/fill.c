@@ -69,7 +69,7 @@ static int add_slot(ckpt__filling *filling, ckpt__claim *claim, size_t index, ck
                     bool zero)
 {
     struct ckpt__slot *slot;
-    ckpt__box box;
+    ckpt__box box = {0};
     const ckpt_component *component = ckpt__variable_component(claim->variable, index);
     if (component->read && !component->write)
         return ckpt__fail(CKPT_ERR_ARGUMENT, "%s: it has no callback to write it", claim->name);

@@ -58,5 +58,6 @@ TEST(no_call_writes_through_strides_that_count_elements)
     CHECK_FAILS(ckpt_variable_read(own, &wrong), CKPT_ERR_ARGUMENT, words);
     CHECK_FAILS(ckpt_tensor_copy(&wrong, &dense), CKPT_ERR_ARGUMENT, words);
     CHECK_FAILS(ckpt_all_reduce(CKPT_AGGREGATE_SUM, &dense, &wrong), CKPT_ERR_ARGUMENT, words);
-    CHECK(memcmp(memory, (float[6]){0}, sizeof memory) == 0);
+    for (size_t i = 0; i < 6; i++)
+        CHECK(memory[i] == 0);
 }
