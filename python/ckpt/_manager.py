@@ -128,7 +128,7 @@ class Manager:
         save_options.stats = None
         keep_folder = None
         if isinstance(keep_base, (str, bytes, os.PathLike)):
-            keep_base, keep_folder = True, _anchored(path_text(keep_base))
+            keep_folder, keep_base = _anchored(path_text(keep_base)), True
         self._options = _abi.ManagerOptions(
             flags=_choice("background", background, _MODES)
             | (_abi.MANAGER_LINK_UNCHANGED if link_unchanged else 0)
