@@ -245,6 +245,17 @@ static int locate(ckpt__part part, uint64_t *offset)
     return CKPT_OK;
 }
 
+static bool find_chunk(const ckpt__chunk_ref *ref, uint64_t *start, uint64_t *end)
+{
+    ckpt__stored stored;
+    if (ckpt__native_find(ref->part, &stored) != CKPT_OK || stored.whole)
+        return false;
+    const ckpt__chunk *chunk = &stored.chunks[ckpt__chunk_at(&stored.chunking, ref->offset)];
+    *start = chunk->offset;
+    *end = chunk->offset + chunk->stored_size;
+    return true;
+}
+
 static int fetch_from_file(void *file, void *out, size_t size, uint64_t offset)
 {
     return ckpt__file_read(file, out, size, offset);
@@ -296,6 +307,7 @@ static const ckpt__source_type type = {
     .prepare = prepare,
     .read_many = read_many,
     .locate = locate,
+    .find_chunk = find_chunk,
     .verify_rest = verify_rest,
     .clear = clear,
 };

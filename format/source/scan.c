@@ -69,12 +69,38 @@ static int run_alone(ckpt__job *job, struct scan *scan)
     return CKPT_OK;
 }
 
-/* Over a network, each file in a batch would cost a round trip after the last one's. */
-static size_t count_in_file(const ckpt__chunk_ref *refs, size_t count)
+static bool find_chunk(const ckpt__chunk_ref *ref, uint64_t *start, uint64_t *end)
 {
+    const ckpt__source_type *type = ref->part.source->type;
+    if (ref->part.component == CKPT__VALUE)
+        return false;
+    if (type->find_chunk)
+        return type->find_chunk(ref, start, end);
+    if (!type->locate || type->locate(ref->part, start) != CKPT_OK)
+        return false;
+    *start += ref->offset;
+    *end = *start + ref->size;
+    return true;
+}
+
+/* Over a network, each file in a batch would cost a round trip after the last one's, and so would
+ * each stretch of a file. */
+static size_t count_in_stretch(const ckpt__chunk_ref *refs, size_t count)
+{
+    const ckpt__source *source = refs->part.source;
+    uint64_t gap = source->type->find_chunk ? ckpt__traits_of(source->catalog.folder).read_gap
+                                            : CKPT__READ_AHEAD_GAP;
+    uint64_t start = 0, end = 0;
+    bool known = find_chunk(refs, &start, &end);
     size_t taken = 1;
-    while (taken < count && ckpt__part_file(refs[taken].part) == ckpt__part_file(refs->part))
-        taken++;
+    for (; taken < count && ckpt__part_file(refs[taken].part) == ckpt__part_file(refs->part);
+         taken++) {
+        uint64_t last_end = end;
+        bool last_known = known;
+        known = find_chunk(&refs[taken], &start, &end);
+        if (known && last_known && start - last_end > gap)
+            break;
+    }
     return taken;
 }
 
@@ -148,7 +174,7 @@ static int run_scan(ckpt__job *job, struct scan *scan, const ckpt__chunk_ref *re
     for (struct batch batch = {0}; batch.start < count;) {
         const ckpt__chunk_ref *first = refs + batch.start;
         batch.count = count_within(first, count - batch.start, limit, CKPT__BATCH_CHUNKS);
-        batch.count = waiting ? count_in_file(first, batch.count) : batch.count;
+        batch.count = waiting ? count_in_stretch(first, batch.count) : batch.count;
         fit_to_turns(scan, &batch);
         CKPT_TRY(CKPT_PUSH(&scan->batches, batch));
         batch = (struct batch){.start = batch.start + batch.count};

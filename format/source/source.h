@@ -65,6 +65,10 @@ typedef struct ckpt__source_type {
     /* Optional. The place of a component's plain bytes in its file, or CKPT_ERR_UNSUPPORTED. */
     int (*locate)(ckpt__part part, uint64_t *offset);
 
+    /* Optional, if `read_many` reads across gaps. Where a chunk is stored in its file; false if
+     * that is unknown, or reading it needs no request. */
+    bool (*find_chunk)(const ckpt__chunk_ref *ref, uint64_t *start, uint64_t *end);
+
     /* Optional. Checks what reading every component would not, and reports all that is damaged. */
     int (*verify_rest)(ckpt__source *source, ckpt__job *job, ckpt__damage_fn report, void *context);
 

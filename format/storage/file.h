@@ -32,6 +32,11 @@ enum {
     CKPT__SMALL_FACTOR = 3
 };
 
+/* Small reads of a remote file share requests if each starts at most this far past the last. */
+enum {
+    CKPT__READ_AHEAD_GAP = 16 << 10
+};
+
 /* The file system's, if no backend serves the path. */
 ckpt__traits ckpt__traits_of(const char *path);
 

@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import ckpt
 import numpy as np
 import pytest
+import safetensors.numpy
 from mock_store import Reply, Server, Stored
-from states import BIN, URL, assert_same, command, large, small, takes_round_trips
+from states import BIN, URL, assert_same, command, large, noise, small, takes_round_trips
 
 
 @pytest.mark.parametrize(("rules", "scheme"), [("r2", "s3"), ("gcs", "gs")])
@@ -74,6 +75,20 @@ def test_a_small_checkpoint_restores_in_few_round_trips(
     command(BIN.parent / "tests" / "remote-ranks", str(ranks), URL, kind)
     assert len(store.objects) == ranks + 1
     monkeypatch.setenv("CKPT_REMOTE_REQUESTS", str(requests))
+    assert takes_round_trips(store, load, most)
+
+
+@pytest.mark.parametrize(("name", "most"), [("checkpoint", 3), ("m.safetensors", 5)])
+def test_small_tensors_that_lie_far_apart_are_asked_for_at_once(store, name, most):
+    def load():
+        found = ckpt.load(f"s3://bucket/run/{name}", only="*.bias")
+        assert_same(found, {key: value for key, value in state.items() if "bias" in key})
+
+    state = {}
+    for i in range(10, 30):
+        state |= {f"{i}.bias": noise(4096) + i, f"{i}.weight": noise(320 << 10)}
+    ckpt.save(URL, state)
+    store.objects["run/m.safetensors"] = Stored(safetensors.numpy.save(state))
     assert takes_round_trips(store, load, most)
 
 

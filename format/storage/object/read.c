@@ -167,7 +167,7 @@ static size_t take_from_window(struct reader *reader, void *bytes, size_t size, 
 /* How far to read past a range: as far as the run of small reads has come. */
 static uint64_t note_read(struct reader *reader, size_t size, uint64_t offset, bool missed)
 {
-    if (offset < reader->run_end || offset - reader->run_end > FIRST_WINDOW) {
+    if (offset < reader->run_end || offset - reader->run_end > CKPT__READ_AHEAD_GAP) {
         reader->run_start = offset;
         reader->run_reads = 0;
     }
