@@ -22,6 +22,7 @@ DONE_BY = {
     ("install.md", "pip install ."): "tools/wheel.sh",
     ("object-storage.md", "s3://bucket/run"): "tests/remote/test_real_stores.py",
     ("performance.md", "python -m remote"): "tools/bench/remote/__main__.py",
+    ("performance.md", "python -m deltas"): "tools/bench/deltas/__main__.py",
     ("tutorial-python.md", "torchrun"): "tests/python/test_manual.py",
 }
 
