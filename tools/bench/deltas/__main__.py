@@ -17,7 +17,11 @@ from . import on_disk
 from .fine_tune import RUNS, make_snapshots
 from .on_store import time_store
 
-SLOTS = {"Adam's first moment": ".exp_avg", "Adam's second moment": ".exp_avg_sq"}
+ENDINGS = {
+    "weights in float32": (".weight", ".bias"),
+    "Adam's first moment": (".exp_avg",),
+    "Adam's second moment": (".exp_avg_sq",),
+}
 
 
 def load_pair(folder: Path, rate: str, kind: str) -> tuple[State, State]:
@@ -36,7 +40,7 @@ def print_sizes(snapshots: Path, rate: str, folder: Path) -> None:
     unrelated = {name: value.flatten().flip(0).view_as(value) for name, value in old.items()}
     on_disk.print_sizes("the same, with an unrelated base", unrelated, new, folder)
     pair = load_pair(snapshots, rate, "state")
-    for title, ending in {"weights in float32": (".weight", ".bias"), **SLOTS}.items():
+    for title, ending in ENDINGS.items():
         old, new = ({k: v for k, v in state.items() if k.endswith(ending)} for state in pair)
         on_disk.print_sizes(f"first block: {title}", old, new, folder)
 

@@ -87,9 +87,13 @@ def time_restores(title: str, old: State, new: State, folder: Path, rounds: int)
     ckpt.save(folder / "delta", new, base=folder / "base")
 
     def trial(name: str, fill: Callable[[State], None], cache: Callable[[Path], object]) -> Trial:
+        def prepare() -> None:
+            fill(target)
+            cache(folder)
+
         return Trial(
             partial(ckpt.restore, folder / name, target),
-            lambda: (fill(target), cache(folder)),
+            prepare,
             partial(require_equal, target, new),
         )
 
