@@ -41,7 +41,7 @@ static const char *advice_for(const char *name)
     if (ckpt__ends_with(name, ":"))
         return "it looks like a URL that was turned into a local path. Pass the URL itself, as a "
                "string";
-    if (ckpt__has_tensor_file_ending(name))
+    if (ckpt__has_tensor_file_ending(name) || ckpt__ends_with(name, ".pb"))
         return "programs that expect a file of that kind cannot read it. For a .safetensors, .npz, "
                ".h5 or .onnx file, export the checkpoint, as `ckpt-save FOLDER -o FILE` does";
     return NULL;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "format/native/file_names.h"
+#include "format/native/native.h"
 #include "format/storage/mistaken_names.h"
 
 #include <fnmatch.h>
@@ -105,5 +106,32 @@ int ckpt__draft_warn_of_unread(ckpt__draft *draft, const ckpt__input *input)
     ckpt__index_clear(&search.used);
     ckpt__listing_clear(&search.listing);
     ckpt__buffer_clear(&search.names);
+    return status;
+}
+
+static bool is_input(const ckpt_conversion *conversion, const char *folder)
+{
+    for (size_t i = 0; i < conversion->inputs.count; i++) {
+        const char *other = conversion->inputs.items[i].source->catalog.folder;
+        bool same;
+        if (other && ckpt__is_same_place(folder, other, &same) == CKPT_OK && same)
+            return true;
+    }
+    return false;
+}
+
+int ckpt__draft_warn_if_hidden(ckpt__draft *draft)
+{
+    char *folder;
+    ckpt__source *there = NULL;
+    int status = CKPT_OK;
+    CKPT_TRY(ckpt__path_parent(draft->path, &folder));
+    if (ckpt__native_open(folder, &there) == CKPT_OK && !is_input(draft->conversion, folder))
+        status = ckpt__catalog_warn(&draft->conversion->report,
+                                    "%s still holds another checkpoint, which libckpt reads in "
+                                    "place of %s; delete that one, or name the file to read it",
+                                    folder, ckpt__path_name(draft->path));
+    ckpt__source_release(there);
+    free(folder);
     return status;
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "format/foreign/formats.h"
 #include "format/native/dependents.h"
+#include "libckpt/convert/unread.h"
 #include "libckpt/save/save.h"
 
 enum {
@@ -127,6 +128,8 @@ static int export_view(ckpt__draft *draft, const ckpt_save_options *save)
         draft->job.total += ckpt__entry_total_bytes(&catalog->entries.items[i]);
     stats.variables = catalog->entries.count;
     stats.bytes = draft->job.total;
+    if (draft->options.flags & CKPT_CONVERT_PUBLISH)
+        CKPT_TRY(ckpt__draft_warn_if_hidden(draft));
     CKPT_TRY(export_and_warn(draft, &request));
     stats.stored_bytes = request.stored_bytes;
     stats.seconds = ckpt__seconds() - started;

@@ -30,3 +30,22 @@ TEST(file_urls_name_sources_and_destinations)
     RUN("ckpt-save 'a b' -o \"file://$PWD/c.safetensors\"");
     RUN("ckpt-inspect \"file://$PWD/a%20b\" --diff c.safetensors");
 }
+
+TEST(replacing_the_base_of_a_delta_gets_a_warning)
+{
+    write_model();
+    RUN("ckpt-save model.safetensors -o base && ckpt-save base --base base -o delta");
+    CHECK_HAS(RUN("ckpt-save base -o base --force --cast step=int64")->err, "base of the delta");
+}
+
+TEST(publishing_beside_another_checkpoint_gets_a_warning)
+{
+    write_model();
+    RUN("ckpt-save model.safetensors -o own && cp -r own other");
+    CHECK_TEXT(RUN("ckpt-save own -o own --publish")->err, "");
+    CHECK_HAS(RUN("ckpt-save own -o other --publish")->err, "still holds another checkpoint");
+    CHECK_TEXT(RUN("mkdir web && echo {} > web/manifest.json && "
+                   "ckpt-save model.safetensors -o web --publish")
+                   ->err,
+               "");
+}

@@ -65,7 +65,8 @@ TEST(a_folder_that_is_named_like_a_file_gets_a_warning)
 {
     write_model();
     CHECK_HAS(RUN("ckpt-save model.safetensors -qo model.pt")->err,
-              "model.pt is a checkpoint folder");
+              "made a folder named 'model.pt'");
+    CHECK_HAS(RUN("ckpt-save model.pt -qo '~/copy'")->err, "made a folder named '~'");
     CHECK_TEXT(RUN("ckpt-save model.pt -qo model.v2")->err, "");
 }
 

@@ -63,7 +63,7 @@ void check_output(void)
     _exit(EXIT_FAILURE);
 }
 
-static void say_library_warnings(void)
+void say_library_warnings(void)
 {
     char text[MESSAGE_BYTES];
     while (ckpt_take_warning(text, sizeof text))

@@ -12,6 +12,8 @@ enum {
 void command_start(const char *name);
 const char *command_name(void);
 
+void say_library_warnings(void);
+
 /* Shows the library's warnings, and ends the JSON report and standard output. Returns `status` if
  * all was written. */
 int command_finish(int status);

@@ -97,19 +97,6 @@ static _Noreturn void explain_failure(const request *asked, int status)
     fail("%s", ckpt_last_error());
 }
 
-/* Other programs would take the folder for a file of that format. */
-static void warn_of_ending(const char *destination)
-{
-    static const char *const endings[] = {".bin", ".gguf", ".hdf5", ".keras",
-                                          ".npy", ".pb",   ".pt",   ".pth"};
-    const char *ending = strrchr(destination, '.');
-    for (size_t i = 0; ending && i < COUNT(endings); i++)
-        if (strcmp(ending, endings[i]) == 0)
-            warning("%s is a checkpoint folder; only .safetensors, .npz, .h5 and .onnx make a file "
-                    "of another format",
-                    destination);
-}
-
 /* The result is committed by now, so a summary that cannot be written is no failure. */
 static void summarise(const request *asked, const ckpt_save_stats *stats)
 {
@@ -156,8 +143,7 @@ int main(int argc, char **argv)
     }
     for (size_t i = 0; ckpt_conversion_warning(conversion, i); i++)
         warning("%s", ckpt_conversion_warning(conversion, i));
-    if (!(asked.convert.flags & CKPT_CONVERT_PUBLISH))
-        warn_of_ending(asked.destination);
+    say_library_warnings();
     if (!asked.quiet)
         summarise(&asked, &stats);
     free(notes.items);
