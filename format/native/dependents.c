@@ -7,6 +7,7 @@
 #include "format/storage/folder.h"
 
 #include <limits.h>
+#include <stdio.h>
 
 #define NOTES ".libckpt-deltas"
 #define WAY_TO_STEPS "./" /* any other delta beside its base has "." */
@@ -90,7 +91,18 @@ static int examine(struct search *search, const char *name)
     return CKPT_PUSH(&search->found->deltas, delta);
 }
 
-static int follow_note(struct search *search, const char *name)
+/* A user keeps a step by copying it beside the others, as with `cp -r step-300 best`. */
+static bool may_be_copied_step(const struct search *search, const char *name)
+{
+    ckpt__facts facts;
+    int length = 0;
+    sscanf(name, "step-%*1[1-9]%n%*[0-9]%n", &length, &length);
+    return *name != '.' && name[length] != '\0' && strcmp(name, "step-0") != 0 &&
+           !(ckpt__listing_examine(&search->names, name, &facts) == CKPT_OK &&
+             facts.kind != CKPT__IS_FOLDER);
+}
+
+static int follow_note(struct search *search, const char *name, bool but_steps)
 {
     const char *path;
     ckpt__buffer_clear(&search->way);
@@ -105,7 +117,8 @@ static int follow_note(struct search *search, const char *name)
     CKPT_TRY(ckpt__path_follow(search->home, (const char *)search->way.items, &search->folder));
     CKPT_TRY(ckpt__folder_list(search->folder, &search->names));
     for (size_t i = 0; i < search->names.names.count; i++)
-        CKPT_TRY(unless_closed(examine(search, search->names.names.items[i])));
+        if (!but_steps || may_be_copied_step(search, search->names.names.items[i]))
+            CKPT_TRY(unless_closed(examine(search, search->names.names.items[i])));
     return CKPT_OK;
 }
 
@@ -121,8 +134,9 @@ static int follow_notes(struct search *search, const char *home)
     ckpt__hash own = ckpt__hash_of(WAY_TO_STEPS, strlen(WAY_TO_STEPS));
     for (size_t i = 0; i < search->notes.names.count; i++) {
         const char *name = search->notes.names.items[i];
-        if (ckpt__hash_parse(name, &hash) && !(search->but_steps && ckpt__hash_equal(hash, own)))
-            CKPT_TRY(unless_closed(follow_note(search, name)));
+        if (ckpt__hash_parse(name, &hash))
+            CKPT_TRY(unless_closed(
+                follow_note(search, name, search->but_steps && ckpt__hash_equal(hash, own))));
     }
     return CKPT_OK;
 }

@@ -112,6 +112,19 @@ def test_a_manager_saves_deltas_and_keeps_their_base(options):
     assert "delta of step-4" in command("ckpt-inspect", "run", "--verify")
 
 
+@pytest.mark.parametrize("name", ["best", "step-1.kept"])
+def test_a_delta_that_is_copied_beside_the_steps_keeps_its_base(name):
+    with ckpt.Manager("run", 1, full_every=2) as manager:
+        for step in range(5):
+            manager.save(step, tree_at(step))
+            if step == 1:
+                shutil.copytree("run/step-1", f"run/{name}")
+        assert is_at(ckpt.load(f"run/{name}"), 1)
+        shutil.rmtree(f"run/{name}")
+        manager.save(5, tree_at(5))
+        assert [step.number for step in manager.steps()] == [4, 5]
+
+
 def test_a_folder_that_cannot_keep_a_base_is_refused_at_once():
     with pytest.raises(FileNotFoundError, match=r"cannot keep a base.*/absent"):
         ckpt.Manager("run", full_every=2, keep_base="absent")
