@@ -191,6 +191,22 @@ static int note_problem(ckpt__arena *arena, ckpt__listed *step, int status)
     return ckpt__arena_text(arena, ckpt_last_error(), &step->info.problem);
 }
 
+/* A manifest that cannot be read just now claims a run that is nobody's. */
+static void find_claim(const struct look *look)
+{
+    static const char key[] = ",\"run\":\"";
+    ckpt__run_name *claim = &look->step->claim;
+    const size_t digits = sizeof claim->text - 1;
+    ckpt__buffer text = {0};
+    int status = ckpt__file_load(look->manifest, look->step->manifest.size, &text);
+    const char *at = status == CKPT_OK ? memmem(text.items, text.count, key, strlen(key)) : NULL;
+    if (at && strspn(at + strlen(key), "0123456789abcdef") == digits)
+        memcpy(claim->text, at + strlen(key), digits);
+    else if (status != CKPT_OK)
+        memset(claim->text, '?', digits);
+    ckpt__buffer_clear(&text);
+}
+
 static int conclude(struct look *look, int status)
 {
     ckpt__candidate *candidate = look->candidate;
@@ -198,7 +214,10 @@ static int conclude(struct look *look, int status)
         return status;
     if (status != CKPT_ERR_NOT_FOUND) {
         candidate->found = CKPT__FOUND_STEP;
-        return status == CKPT_OK ? CKPT_OK : note_problem(&candidate->arena, look->step, status);
+        CKPT_TRY(status == CKPT_OK ? CKPT_OK : note_problem(&candidate->arena, look->step, status));
+        if (status == CKPT_ERR_DAMAGED && look->had_manifest && look->step->unplaced)
+            find_claim(look);
+        return CKPT_OK;
     }
     if (look->step->linked)
         candidate->found = CKPT__FOUND_BROKEN_LINK;

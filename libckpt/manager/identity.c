@@ -107,6 +107,17 @@ const ckpt__run_span *ckpt__identity_find(const ckpt__identity *identity,
     return NULL;
 }
 
+bool ckpt__identity_resembles(const ckpt__identity *identity, const ckpt__run_name *name)
+{
+    for (size_t i = 0; i < identity->spans.count; i++) {
+        const char *own = identity->spans.items[i].name.text;
+        if (memcmp(own, name->text, RANDOM_DIGITS) == 0 ||
+            strcmp(own + RANDOM_DIGITS, name->text + RANDOM_DIGITS) == 0)
+            return true;
+    }
+    return ckpt__is_from_here(identity, name);
+}
+
 int ckpt__identity_renew(ckpt__identity *identity, int64_t last_sequence)
 {
     CKPT_TRY(CKPT_RESERVE(&identity->spans, 1));

@@ -38,5 +38,8 @@ bool ckpt__is_from_here(const ckpt__identity *identity, const ckpt__run_name *na
 const ckpt__run_span *ckpt__identity_find(const ckpt__identity *identity,
                                           const ckpt__run_name *name);
 
+/* For a name from a damaged manifest: whether either of its halves is the run's. */
+bool ckpt__identity_resembles(const ckpt__identity *identity, const ckpt__run_name *name);
+
 /* Puts a new name first. The earlier ones then own no step after `last_sequence`. */
 int ckpt__identity_renew(ckpt__identity *identity, int64_t last_sequence);

@@ -86,7 +86,9 @@ static void mark_owners(ckpt_steps *steps)
         ckpt__listed *step = &steps->steps.items[i];
         bool other = *step->run.text ? !ckpt__is_named_own(steps, step)
                                      : is_unnamed(step) && !is_unnamed_own(step, newest.named);
-        step->foreign = other || step->linked || !step->managed;
+        step->foreign =
+            other || step->linked || !step->managed ||
+            (*step->claim.text && !ckpt__identity_resembles(&steps->identity, &step->claim));
         if (other && !continues_unnamed(step, newest))
             step->info.flags |= CKPT_STEP_OTHER_RUN;
     }

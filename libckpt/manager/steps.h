@@ -17,6 +17,7 @@ typedef struct ckpt__listed {
     int status;           /* behind its `problem` */
     int system;           /* likewise */
     ckpt__run_name run;   /* empty if release 1.0 saved it, or no manager did */
+    ckpt__run_name claim; /* the run that a damaged manifest still names, if any */
     bool unplaced;    /* its manifest cannot be read, so its place among the commits is unknown */
     bool managed;     /* a manager saved it, or it is ours and too damaged to tell */
     bool renamed;     /* it was saved under another number */

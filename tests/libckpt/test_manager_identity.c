@@ -56,6 +56,16 @@ TEST(a_step_of_another_run_never_outranks_and_is_never_pruned)
     CHECK(was_silent());
 }
 
+TEST(a_damaged_manifest_that_names_another_run_is_not_pruned)
+{
+    make_other_run(1, 1);
+    save_steps(0, 2, 4);
+    shell("mv other/step-1 run/ && truncate -s -9 run/step-[12]/manifest.json && "
+          "sed -i -E 's/(\"run\":\").{8}/\\100000000/' run/step-3/manifest.json");
+    save_steps(1, 5, 5);
+    CHECK_TEXT(steps_in(NULL).text, "5 1d");
+}
+
 TEST(steps_that_seed_a_new_folder_are_resumed_and_stay)
 {
     make_other_run(1, 3);
