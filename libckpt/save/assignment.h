@@ -45,6 +45,7 @@ typedef struct ckpt__assignment {
     CKPT_VECTOR(ckpt__shard_copy) shard_copies; /* those of one shard are adjacent */
     uint64_t carried;                           /* the catalog's last entries */
     uint64_t diverged;
+    const char *doubt; /* a warning for every rank, or NULL */
 } ckpt__assignment;
 
 /* Joins the ranks' declarations into a catalog, and checks that they agree. The attachments and the

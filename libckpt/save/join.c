@@ -1,5 +1,4 @@
 /* Finding, across the ranks' declarations, which names there are and who has each. */
-#include "base/warning.h"
 #include "libckpt/save/assignment.h"
 #include "libckpt/save/declaration.h"
 
@@ -17,7 +16,6 @@ struct joining {
     CKPT_VECTOR(size_t) device_starts;
     CKPT_VECTOR(uint32_t) carriers; /* the ranks with rank 0's pending values */
     size_t next_name, next_carrier;
-    bool metadata_differs;
     ckpt__merger merger;
 };
 
@@ -66,18 +64,17 @@ static int take_devices(struct joining *joining, ckpt__cursor *cursor)
 static int take_metadata(struct joining *joining, ckpt__cursor *cursor, const char *path,
                          uint32_t rank)
 {
-    ckpt__dictionary *metadata = &joining->assignment->catalog.metadata;
+    ckpt__assignment *assignment = joining->assignment;
     const char *key = NULL;
-    CKPT_TRY(ckpt__take_notes(cursor, metadata, &key));
-    if (key && !joining->metadata_differs) {
-        joining->metadata_differs = true;
-        ckpt__warn(CKPT_WARNING_SAVE,
-                   "%s: the metadata \"%s\" differs between the ranks, first on rank %u, and only "
-                   "the lowest rank's value is stored; give each rank its own key, or save the "
-                   "value as per-replica state",
-                   path, key, rank);
-    }
-    return CKPT_OK;
+    CKPT_TRY(ckpt__take_notes(cursor, &assignment->catalog.metadata, &key));
+    if (!key || assignment->doubt)
+        return CKPT_OK;
+    return ckpt__arena_format(
+        &assignment->catalog.arena, &assignment->doubt,
+        "%s: the metadata \"%s\" differs between the ranks, first on rank %u, and only "
+        "the lowest rank's value is stored; give each rank its own key, or save the "
+        "value as per-replica state",
+        path, key, rank);
 }
 
 static int take_rank(struct joining *joining, const ckpt__rank_messages *declarations,

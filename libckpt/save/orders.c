@@ -1,5 +1,6 @@
 #include "libckpt/save/orders.h"
 
+#include "base/warning.h"
 #include "format/native/manifest/dataset_paths.h"
 #include "libckpt/save/cuts.h"
 #include "libckpt/save/declaration.h"
@@ -61,6 +62,7 @@ static void put_heading(const ckpt__assignment *assignment, ckpt__save_id id, ck
     ckpt__put(out, id.text, sizeof id.text - 1);
     ckpt__put_varint(out, count);
     ckpt__put_varint(out, assignment->diverged);
+    ckpt__put_text(out, assignment->doubt ? assignment->doubt : "");
     ckpt__put_varint(out, assignment->carried);
     for (size_t i = count - assignment->carried; i < count; i++)
         ckpt__put_text(out, assignment->catalog.entries.items[i].name);
@@ -183,6 +185,9 @@ int ckpt__take_orders(const ckpt__buffer *message, ckpt__inventory *inventory, c
     ckpt__take_into(&cursor, writing->id.text, sizeof writing->id.text - 1);
     stats->variables = ckpt__take_varint(&cursor);
     stats->diverged = ckpt__take_varint(&cursor);
+    const char *doubt = ckpt__take_text(&cursor);
+    if (*doubt)
+        ckpt__warn(CKPT_WARNING_SAVE, "%s", doubt);
     stats->carried = ckpt__take_varint(&cursor);
     for (uint64_t left = stats->carried; left > 0 && !cursor.overrun; left--) {
         size_t at = ckpt__index_find(&inventory->carried_names, ckpt__take_text(&cursor));

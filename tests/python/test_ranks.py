@@ -69,7 +69,8 @@ def own_state(rank, filled=True):
 def save_own_state(rank, folder):
     with pytest.raises(ValueError, match=r"ckpt\.WORLD.*ckpt\.LOCAL"):
         ckpt.save(folder / "own", {"w": np.ones(1)})
-    ckpt.save(folder / "own", own_state(rank), group=WORLD)
+    with pytest.warns(ckpt.SaveWarning, match='"by" differs between the ranks'):
+        ckpt.save(folder / "own", own_state(rank), metadata={"by": str(rank)}, group=WORLD)
     ckpt.save(folder / f"local-{rank}", rank, group=ckpt.LOCAL)
 
     def unmarked(rank):
