@@ -26,6 +26,7 @@ from ckpt._ffi._selection import Globs, Rename, Selection
 from ckpt._ffi._warnings import reported
 from ckpt._latest import open_latest
 from ckpt._open import list_assets
+from ckpt._plugins._unfinished import delete_stale
 from ckpt._trees._states import Survey
 
 
@@ -160,6 +161,8 @@ def _saved(
         folder = os.path.abspath(destination)
         while not os.path.isdir(folder):
             folder = os.path.dirname(folder)
+        if ranks.rank == 0:  # of exports that were killed
+            delete_stale(folder, ".ckpt-export-" + "[0-9a-f]" * 16)
     path = f"{folder}/.ckpt-export-{token[:16]}"
     _save.save(path, tree, compress="none", group=group, threads=threads)
     try:

@@ -301,6 +301,17 @@ def test_a_tree_is_exported_and_leaves_nothing_else(name):
     assert os.listdir() == [name.split("/")[0]]
 
 
+def test_an_export_clears_what_killed_ones_left_long_ago():
+    whole, unfinished, recent = (Path(".ckpt-export-" + digit * 16) for digit in "abc")
+    for folder in whole, unfinished, recent:
+        ckpt.save(folder, {"w": TABLE})
+    (unfinished / "manifest.json").unlink()
+    for old in whole, unfinished, *whole.iterdir(), *unfinished.iterdir():
+        os.utime(old, (0, 0))
+    ckpt.export({"w": TABLE}, "out.npz")
+    assert sorted(os.listdir()) == [recent.name, "out.npz"]
+
+
 @pytest.mark.parametrize(
     "arguments",
     [

@@ -6,7 +6,6 @@ is written under a hidden name, and renamed once it is committed.
 
 import contextlib
 import os
-import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -15,10 +14,9 @@ from typing import Any, NamedTuple
 from ckpt import _paths
 from ckpt._ffi import _exit, _native
 from ckpt._plugins._listings import forget_listings
-from ckpt._plugins._unfinished import delete_unfinished
+from ckpt._plugins._unfinished import delete_stale
 
 _UNFINISHED, _REPLACED = ".unfinished", ".replaced"
-_STALE_SECONDS = 3600
 
 
 def normalized(path: _native.Path) -> str:
@@ -44,15 +42,6 @@ def _sync_folder_of(path: str) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def _clear_unfinished(folder: str) -> None:
-    """What killed saves left."""
-    for draft in Path(folder).glob(f".*{_UNFINISHED}"):
-        with contextlib.suppress(OSError, ValueError):
-            newest = max(entry.lstat().st_mtime for entry in [draft, *draft.iterdir()])
-            if time.time() - newest > _STALE_SECONDS:
-                delete_unfinished(draft)
 
 
 def _is_object(url: str) -> bool:
@@ -99,7 +88,7 @@ def draft_for(path: str) -> Draft:
             _storage_of(path).mv(path, _stand_in(path))
         return Draft(path, True, path, replaces_object)
     folder, name = os.path.split(path)
-    _clear_unfinished(folder)
+    delete_stale(folder, f".*{_UNFINISHED}")
     if os.path.isdir(path) and not os.path.islink(path) and not is_stock_shards(path):
         return Draft(path, os.path.lexists(os.path.join(path, "manifest.json")), path)
     return Draft(os.path.join(folder, f".{name}{_UNFINISHED}"), True, path)
