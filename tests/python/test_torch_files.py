@@ -2,6 +2,7 @@
 
 import argparse
 import collections
+import datetime as dt
 import enum
 import json
 import os
@@ -140,6 +141,11 @@ def test_standard_values_and_containers_read_as_themselves(path):
         "values": [{1, 2}, frozenset("a"), 1 - 2j, bytearray(b"\xff"), range(1, 9, 2), set()],
         "torch": [torch.bfloat16, torch.device("cuda:1"), torch.device("cpu"), torch.Size([2, 3])],
         "paths": (pathlib.Path("/a/b"), pathlib.Path("c"), pathlib.Path()),
+        "day": dt.date(2024, 2, 29),
+        "times": [
+            dt.datetime(987, 12, 31, 23, 59, 58, 999_001),
+            dt.datetime(2025, 1, 2, tzinfo=dt.timezone(dt.timedelta(hours=-5), "EST")),
+        ],
         "options": argparse.Namespace(rate=0.1, weight=torch.ones(1)),
         "counts": collections.Counter("aab"),
         "lists": collections.defaultdict(list, a=[1]),

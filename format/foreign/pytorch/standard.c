@@ -9,7 +9,9 @@
 enum form {
     ARGUMENTS, /* as a list */
     FIRST,     /* the only argument */
-    JOINED     /* the arguments are the parts of a path */
+    JOINED,    /* the arguments are the parts of a path */
+    DATE,      /* the first argument has the fields, packed in bytes */
+    DATETIME   /* likewise, and the second is any time zone */
 };
 
 static const struct standard {
@@ -21,7 +23,10 @@ static const struct standard {
     {"builtins.complex", "complex", ARGUMENTS},
     {"builtins.range", "range", ARGUMENTS},
     {"builtins.xrange", "range", ARGUMENTS},
+    {"datetime.date", "date", DATE},
+    {"datetime.datetime", "datetime", DATETIME},
     {"datetime.timedelta", "timedelta", ARGUMENTS},
+    {"datetime.timezone", "timezone", ARGUMENTS},
     {"decimal.Decimal", "Decimal", FIRST},
     {"pathlib.PosixPath", "PosixPath", JOINED},
     {"pathlib._local.PosixPath", "PosixPath", JOINED},
@@ -70,6 +75,36 @@ static int device(ckpt__pickles *pickles, const ckpt__pickled *value, ckpt__pick
     return CKPT_OK;
 }
 
+/* As Python's isoformat(), with the time zone and the fold after it if there is a time. */
+static int date(ckpt__pickles *pickles, const ckpt__pickled *value, bool has_time,
+                ckpt__pickled *out)
+{
+    ckpt__pickled packed, *zone = ckpt__pickled_argument(value, 1), *item;
+    const char *iso;
+    CKPT_TRY(ckpt__pickled_bytes(pickles, ckpt__pickled_argument(value, 0), &packed));
+    if (packed.kind == CKPT__PICKLED_NONE || packed.count != (has_time ? 10 : 4))
+        return CKPT_OK;
+    const unsigned char *b = (const unsigned char *)packed.bytes;
+    CKPT_TRY(ckpt__pickles_spend(pickles, 64));
+    CKPT_TRY(ckpt__arena_format(&pickles->arena, &iso, "%04d-%02d-%02d", b[0] << 8 | b[1],
+                                b[2] & 0x7f, b[3]));
+    if (!has_time) {
+        *out = text(iso);
+        return CKPT_OK;
+    }
+    CKPT_TRY(ckpt__arena_format(&pickles->arena, &iso, "%sT%02d:%02d:%02d.%06d", iso, b[4], b[5],
+                                b[6], b[7] << 16 | b[8] << 8 | b[9]));
+    const ckpt__pickled parts[] = {text(iso),
+                                   zone ? *zone : (ckpt__pickled){0},
+                                   {.kind = CKPT__PICKLED_INT, .integer = b[2] >> 7}};
+    *out = (ckpt__pickled){.kind = CKPT__PICKLED_LIST};
+    for (size_t i = 0; i < CKPT_COUNT(parts); i++) {
+        CKPT_TRY(ckpt__pickled_new(pickles, parts[i], &item));
+        CKPT_TRY(ckpt__pickled_append(pickles, out, item));
+    }
+    return CKPT_OK;
+}
+
 static const char *torch_constant(const char *global)
 {
     ckpt_dtype dtype = CKPT_BOOL;
@@ -99,6 +134,8 @@ static int simplify_object(ckpt__pickles *pickles, const ckpt__pickled *value, c
     *name = found->name;
     if (found->form == JOINED)
         return join(pickles, arguments, out);
+    if (found->form == DATE || found->form == DATETIME)
+        return date(pickles, value, found->form == DATETIME, out);
     if (found->form == ARGUMENTS)
         *out = (ckpt__pickled){
             .kind = CKPT__PICKLED_LIST, .count = arguments->count, .items = arguments->items};
