@@ -150,7 +150,9 @@ class TrainerMixin(transformers.Trainer):  # type: ignore[misc]
         assets |= self.__assets()
         if (kind := series.kind_of(path)) is Kind.STOCK:
             warn_of_two(path, "Transformers", ckpt.SaveWarning)
-        elif kind is Kind.OURS:  # after a kill, the old one would pass for the user's edit
+        elif kind is Kind.OURS:
+            series.refuse_other_run(path)
+            # After a kill, the old one would pass for the user's edit.
             remove_companions(path, [_stock.STATE_FILE])
         return series.next_metadata()
 

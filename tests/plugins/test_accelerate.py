@@ -1,6 +1,7 @@
 import functools
 import gc
 import os
+import shutil
 import threading
 import warnings
 
@@ -117,6 +118,28 @@ def test_a_run_of_the_stock_calls_goes_on_and_its_checkpoints_stay(tmp_path):
     load_state(job.accelerator)
     assert job.train(save=save_state) == unbroken
     assert names_in(tmp_path / "checkpoints") == ["checkpoint_0", "checkpoint_2"]
+
+
+def test_a_checkpoint_from_elsewhere_neither_takes_over_nor_is_deleted(tmp_path):
+    def saves(project, count):
+        job = Job(tmp_path / project, limit=1)
+        if (tmp_path / project).exists():
+            load_state(job.accelerator)
+        return [save_state(job.accelerator) for _ in range(count)][-1]
+
+    folder = tmp_path / "run" / "checkpoints"
+    saves("first", 1)
+    shutil.copytree(tmp_path / "first", tmp_path / "run")
+    own = saves("run", 1)
+    assert names_in(folder) == ["checkpoint_1"], "a folder that is copied whole carries on"
+    shutil.move(saves("other", 6), folder)
+    shutil.move(saves("first", 3), folder)
+    ckpt.save(folder / "checkpoint_0", {"by": "hand"})
+    job = Job(tmp_path / "run", limit=1)
+    with pytest.warns(ckpt.RestoreWarning, match="another run saved .*checkpoint_5"):
+        assert load_state(job.accelerator) == own
+    save_state(job.accelerator)
+    assert names_in(folder) == [f"checkpoint_{number}" for number in (0, 3, 5, 6)]
 
 
 def test_a_stock_checkpoint_that_would_run_code_is_refused(path, tmp_path):
