@@ -65,6 +65,10 @@ static int set_up_deltas(ckpt_manager *manager)
     if (save->base)
         CKPT_TRY(ckpt__path_absolute(save->base, &manager->base));
     save->base = manager->base;
+    if (!manager->options.full_every && !manager->base &&
+        (manager->options.keep_base == CKPT_KEEP_BASE_ALWAYS || manager->options.keep_base_folder))
+        return ckpt__fail(CKPT_ERR_ARGUMENT,
+                          "there is no base to keep: for deltas, give `full_every` or `base`");
     if (manager->options.full_every <= 1 && !manager->base)
         return CKPT_OK;
     CKPT_TRY(ckpt__check_delta_compression(save->compression));

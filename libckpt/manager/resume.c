@@ -148,7 +148,7 @@ static int open_choice(struct resuming *resuming, ckpt__source **out)
     CKPT_TRY(ckpt__open_checkpoint_for_reading(manager->resumed_path, out));
     if (ckpt__native_manifest(*out)->step.sequence != resuming->choice.sequence)
         return ckpt__fail(CKPT_ERR_NOT_FOUND, "%s has been replaced", manager->resumed_path);
-    return CKPT_OK;
+    return manager->base ? ckpt__base_offer(*out, manager->base) : CKPT_OK;
 }
 
 static int try_choice(struct resuming *resuming)

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "format/foreign/formats.h"
 #include "format/native/base_place.h"
-#include "format/storage/path.h"
+#include "format/storage/folder.h"
 #include "libckpt/read/reader.h"
 #include "libckpt/read/selection.h"
 #include "libckpt/read/view.h"
@@ -162,6 +162,17 @@ int ckpt__base_attach(ckpt__source *source, const char *path)
         source->base->free(source->base);
     source->base = &base->interface;
     return CKPT_OK;
+}
+
+int ckpt__base_offer(ckpt__source *source, const char *path)
+{
+    const struct base *base = (const struct base *)source->base;
+    ckpt__facts facts;
+    if (!base)
+        return CKPT_OK;
+    bool found = !names_other_host(base, ckpt__base_record_of(source)) &&
+                 ckpt__examine(base->path, &facts) != CKPT_ERR_NOT_FOUND;
+    return found ? CKPT_OK : ckpt__base_attach(source, path);
 }
 
 static int attach_or_release(ckpt__source **source)

@@ -19,6 +19,9 @@ int ckpt__base_feed(ckpt__part to, ckpt__source *base, const ckpt__base_query *q
  * manifest says. The base is opened only when it is needed. Any other source is left as it is. */
 int ckpt__base_attach(ckpt__source *source, const char *path);
 
+/* Gives an attached delta the base at `path`, unless it has found one of its own elsewhere. */
+int ckpt__base_offer(ckpt__source *source, const char *path);
+
 /* Opens the base of a delta. `*same` is set if it is the very checkpoint that the delta was saved
  * against. If not, only its values can show whether it will do. */
 int ckpt__base_open(ckpt__source *delta, bool *same);

@@ -107,6 +107,7 @@ def load(
     framework: str | None = None,
     mmap: bool = False,
     progress: Progress = False,
+    threads: int | None = None,
     base: Path | None = None,
 ) -> Any:
     """Returns the tree as it was saved, with each array whole and on the host.
@@ -121,6 +122,7 @@ def load(
     framework: "numpy", "torch" or "jax" for all arrays. None gives each the type that it had.
     mmap: map uncompressed arrays in place of reading them. Their checksums are not verified.
     progress: True for a bar, or a function of the bytes done and the total.
+    threads: how many threads do the work. None is one for each core.
     base: where the base of a delta is, if it has moved.
     """
     if framework is not None:
@@ -139,7 +141,7 @@ def load(
             else _select(stored, builder, only)
         )
         checkpoint.forget_ties()
-        options = _restore.options_for(strict=False, cast=False, remap=None)
+        options = _restore.options_for(strict=False, cast=False, remap=None, threads=threads)
         with _restore.fill(checkpoint, reader, options, watcher) as findings:
             messages = passed_over + reader.warnings() + findings.warnings()
         if mapper and mapper.unmapped:

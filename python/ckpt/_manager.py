@@ -148,7 +148,7 @@ class Manager:
             keep_base_folder=keep_folder,
             save=pointer(save_options),
         )
-        self._folder, self._group = _anchored(path_text(folder)), group
+        self._folder, self._group, self._threads = _anchored(path_text(folder)), group, threads
         self._background, self._progress, self._assets = background, progress, assets
         if isinstance(assets, Iterator):  # each save needs them again
             self._assets = list(assets)
@@ -240,7 +240,8 @@ class Manager:
             with native.ranks.turn():
                 with native.ranks.together("Manager.restore"):
                     native.settle()
-                    options, selection = _restore.options_for(strict, cast, remap), part()
+                    options = _restore.options_for(strict, cast, remap, self._threads)
+                    selection = part()
                 resumption = Resumption(survey, native.ranks, options, selection, self._progress)
                 return native.restoring(lambda: resumption.run(native, step))
 

@@ -17,6 +17,7 @@ from ckpt._ffi._reader import Reader
 from ckpt._ffi._restoring import restore_from
 from ckpt._ffi._selection import Globs, Mismatched, Rename, Selection
 from ckpt._ffi._warnings import reported
+from ckpt._save import thread_count
 from ckpt._trees._selected import plan_for
 from ckpt._trees._states import Survey
 
@@ -61,8 +62,10 @@ class Report:
     """The step that a manager restored."""
 
 
-def options_for(strict: bool, cast: bool, remap: Remap) -> _abi.RestoreOptions:
-    options = _abi.RestoreOptions(flags=_abi.RESTORE_PARTIAL)
+def options_for(
+    strict: bool, cast: bool, remap: Remap, threads: int | None = None
+) -> _abi.RestoreOptions:
+    options = _abi.RestoreOptions(flags=_abi.RESTORE_PARTIAL, threads=thread_count(threads))
     options.flags |= (_abi.RESTORE_STRICT if strict else 0) | (_abi.RESTORE_CAST if cast else 0)
     if remap is None or isinstance(remap, str):
         if remap not in _REMAPS:
@@ -156,6 +159,7 @@ def restore(
     remap: Remap = None,
     group: Any = None,
     progress: Progress = False,
+    threads: int | None = None,
     base: Path | None = None,
 ) -> Report:
     """Fills `tree` in place from a checkpoint in any supported format.
@@ -174,13 +178,14 @@ def restore(
     group: a process group, WORLD or LOCAL. None is the world if the tree has DTensors, and
         otherwise this process.
     progress: True for a bar, or a function of the bytes done and the total.
+    threads: how many threads do the work. None is one for each core.
     base: where the base of a delta is, if it has moved.
     """
     survey = Survey(tree)
     ranks = _group.resolve(group, survey.holds_dtensors, saving=False)
     with _exit.delayed(), ranks.turn(), Checkpoint(ranks.handle) as checkpoint:
         with ranks.together("ckpt.restore"):
-            options = options_for(strict, cast, remap)
+            options = options_for(strict, cast, remap, threads)
             watcher = Watcher(progress, "restoring", draws=ranks.rank == 0)
             selection, reader = Selection(only, exclude, rename, mismatched), Reader(path)
             reader.with_base(base)

@@ -159,3 +159,45 @@ def test_the_folder_is_read_as_a_save_reads_it(tmp_path, monkeypatch):
         ckpt.Manager("viewfs://cluster/run").save(1, {"w": 1})
     assert [ckpt.load(f"link/../run/step-{step}")["w"] for step in (1, 2)] == [1, 2]
     assert sorted(os.listdir()) == ["disk", "link"]
+
+
+def test_it_resumes_from_its_base_wherever_that_has_moved(tmp_path):
+    def resumed(base):
+        with ckpt.Manager(tmp_path / "run", base=tmp_path / base) as manager:
+            return manager.restore_latest({"w": np.zeros_like(values)}).tree["w"]
+
+    values = np.random.default_rng(0).normal(size=50_000)
+    ckpt.save(tmp_path / "first", {"w": values})
+    ckpt.save(tmp_path / "other", {"w": values + 1})
+    values[0] += 1
+    with ckpt.Manager(tmp_path / "run", base=tmp_path / "first") as manager:
+        manager.save(1, {"w": values})
+    assert np.array_equal(resumed("other"), values)  # the step's own base comes first
+    (tmp_path / "first").rename(tmp_path / "moved")
+    assert np.array_equal(resumed("moved"), values)
+    with pytest.raises(ckpt.DamagedError, match="other"):
+        resumed("other")
+
+
+@pytest.mark.parametrize("keep_base", [True, "."])
+def test_keeping_a_base_needs_one(tmp_path, keep_base):
+    with pytest.raises(ValueError, match="give `full_every` or `base`"):
+        ckpt.Manager(tmp_path, keep_base=keep_base)
+
+
+def test_each_kind_of_restore_passes_on_its_threads(tmp_path, monkeypatch):
+    def spy(*arguments, **named):
+        options = options_for(*arguments, **named)
+        seen.append(options.threads)
+        return options
+
+    seen, options_for = [], ckpt._restore.options_for
+    monkeypatch.setattr(ckpt._restore, "options_for", spy)
+    with ckpt.Manager(tmp_path, threads=3) as manager:
+        manager.save(1, {"w": np.ones(3)})
+        manager.restore_latest({"w": np.zeros(3)})
+    ckpt.restore(tmp_path / "step-1", {"w": np.zeros(3)}, threads=4)
+    ckpt.load(tmp_path, threads=5)
+    assert seen == [3, 4, 5]
+    with pytest.raises(ValueError, match="threads must be at least 1"):
+        ckpt.load(tmp_path, threads=0)

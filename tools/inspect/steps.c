@@ -169,7 +169,7 @@ static void add_step(table *rows, const struct run *run, size_t at)
     table_end_row(rows);
 }
 
-static void print_steps(const struct run *run, bool whole)
+static void print_table(const struct run *run)
 {
     char *alignment = formatted("rllrr%*s", (int)run->metrics.count, "");
     memset(alignment + strlen("rllrr"), 'r', run->metrics.count);
@@ -181,9 +181,14 @@ static void print_steps(const struct run *run, bool whole)
     table_end_row(&rows);
     for (size_t at = 0; at < run->count; at++)
         add_step(&rows, run, at);
-    if (run->count > 0)
-        table_print(&rows);
+    table_print(&rows);
     free(alignment);
+}
+
+static void print_steps(const struct run *run, bool whole)
+{
+    if (run->count > 0)
+        print_table(run);
     for (size_t at = 0; at < run->count; at++)
         print_damage(&run->damage[at]);
     print_leftovers(run);
