@@ -1,4 +1,8 @@
-"""Checkpoints for PyTorch, NumPy and JAX training code, on any number of devices."""
+"""Checkpoints for PyTorch, NumPy and JAX training code, on any number of devices.
+
+Start with `save`, `restore` and `Manager`. The plug-ins are modules that you import: `ckpt.dcp`,
+`ckpt.lightning`, `ckpt.transformers` and `ckpt.accelerate`.
+"""
 
 from ckpt._background import PendingSave, save_async
 from ckpt._distributed._group import LOCAL, WORLD

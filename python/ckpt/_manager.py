@@ -70,6 +70,8 @@ def _choice(name: str, value: Any, choices: Mapping[Any, int]) -> int:
 class Manager:
     """Keeps a folder of steps: resumes from the latest, says when to save, and prunes.
 
+    `folder` may be a URL, given as a string.
+
     In a group, every rank makes the same calls, but for `request_save`, `wait_taken`, `done` and
     those that only list steps. Calls from several threads take turns. A signal handler should call
     only `request_save`: a call that would have to wait for the one it interrupted raises.
@@ -83,11 +85,11 @@ class Manager:
     `should_save` is true every `save_steps` steps or `save_seconds`, or with neither, always. With
     `poll_calls`, the ranks talk only at each Nth call of it.
 
-    background: True to save from a snapshot of at most `snapshot_bytes`. With "live" there is no
-        snapshot, and no array may change until `wait_taken` has returned.
+    background: True to save from a snapshot of at most `snapshot_bytes`. With "live", `save`
+        returns at once, and no array may change until `wait_taken` has returned.
     link_unchanged: share the files of arrays that have not changed with the step before.
-    full_every: only each Nth save is whole. Those between are deltas, which keep it from pruning.
-    base: in place of that, every step is a delta of this checkpoint.
+    full_every: only each Nth save is whole. Those between are deltas of it, so it is kept.
+    base: in place of `full_every`, every step is a delta of this checkpoint.
     keep_base: True holds the base in memory, compressed, in place of reading it for each delta,
         and the path of a local folder holds it there. None is True if the base is remote.
     read_only: refuse to save and to delete.
@@ -330,16 +332,18 @@ class Manager:
         return self._listing().steps()
 
     def latest_step(self) -> int | None:
+        """The step that `restore_latest` would try first, or None."""
         return self._listing().latest()
 
     def best_step(self) -> int | None:
-        """By `best_metric`."""
+        """The step with the best value of `best_metric`, or None."""
         if self._options.best_metric is None:
             raise ValueError("the manager has no best_metric")
         return self._listing().best(self._options.best_metric, self._options.best_goal)
 
     @reported
     def delete(self, step: int) -> None:
+        """Deletes a step. It refuses one that a delta needs, or that is a symbolic link."""
         with self._gate.turn():
             native = self._for_saving()
             with native.ranks.turn():

@@ -162,7 +162,7 @@ def restore(
     threads: int | None = None,
     base: Path | None = None,
 ) -> Report:
-    """Fills `tree` in place from a checkpoint in any supported format.
+    """Fills `tree` in place from a checkpoint in any supported format, at a path or a URL.
 
     Names, shapes and dtypes are checked first, so a mismatch changes nothing. JAX arrays cannot be
     changed: take the new ones from the report's `tree`.
@@ -175,8 +175,8 @@ def restore(
     strict: raise MismatchError if a whole variable is missing or left over.
     cast: convert dtypes that differ.
     remap: which stored replica each rank gets: "first", "cycle", or a number for each rank.
-    group: a process group, WORLD or LOCAL. None is the world if the tree has DTensors, and
-        otherwise this process.
+    group: a process group, WORLD or LOCAL. None is the world if the tree is sharded over the ranks,
+        as DTensors and global JAX arrays are, and otherwise this process.
     progress: True for a bar, or a function of the bytes done and the total.
     threads: how many threads do the work. None is one for each core.
     base: where the base of a delta is, if it has moved.

@@ -108,11 +108,12 @@ def save(
 ) -> Stats:
     """Saves a tree to the folder `path`. It is whole or absent, and synced when this returns.
 
+    path: may be a URL such as "s3://bucket/key". Give that as a string, and not a pathlib.Path.
     compress: "fast", "none", or a zstd level.
     metadata: strings to store beside the tree.
     overwrite: replace a checkpoint that is there, in one step.
-    group: a process group, WORLD or LOCAL. None is the world if the tree has DTensors, and this
-        process if the job has no other.
+    group: a process group, WORLD or LOCAL. None is the world if the tree is sharded over the ranks,
+        as DTensors and global JAX arrays are, and this process if the job has no other.
     progress: True for a bar, or a function of the bytes done and the total.
     assets: files to store with the tree: paths, objects with `save_pretrained`, or a dict of names
         to bytes or paths. In a group, they are those of rank 0.

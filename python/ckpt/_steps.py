@@ -17,6 +17,8 @@ _best = lib.quick("ckpt_steps_best", c_void_p, c_char_p, c_int, result=c_int64)
 
 @dataclass(frozen=True, kw_only=True)
 class Step:
+    """A step in a manager's folder."""
+
     number: int
     path: str
     time: float

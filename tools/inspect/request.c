@@ -44,8 +44,8 @@ static const option_spec options[] = {
 static const command_spec command = {
     .usage = "PATH [OPTION]...",
     .about = "Lists the variables of a checkpoint, or the steps in a manager's folder.\n"
-             "PATH is a libckpt or TensorFlow checkpoint, or a safetensors, NumPy, HDF5 or\n"
-             "ONNX file.",
+             "PATH is a libckpt, PyTorch or TensorFlow checkpoint, or a safetensors, NumPy,\n"
+             "HDF5 or ONNX file. It may be a URL, such as s3://bucket/key.",
     .epilogue = "  ckpt-inspect run/step-900 --stats --only 'model/*'\n"
                 "  ckpt-inspect run/step-900 --diff model.safetensors --rtol 0.01\n"
                 "\n"

@@ -78,9 +78,10 @@ static const option_spec options[] = {
 static const command_spec command = {
     .usage = "SOURCE... -o DEST [OPTION]...",
     .about = "Converts checkpoints, and lays them out for another number of devices.\n"
-             "A SOURCE is a libckpt or TensorFlow checkpoint, or a safetensors, NumPy, HDF5\n"
-             "or ONNX file.",
-    .epilogue = "A GLOB's * matches / too. Options with a GLOB, OLD, KEY or FILE are repeatable.\n"
+             "A SOURCE is a libckpt, PyTorch or TensorFlow checkpoint, or a safetensors,\n"
+             "NumPy, HDF5 or ONNX file. SOURCE and DEST may be URLs, such as s3://bucket/key.",
+    .epilogue = "A GLOB picks each name that it matches and all that is under that name, and its\n"
+                "* matches / too. Options with a GLOB, OLD, KEY or FILE are repeatable.\n"
                 "\n"
                 "  ckpt-save model.safetensors -o model-4 --devices 4 --shard '*.weight=0'\n"
                 "  ckpt-save run/step-900 -o model.safetensors --only 'model/*' --rename model/=\n"

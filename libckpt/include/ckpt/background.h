@@ -12,7 +12,7 @@ CKPT_BEGIN_DECLS
 typedef struct ckpt_saver ckpt_saver;
 
 enum {
-    CKPT_SAVER_LIVE = 1 << 0 /* take no snapshot: return at once, and read the variables' memory */
+    CKPT_SAVER_LIVE = 1 << 0 /* return at once, and read the variables in host memory in place */
 };
 
 typedef struct ckpt_saver_options {

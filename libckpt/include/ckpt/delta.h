@@ -13,8 +13,8 @@
 
 CKPT_BEGIN_DECLS
 
-/* The absolute path of the base, or NULL if the reader is not of a delta. It lasts until the next
- * call below. */
+/* The absolute path of the base, or NULL if the reader is not of a delta. It lasts until
+ * ckpt_reader_set_base() is called. */
 CKPT_API const char *ckpt_reader_base(const ckpt_reader *reader);
 
 /* Makes the reader look for its base at `path`, which may hold the base's values in any format and

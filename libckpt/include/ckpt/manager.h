@@ -62,7 +62,7 @@ typedef struct ckpt_manager_options {
     /* If above 1, only each Nth save is whole, and those between are deltas of it. Whatever this
      * is, a step is never pruned while a delta needs it. */
     uint32_t full_every;
-    ckpt_keep_base keep_base; /* that base, or the one in `save` */
+    ckpt_keep_base keep_base; /* for the base of `full_every`, or the `base` in `save` */
 
     /* If set, the base is kept in this local folder, which must exist, and not in memory. Its file
      * has no name, and goes when the manager is closed or the process ends. */
@@ -71,7 +71,7 @@ typedef struct ckpt_manager_options {
 
 #define CKPT_MANAGER_OPTIONS(...) CKPT_SIZED(ckpt_manager_options, __VA_ARGS__)
 
-/* Collective. Changes nothing on disk: the first save makes the folder. */
+/* Collective. Writes nothing: the first save makes the folder. */
 CKPT_API int ckpt_manager_new(const char *folder, const ckpt_manager_options *options,
                               ckpt_manager **out);
 
@@ -94,8 +94,7 @@ typedef struct ckpt_resumed {
 /* Collective. Restores the latest step, as ckpt_checkpoint_restore() does. A folder without steps
  * is no error: the variables keep their initial values. If a run seems to have been there, or if a
  * higher step is a broken link or new from another run, every rank gets a warning. `resumed` and
- * `report` may be NULL, and
- * `*report` is NULL where there is none.
+ * `report` may be NULL, and `*report` is NULL where there is none.
  *
  * If any rank finds the step damaged, all fall back to an older one. It is CKPT_ERR_DAMAGED if no
  * step is whole, or if the older step does not replace all that the failed attempt overwrote. No

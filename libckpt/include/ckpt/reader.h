@@ -169,7 +169,7 @@ CKPT_API int ckpt_reader_read_attachment(ckpt_reader *reader, size_t attachment,
 
 /* Where a component's bytes lie, in C order and uncompressed, so that the caller can map them.
  * `*path` is the reader's. The file's size and its table of chunks are checked; the bytes
- * themselves are not. CKPT_ERR_UNSUPPORTED if they are not stored so. */
+ * themselves are not. CKPT_ERR_UNSUPPORTED if they are not stored so, or are remote. */
 CKPT_API int ckpt_reader_locate(ckpt_reader *reader, size_t variable, size_t component,
                                 const char **path, uint64_t *offset);
 

@@ -26,7 +26,7 @@ typedef enum ckpt_goal {
 enum {
     CKPT_STEP_ABANDONED = 1 << 0,  /* the run went back to a lower step after this was saved */
     CKPT_STEP_DAMAGED = 1 << 1,    /* its manifest is invalid, or a file or its base is missing or
-                                      short; a    manager adds the damage that its restores have met */
+                                      short; or a manager's own restore has met damage in it */
     CKPT_STEP_UNREADABLE = 1 << 2, /* an I/O error, a refused permission or a newer version */
     CKPT_STEP_OTHER_RUN = 1 << 3 /* it was copied, moved or linked in from another run, or renamed;
                                     it is never pruned, and ranks below the run's own steps */

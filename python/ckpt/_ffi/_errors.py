@@ -26,14 +26,14 @@ class Status(IntEnum):
 
 
 class DamagedError(OSError):
-    """A bad checksum, an invalid header, or a missing or short file."""
+    """A bad checksum, an invalid header, a missing or short file, or a delta without its base."""
 
     overwritten: Sequence[str] = ()
     """The leaves that a restore may have changed before it failed."""
 
 
 class FormatError(ValueError):
-    """A file in no format that this build reads, or from a newer version."""
+    """A file's format or version, or a URL's scheme, is one that this build lacks."""
 
 
 class MismatchError(ValueError):
@@ -53,7 +53,7 @@ class OutcomeUnknownError(RuntimeError):
 
 
 class RestoreWarning(UserWarning):
-    """A restore or a load went ahead, but left something out."""
+    """A restore or a load went ahead, but left something out or may not be what was meant."""
 
 
 class SaveWarning(UserWarning):

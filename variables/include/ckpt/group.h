@@ -1,9 +1,9 @@
 /* The processes that save and restore together.
  *
- * libckpt has no networking: a group is a table of collectives that MPI, torch.distributed or the
- * application supplies. A call described as collective must be made by every rank of the group, in
- * the same order, and by one thread at a time. Wherever a group is optional, NULL is this process
- * alone. */
+ * libckpt does not connect ranks itself: a group is a table of collectives that MPI,
+ * torch.distributed or the application supplies. A call described as collective must be made by
+ * every rank of the group, in the same order, and by one thread at a time. Wherever a group is
+ * optional, NULL is this process alone. */
 #ifndef CKPT_GROUP_H
 #define CKPT_GROUP_H
 

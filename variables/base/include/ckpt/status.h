@@ -10,6 +10,9 @@
  * string, array or struct that it is given, unless it says so. Freeing NULL does nothing, and a
  * function that returns no status treats a NULL handle as an empty object.
  *
+ * The path of a checkpoint, an export or a manager's folder may be a URL: s3://, gs://, file://, or
+ * for reading http:// and https://. Credentials come from the environment and from AWS's files.
+ *
  * Separate handles may be used from separate threads, and each header says what threads may share.
  *
  * A struct that starts with `struct_size` may grow at its end in later versions. Always make one
@@ -49,7 +52,7 @@ typedef enum ckpt_status {
     CKPT_OK = 0,
     CKPT_ERR_ARGUMENT = 1,        /* the call itself is wrong */
     CKPT_ERR_MEMORY = 2,          /* memory or threads ran out */
-    CKPT_ERR_IO = 3,              /* the system refused; see ckpt_last_errno() */
+    CKPT_ERR_IO = 3,              /* the system or a store refused; see ckpt_last_errno() */
     CKPT_ERR_NOT_FOUND = 4,       /* no such checkpoint, file or name */
     CKPT_ERR_EXISTS = 5,          /* the destination or the name is taken */
     CKPT_ERR_DAMAGED = 6,         /* a bad checksum, an invalid header, a missing or short file */
@@ -58,7 +61,7 @@ typedef enum ckpt_status {
     CKPT_ERR_SHAPE = 9,           /* shapes or boxes do not fit */
     CKPT_ERR_DTYPE = 10,          /* dtypes do not fit */
     CKPT_ERR_LIMIT = 11,          /* one of the limits in <ckpt/types.h> */
-    CKPT_ERR_CANCELLED = 12,      /* a progress callback asked to stop */
+    CKPT_ERR_CANCELLED = 12,      /* a callback or a cancelling call asked to stop */
     CKPT_ERR_NOT_DURABLE = 13,    /* committed and visible, but the last sync failed */
     CKPT_ERR_UNMATCHED = 14,      /* a restore left something out */
     CKPT_ERR_STATE = 15,          /* not allowed at this time or on this thread */
