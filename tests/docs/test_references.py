@@ -43,6 +43,12 @@ def test_the_readme_leads_to_every_page():
     assert {page.resolve() for page in others} <= {target for target, _ in links(readme)}
 
 
+def test_the_page_on_fuzzing_lists_every_target():
+    listed = re.findall(r"(?m)^\| `(\w+)` \|", (ROOT / "docs/fuzzing.md").read_text())
+    targets = [file.stem.removeprefix("fuzz_") for file in ROOT.glob("tests/fuzz/fuzz_*.c")]
+    assert sorted(listed) == sorted(targets)
+
+
 def test_the_names_in_the_manual_exist():
     sources = HEADERS + OTHER_SOURCES
     known = set(re.findall(NAME, " ".join(file.read_text() for file in sources)))

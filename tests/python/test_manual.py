@@ -48,6 +48,15 @@ def a_jax_job(run, code):
     assert len(calls) == 200
 
 
+def a_jax_tree(run, code):
+    import jax
+
+    saved = {"w": jax.numpy.arange(4.0)}
+    restored = run(state=saved)["state"]
+    assert restored["w"] is not saved["w"]
+    assert restored["w"].tolist() == [0, 1, 2, 3]
+
+
 def shard(folder):
     ckpt.save("whole", {"embed": {"table": TABLE}})
     command("ckpt-save", "whole", "-o", folder, "--devices", "4", "--shard", "*=0")
@@ -114,6 +123,7 @@ SETTINGS = {
     "KILL_AT": a_killed_job,
     "\nassert ": a_whole_program,
     "train_step": a_jax_job,
+    ").tree": a_jax_tree,
     "optimizer": a_training_job,
     "ckpt-inspect": a_listed_checkpoint,
     "h5py.File": a_data_file,
