@@ -169,8 +169,10 @@ int ckpt_conversion_cast_floats(ckpt_conversion *conversion, ckpt_dtype dtype)
                           ckpt_dtype_name(dtype) ? ckpt_dtype_name(dtype) : "that");
     for (size_t i = 0; i < conversion->choices.count; i++) {
         ckpt__choice *choice = &conversion->choices.items[i];
-        if (!choice->dtype &&
-            ckpt_dtype_classify(first_entry(conversion, choice)->dtype) == CKPT_CLASS_FLOAT)
+        const ckpt__entry *entry = first_entry(conversion, choice);
+        /* In bfloat16, Adam's beta of 0.999 would be 1. */
+        bool is_setting = entry->dtype == CKPT_FLOAT64 && entry->layout.rank == 0;
+        if (!choice->dtype && !is_setting && ckpt_dtype_classify(entry->dtype) == CKPT_CLASS_FLOAT)
             choice->dtype = dtype;
     }
     return CKPT_OK;

@@ -301,6 +301,12 @@ def test_a_tree_is_exported_and_leaves_nothing_else(name):
     assert os.listdir() == [name.split("/")[0]]
 
 
+def test_casting_the_floats_leaves_settings_exact():
+    ckpt.export({"w": np.ones(2), "scale": np.float32(2), "beta": 0.999}, "out.npz", cast="float16")
+    with np.load("out.npz") as out:
+        assert (out["w"].dtype, out["scale"].dtype, float(out["beta"])) == ("f2", "f2", 0.999)
+
+
 def test_an_export_clears_what_killed_ones_left_long_ago():
     whole, unfinished, recent = (Path(".ckpt-export-" + digit * 16) for digit in "abc")
     for folder in whole, unfinished, recent:

@@ -35,7 +35,8 @@ CKPT_API int ckpt_conversion_rename(ckpt_conversion *conversion, const char *nam
 /* Converts the values as ckpt_cast() does. */
 CKPT_API int ckpt_conversion_cast(ckpt_conversion *conversion, const char *name, ckpt_dtype dtype);
 
-/* Casts every real floating-point variable that has no cast of its own. `dtype` is such a type. */
+/* Casts every real floating-point variable that has no cast of its own. `dtype` is such a type.
+ * float64 scalars stay as they are, since they hold settings such as a learning rate. */
 CKPT_API int ckpt_conversion_cast_floats(ckpt_conversion *conversion, ckpt_dtype dtype);
 
 /* Splits the variable evenly over the devices. Here and in the next call, a negative axis counts
