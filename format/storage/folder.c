@@ -94,7 +94,8 @@ int ckpt__folder_make(const char *path, size_t *made)
     CKPT_TRY(ckpt__backend_to_write(path, &backend));
     if (backend->make_folder)
         CKPT_TRY(backend->make_folder(path, made));
-    ckpt__warn_of_new_folders(path, *made);
+    /* Where folders are only implied, nothing shows which are new. */
+    ckpt__warn_of_new_folders(path, backend->make_folder ? *made : 1);
     return CKPT_OK;
 }
 

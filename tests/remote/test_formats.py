@@ -178,3 +178,8 @@ def test_a_folder_of_other_files_is_not_searched_one_by_one(store):
     with pytest.raises(FileNotFoundError, match="holds no checkpoint"):
         ckpt.load("s3://bucket/logs")
     assert len(store.log) < 20
+
+
+def test_a_folder_that_is_named_like_a_file_gets_a_warning(store):
+    with pytest.warns(ckpt.SaveWarning, match="a folder named 'model.safetensors'"):
+        ckpt.save("s3://bucket/model.safetensors", {"w": np.ones(1)})
