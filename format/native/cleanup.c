@@ -3,6 +3,7 @@
 #include "format/native/native.h"
 #include "format/native/ownership.h"
 
+#include <string.h>
 #include <time.h>
 
 int ckpt__refuse_link(const char *folder, const char *action)
@@ -68,6 +69,7 @@ struct leftovers {
     ckpt__save_files files;
     ckpt__source *checkpoint;
     ckpt__index named; /* by its manifest */
+    ckpt__index busy;  /* the ids of saves whose files are still arriving */
 };
 
 /* The manifest is read after the listing, so a save that commits in between keeps its files. */
@@ -101,8 +103,35 @@ static int find_leftovers(struct leftovers *leftovers, const char *folder,
 static void leftovers_clear(struct leftovers *leftovers)
 {
     ckpt__index_clear(&leftovers->named);
+    ckpt__index_clear(&leftovers->busy);
     ckpt__source_release(leftovers->checkpoint);
     ckpt__save_files_clear(&leftovers->files);
+}
+
+static bool is_stale(int64_t modified, uint32_t seconds)
+{
+    return time(NULL) - modified > (int64_t)CKPT_MAX(seconds, 1);
+}
+
+/* `mv` and `rsync -a` give each file its old time once it is whole, and may bring the manifest
+ * last. So one fresh file speaks for all of its save's, even under rsync's hidden temporary name.
+ */
+static int find_busy(struct leftovers *leftovers, uint32_t seconds)
+{
+    ckpt__listing *listing = &leftovers->files.listing;
+    for (size_t i = 0; i < listing->names.count; i++) {
+        const char *name = listing->names.items[i], *dash = strchr(name, '-'), *id;
+        const size_t digits = sizeof(ckpt__save_id) - 1;
+        ckpt__facts facts;
+        if (!dash || strspn(dash + 1, "0123456789abcdef") != digits)
+            continue;
+        int status = ckpt__listing_examine(listing, name, &facts);
+        if (status == CKPT_OK && is_stale(facts.modified, seconds))
+            continue;
+        CKPT_TRY(ckpt__arena_format(&listing->arena, &id, "%.*s", (int)digits, dash + 1));
+        CKPT_TRY(ckpt__index_put(&leftovers->busy, id, i));
+    }
+    return CKPT_OK;
 }
 
 void ckpt__remove_leftovers(const char *folder, const ckpt__save_id *kept, uint32_t seconds)
@@ -111,10 +140,12 @@ void ckpt__remove_leftovers(const char *folder, const ckpt__save_id *kept, uint3
     struct leftovers leftovers = {0};
     ckpt__error_keep(&message, CKPT_ERR_STATE);
     bool found = find_leftovers(&leftovers, folder, kept) == CKPT_OK &&
-                 leftovers.files.found.count > 0 && ckpt__refuse_link(folder, "clean") == CKPT_OK;
+                 leftovers.files.found.count > 0 && ckpt__refuse_link(folder, "clean") == CKPT_OK &&
+                 find_busy(&leftovers, seconds) == CKPT_OK;
     for (size_t i = 0; found && i < leftovers.files.found.count; i++) {
         const ckpt__save_file *file = &leftovers.files.found.items[i];
-        if (time(NULL) - file->modified > (int64_t)CKPT_MAX(seconds, 1))
+        if (is_stale(file->modified, seconds) &&
+            ckpt__index_find(&leftovers.busy, file->id.text) == CKPT__NONE)
             ckpt__discard(folder, file->name);
     }
     leftovers_clear(&leftovers);

@@ -66,6 +66,18 @@ TEST(a_damaged_manifest_that_names_another_run_is_not_pruned)
     CHECK_TEXT(steps_in(NULL).text, "5 1d");
 }
 
+TEST(a_step_that_is_still_being_copied_in_keeps_its_old_files)
+{
+    make_other_run(1, 1);
+    save_steps(0, 2, 2);
+    shell("cp -r other/step-1 run/ && cd run/step-1 && rm manifest.json && touch -d yesterday * && "
+          "touch .$(ls | sed s/00000.h5/00001.h5/).Xa1b2C");
+    save_steps(1, 3, 3);
+    shell("test -e run/step-1/data-* && rm run/step-1/.data-*");
+    save_steps(1, 4, 4);
+    shell("test ! -e run/step-1/data-*");
+}
+
 TEST(steps_that_seed_a_new_folder_are_resumed_and_stay)
 {
     make_other_run(1, 3);
