@@ -11,7 +11,8 @@ int save_step(struct trial *trial, int step)
         CKPT_MANAGER_OPTIONS(.flags = trial->scenario->flags, .keep_last = 2, .group = trial->group,
                              .snapshot_bytes = trial->scenario->snapshot_bytes,
                              .full_every = trial->scenario->full_every,
-                             .keep_base = CKPT_KEEP_BASE_ALWAYS,
+                             .keep_base = trial->scenario->full_every ? CKPT_KEEP_BASE_ALWAYS
+                                                                      : CKPT_KEEP_BASE_IF_REMOTE,
                              .save = &CKPT_SAVE_OPTIONS(.threads = 2));
     sample_set(trial->state, step);
     int status = ckpt_manager_new(trial_path(trial), &options, &manager);
