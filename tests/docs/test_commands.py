@@ -14,6 +14,8 @@ import samples
 from pages import MAN_PAGES, MANUAL, examples, is_command
 
 PROGRAMS = Path(os.environ["CKPT_BIN"])
+# tests/remote runs that page's, since they need a server.
+PAGES = [page for page in MANUAL + MAN_PAGES if page.name != "object-storage.md"]
 
 
 def script_of(page):
@@ -27,9 +29,7 @@ def sample_folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(
-    "page", [*filter(script_of, MANUAL + MAN_PAGES)], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", [*filter(script_of, PAGES)], ids=lambda page: page.name)
 def test_the_commands_of_a_page_succeed(page, sample_folder, tmp_path):
     script = script_of(page)
     if "mpirun" in script and not (PROGRAMS / "train-example-mpi").exists():

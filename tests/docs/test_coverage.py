@@ -20,7 +20,6 @@ DONE_BY = {
     ("install.md", "ckpt.get_include()"): "tests/python/test_wheel.py",
     ("install.md", "conda create"): "tools/wheel.sh",
     ("install.md", "pip install ."): "tools/wheel.sh",
-    ("object-storage.md", "s3://bucket/run"): "tests/remote/test_real_stores.py",
     ("performance.md", "python -m remote"): "tools/bench/remote/__main__.py",
     ("performance.md", "python -m deltas"): "tools/bench/deltas/__main__.py",
     ("tutorial-python.md", "torchrun"): "tests/python/test_manual.py",

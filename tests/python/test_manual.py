@@ -17,7 +17,7 @@ TABLE = np.arange(32, dtype="f4").reshape(8, 4)
 EXAMPLES = {
     f"{page.name}-{number}": code
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if page.name != "plug-ins.md"  # which tests/plugins runs
+    if page.name not in ("plug-ins.md", "object-storage.md")  # run by tests/plugins and remote
     for number, code in enumerate(re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text()), 1)
 }
 

@@ -19,7 +19,7 @@ target_link_libraries(remote-ranks PRIVATE test_support)
 set_target_properties(remote-ranks PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 ckpt_pytest(remote.mock python test_faults.py test_access.py test_requests.py test_formats.py
-  test_deltas.py)
+  test_deltas.py test_examples.py)
 ckpt_pytest(remote.moto python test_real_stores.py -k moto)
 
 # CI gives MinIO's program in the environment. Without it, CTest lists the test as not run.

@@ -12,7 +12,7 @@ _MARKED = re.compile(
         (?: `(?P<code>[^`]+)`
           | \*\*(?P<Sy>[^*]+)\*\*
           | (?<![\w*])\*(?P<Em>\w[^*]*)\*
-          | \b(?P<Fn>(?:ckpt|CKPT|MPI)_\w+)\(\)
+          | \b(?P<Fn>\w+)\(\)
           | <(?P<In>ckpt/\w+\.h)>
           | \b(?P<Dv>CKPT_\w+|NULL\b)
         )
