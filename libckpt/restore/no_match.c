@@ -155,11 +155,31 @@ static void warn_of_idle_choices(const ckpt_restore *restore)
                        selection->renames[i].from);
 }
 
+static void warn_if_all_are_skipped(const ckpt_restore *restore)
+{
+    const char *skipped = NULL;
+    if (!(restore->flags & CKPT_RESTORE_SKIP_MISMATCHED))
+        return;
+    for (size_t i = 0; i < restore->claims.count; i++) {
+        const ckpt__claim *claim = &restore->claims.items[i];
+        if (claim->entry == CKPT__NONE)
+            continue;
+        if (!claim->mismatched)
+            return;
+        skipped = skipped ? skipped : claim->name;
+    }
+    if (skipped)
+        ckpt__warn(CKPT_WARNING_RESTORE,
+                   "nothing was restored, as every variable has another shape, such as '%s'",
+                   skipped);
+}
+
 int ckpt__restore_warn_of_no_match(const ckpt_restore *restore)
 {
     const ckpt__catalog *catalog = &restore->source->catalog;
     ckpt__buffer text = {0};
     warn_of_idle_choices(restore);
+    warn_if_all_are_skipped(restore);
     if (!matches_nothing(restore))
         return CKPT_OK;
     if (!ckpt__restore_suggest_prefix(restore, &text))

@@ -139,6 +139,12 @@ def a_run(**arguments):
             manager.save(step, {"model": model, "table": TABLE + step}, metadata={"at": str(step)})
 
 
+def test_skipping_every_leaf_warns():
+    ckpt.save("a", {"t": TABLE})
+    with pytest.warns(ckpt.RestoreWarning, match="nothing was restored.*another shape.*'t'"):
+        ckpt.restore("a", {"t": np.zeros(2, "f4")}, mismatched="skip")
+
+
 def test_a_manager_selects_in_each_step_that_it_tries():
     a_run()
     flip_a_bit(Path(ckpt.open("run").path), TABLE + 2)

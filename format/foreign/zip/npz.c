@@ -101,7 +101,8 @@ static int open_arrays(struct opening *opening, ckpt__source **out)
     }
     if (count > 0 && opening->arrays_seen == 0)
         return ckpt__fail(CKPT_ERR_FORMAT,
-                          "it is a zip archive without NumPy arrays. Unpack it first");
+                          "it is a zip archive, but not one of NumPy, Keras or torch.save. Unpack "
+                          "it first if it holds a checkpoint");
     return CKPT_OK;
 }
 
