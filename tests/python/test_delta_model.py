@@ -56,11 +56,13 @@ class World:
         return any(other.base is commit for other in [*self.commits, *self.outside.values()])
 
     def restart(self):
+        full_every = self.random.choice([None, 2, 4, 4, 9])
+        keep_base = self.random.choice([False, True, self.top])
         self.manager = ckpt.Manager(
             self.folder,
             self.keep,
-            full_every=self.random.choice([None, 2, 4, 4, 9]),
-            keep_base=self.random.choice([False, True, self.top]),
+            full_every=full_every,
+            keep_base=keep_base if full_every else None,
             background=self.random.random() < 0.3,
         )
         if self.commits:

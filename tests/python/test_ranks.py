@@ -331,7 +331,7 @@ def make_different_calls(rank, folder):
         warnings.simplefilter("always")
         manager.save(3, tree, metadata={"host": str(rank)})
         manager.close()
-    assert ["host" in str(each.message) for each in caught] == [True] * (rank == 0)
+    assert ["host" in str(each.message) for each in caught] == [True]
     if not (child := os.fork()):
         try:
             ckpt.save(folder / "other", tree, group=WORLD)

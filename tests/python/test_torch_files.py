@@ -241,6 +241,14 @@ class Tagged(torch.Tensor):
     pass
 
 
+def test_an_enum_that_is_pickled_by_name_reads_as_its_name(tmp_path, monkeypatch):
+    monkeypatch.setattr(Colour, "__reduce_ex__", lambda self, _: (getattr, (Colour, self.name)))
+    torch.save({"colour": Colour.RED}, tmp_path / "a.pt")
+    loaded, said = load_noting(tmp_path / "a.pt")
+    assert loaded == {"colour": "RED"}
+    assert "'colour' is an object of test_torch_files.Colour" in said
+
+
 @pytest.mark.filterwarnings("ignore:ComplexHalf")
 def test_unknown_objects_are_named_and_their_tensors_are_read(tmp_path):
     tagged = torch.ones(1).as_subclass(Tagged)
@@ -251,7 +259,8 @@ def test_unknown_objects_are_named_and_their_tensors_are_read(tmp_path):
     torch.save(tree | {"half": torch.zeros(1, dtype=torch.complex32)}, tmp_path / "a.pt")
     loaded, said = load_noting(tmp_path / "a.pt")
     expected = {"a": tree["a"], "holder": {"weight": torch.ones(2)}, "runs": marker}
-    expected |= {"colour": "red", "tagged": {"data": torch.ones(1), "scale": tagged.scale}}
+    (*_, colour) = Colour.RED.__reduce_ex__(2)[1]  # its value, or in some Pythons its name
+    expected |= {"colour": colour, "tagged": {"data": torch.ones(1), "scale": tagged.scale}}
     assert_same(loaded, expected | {"list": [None, 1]})
     assert not os.path.exists(marker)
     for words in (

@@ -69,6 +69,11 @@ static void find_class(const ckpt__pickled *object, ckpt__object_contents *out,
     } else if (strcmp(out->unknown, "torch._tensor._rebuild_from_type_v2") == 0) {
         out->unknown = ckpt__pickled_name(ckpt__pickled_argument(object, 1));
         *arguments = ckpt__pickled_argument(object, 3);
+    } else if (strcmp(out->unknown, "builtins.getattr") == 0 &&
+               *ckpt__pickled_name(ckpt__pickled_argument(object, 0))) {
+        /* Some versions of Python store an enum by its name. */
+        out->unknown = ckpt__pickled_name(ckpt__pickled_argument(object, 0));
+        *arguments = ckpt__pickled_argument(object, 1);
     }
     if (!*out->unknown)
         out->unknown = "an unnamed class";
