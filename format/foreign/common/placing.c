@@ -30,7 +30,9 @@ static int place_stretch(struct placing *placing, ckpt__stream *stream, const ck
     size_t size = place_of(placing, &refs[count - 1]) + refs[count - 1].size - start;
     size_t unit = placing->file->alignment;
     CKPT_TRY(CKPT_RESERVE(&desk->refs, count));
-    CKPT_TRY(ckpt__scratch_reserve(&desk->memory, size + unit));
+    /* A direct write is far faster from huge pages, which only a large buffer has. */
+    size_t room = CKPT_MAX(size, unit > 1 ? (size_t)STRETCH_BYTES : 0);
+    CKPT_TRY(ckpt__scratch_reserve(&desk->memory, room + unit));
     unsigned char *bytes = desk->memory.bytes + start % unit;
     for (size_t i = 0; i < count; i++) {
         desk->refs.items[i] = refs[i];
