@@ -13,6 +13,7 @@ typedef struct ckpt__listed {
     ckpt_step_info info;
     ckpt__facts manifest;
     int64_t inherited;    /* as in its ckpt__step_record */
+    int64_t base_number;  /* of a delta: its base, if that is a step beside it, or CKPT_NO_STEP */
     const char *abandons; /* the value of CKPT__ABANDONED_KEY, or NULL */
     int status;           /* behind its `problem` */
     int system;           /* likewise */
@@ -25,9 +26,8 @@ typedef struct ckpt__listed {
     bool littered;    /* files of other saves may lie beside its own */
     ckpt__save_id id; /* that all its files have; empty if there is no such id */
 
-    ckpt__hash data_id;  /* ckpt__checkpoint_id() */
-    bool watched;        /* the next listing is to look at its files, and not just its manifest */
-    int64_t base_number; /* of a delta: its base, if that is a step beside it, or CKPT_NO_STEP */
+    ckpt__hash data_id; /* ckpt__checkpoint_id() */
+    bool watched;       /* the next listing is to look at its files, and not just its manifest */
 
     /* What follows from the whole folder. */
     bool foreign;        /* not shown to be this run's, so never pruned or replaced unasked */
