@@ -13,7 +13,6 @@
 #include <zstd_errors.h>
 
 enum {
-    NO_SEARCH_LEVEL = CKPT__NO_SEARCH_LEVEL,
     NEAR_SEARCH_LEVEL = 1,
     FAR_SEARCH_LEVEL = 3, /* the lowest that looks back over a whole chunk */
     ALWAYS_CODE_LITERALS = 1,
@@ -44,15 +43,16 @@ static int choose_level(int compression, ckpt__chunk_form form, const void *chun
     if (ckpt__has_far_repeats(chunk, count, form.element_size))
         return FAR_SEARCH_LEVEL;
     return ckpt__has_near_repeats(chunk, count, form.element_size) ? NEAR_SEARCH_LEVEL
-                                                                   : NO_SEARCH_LEVEL;
+                                                                   : CKPT__NO_SEARCH_LEVEL;
 }
 
 /* Without a search, it turns back on the coding that such levels would drop. */
 static void configure(ZSTD_CCtx *zstd, int level)
 {
     ZSTD_CCtx_reset(zstd, ZSTD_reset_session_and_parameters);
-    if (level == NO_SEARCH_LEVEL && ZSTD_isError(ZSTD_CCtx_setParameter(
-                                        zstd, ZSTD_c_literalCompressionMode, ALWAYS_CODE_LITERALS)))
+    if (level == CKPT__NO_SEARCH_LEVEL &&
+        ZSTD_isError(
+            ZSTD_CCtx_setParameter(zstd, ZSTD_c_literalCompressionMode, ALWAYS_CODE_LITERALS)))
         level = NEAR_SEARCH_LEVEL;
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, level);
 #ifdef ZSTD_c_stableInBuffer
@@ -128,7 +128,7 @@ int ckpt__encode(ckpt__codec *codec, int compression, ckpt__chunk_form form, con
 {
     size_t size = 0;
     int level = choose_level(compression, form, chunk);
-    if (level == NO_SEARCH_LEVEL)
+    if (level == CKPT__NO_SEARCH_LEVEL)
         CKPT_TRY(ckpt__frame_write(codec, form, chunk, room, &size));
     if (size == 0)
         CKPT_TRY(compress(codec, level, form, chunk, room, &size));

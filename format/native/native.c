@@ -119,12 +119,12 @@ static int prefetch_table(void *context, size_t task)
     return task == 0 || status == CKPT_ERR_CANCELLED ? status : CKPT_OK;
 }
 
-static bool is_small(const ckpt__catalog *catalog)
+static bool files_fit(const ckpt__catalog *catalog, uint64_t limit)
 {
     uint64_t bytes = 0;
     for (size_t i = 0; i < catalog->files.count; i++)
-        bytes += CKPT_MIN(catalog->files.items[i].size, CKPT__SMALL_TRANSFER + 1);
-    return bytes <= CKPT__SMALL_TRANSFER;
+        bytes += CKPT_MIN(catalog->files.items[i].size, limit + 1);
+    return bytes <= limit;
 }
 
 static bool has_aggregate(const ckpt__catalog *catalog)
@@ -137,11 +137,7 @@ static bool has_aggregate(const ckpt__catalog *catalog)
 
 static bool is_tiny_delta(const struct native *native)
 {
-    const ckpt__catalog *catalog = &native->source.catalog;
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < catalog->files.count; i++)
-        bytes += catalog->files.items[i].size;
-    return native->manifest.base.path && bytes <= CKPT__BATCH_BYTES;
+    return native->manifest.base.path && files_fit(&native->source.catalog, CKPT__BATCH_BYTES);
 }
 
 /* Small files that are too many to ask for at once are asked for only once each. So are those with
@@ -150,7 +146,7 @@ static bool is_tiny_delta(const struct native *native)
 static bool is_best_loaded_whole(const struct native *native)
 {
     const ckpt__catalog *catalog = &native->source.catalog;
-    return ckpt__is_remote(catalog->folder) && is_small(catalog) &&
+    return ckpt__is_remote(catalog->folder) && files_fit(catalog, CKPT__SMALL_TRANSFER) &&
            (catalog->files.count > ckpt__burst_width(catalog->folder) || has_aggregate(catalog) ||
             is_tiny_delta(native));
 }
@@ -161,7 +157,7 @@ static int load_with_neighbours(struct native *native, uint32_t file)
 {
     const ckpt__catalog *catalog = &native->source.catalog;
     size_t count = catalog->files.count, missed = native->tables_missed++;
-    if (!is_small(catalog))
+    if (!files_fit(catalog, CKPT__SMALL_TRANSFER))
         count = CKPT_MIN(count, (size_t)2 << CKPT_MIN(missed, 6));
     return ckpt__burst(catalog->folder, count, prefetch_table, &(struct prefetch){native, file});
 }

@@ -129,6 +129,15 @@ static const ckpt_component *aim(struct ckpt__slot *slot)
     return component;
 }
 
+/* `options` may be NULL. */
+static ckpt__job job_for(const ckpt_restore *restore, const ckpt_restore_options *options)
+{
+    return (ckpt__job){.threads = restore->threads,
+                       .buffered_io = restore->flags & CKPT_RESTORE_BUFFERED_IO,
+                       .progress = options ? options->progress : NULL,
+                       .progress_context = options ? options->progress_context : NULL};
+}
+
 int ckpt__filling_check_base(ckpt__filling *filling, ckpt_restore *restore)
 {
     ckpt__source *delta = (ckpt__source *)ckpt__source_unselected(restore->source);
@@ -137,8 +146,7 @@ int ckpt__filling_check_base(ckpt__filling *filling, ckpt_restore *restore)
     for (size_t i = 0; i < filling->slots.count; i++)
         if (!filling->slots.items[i]->resize)
             aim(filling->slots.items[i]);
-    ckpt__job job = {.threads = restore->threads,
-                     .buffered_io = restore->flags & CKPT_RESTORE_BUFFERED_IO};
+    ckpt__job job = job_for(restore, NULL);
     int status = ckpt__engine_check_base(&filling->engine, delta, &job);
     restore->bytes_read += job.bytes_read;
     return status;
@@ -163,10 +171,7 @@ static int bind(struct ckpt__slot *slot)
 int ckpt__filling_run(ckpt__filling *filling, ckpt_restore *restore,
                       const ckpt_restore_options *options)
 {
-    ckpt__job job = {.threads = restore->threads,
-                     .buffered_io = restore->flags & CKPT_RESTORE_BUFFERED_IO,
-                     .progress = options ? options->progress : NULL,
-                     .progress_context = options ? options->progress_context : NULL};
+    ckpt__job job = job_for(restore, options);
     struct ckpt__slot **slots = filling->slots.items;
     int status = CKPT_OK;
     for (size_t i = 0; status == CKPT_OK && i < filling->slots.count; i++)

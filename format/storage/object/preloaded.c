@@ -1,7 +1,6 @@
 #include "format/storage/object/preloaded.h"
 
 enum {
-    LARGEST_GAP = 16 << 10,
     LARGEST_JOINED = 1 << 20
 };
 
@@ -39,8 +38,8 @@ static size_t join(const ckpt__preloaded *held, uint64_t file_size, ckpt__byte_r
         range.size = CKPT_MIN(range.size, file_size - range.offset);
         if (range.size == 0 || ckpt__preloaded_find(held, range))
             continue;
-        if (last &&
-            range.offset - last->offset <= CKPT_MIN(last->size + LARGEST_GAP, LARGEST_JOINED))
+        if (last && range.offset - last->offset <=
+                        CKPT_MIN(last->size + CKPT__READ_AHEAD_GAP, LARGEST_JOINED))
             last->size = CKPT_MAX(last->size, range.offset - last->offset + range.size);
         else
             ranges[kept++] = range;

@@ -43,10 +43,6 @@ def _is_under(name: str, prefixes: set[str]) -> bool:
     return False
 
 
-def _is_of_parts(stored: Any) -> bool:
-    return not isinstance(stored, str) and (stored.type == "sparse" or "tensor" in stored.facts)
-
-
 class _Differences(NamedTuple):
     unlike: list[str]  # the module's entries that cannot be filled in place
     absent: list[str]  # those that are not stored
@@ -102,7 +98,7 @@ class _Planner:
             if name not in node.children:
                 found.absent.append(name)
             elif torch.is_tensor(value) and not name.endswith("_extra_state"):
-                if _is_of_parts(stored := node.children[name]):
+                if not isinstance(stored := node.children[name], str) and stored.is_of_parts():
                     unlike = self._matcher.is_unlike(value, stored, (*self._path, name))
                 else:
                     unlike = self._is_unlike(name, value, holders)

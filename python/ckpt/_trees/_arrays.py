@@ -243,7 +243,7 @@ class ArrayMatcher:
         node = self.node(path, place)
         if node is None:
             return None
-        if node.type != "sparse" and "tensor" not in node.facts:
+        if not node.is_of_parts():
             self.reshaped.append(f"{name}: stored as a {node.type}, but the object has an array")
         elif not place.make and self.is_unlike(array, node, path):
             self.reshaped.append(f"{name}: stored as a tensor of another sort or shape")

@@ -59,7 +59,7 @@ class Builder:
             return self.leaf(name, tree, entry, kind)
         if not make and (items := self._batch(tree, path, kind)):
             return lambda: self._container(tree, path, items)
-        make = None if tree.type == "sparse" or "tensor" in tree.facts else make
+        make = None if tree.is_of_parts() else make
         getters = {
             key: self.build(child, (*path, key), kind, make) for key, child in tree.children.items()
         }

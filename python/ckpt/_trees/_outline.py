@@ -77,6 +77,10 @@ class Node:
     disputed: bool = False  # they had different facts
     leaf: str | None = None  # the tag of a leaf that some of them had in its place
 
+    def is_of_parts(self) -> bool:
+        """Whether it stands for one tensor, such as a sparse one or a subclass."""
+        return self.type == "sparse" or "tensor" in self.facts
+
     def varies(self) -> bool:
         nodes = (child for child in self.children.values() if isinstance(child, Node))
         return self.varied or any(node.leaf is not None or node.varies() for node in nodes)

@@ -105,10 +105,11 @@ class _PartialPlan(Plan):
         self, framework: _registry.Framework, array: Any, path: Keys, place: Place
     ) -> Step | None:
         """A JAX array that is skipped stays itself. A mere description must not become zeros."""
-        step, name = super().array(framework, array, path, place), self.stored.name(path)
+        step = super().array(framework, array, path, place)
         lenient = self.stored.selection.mismatched == "skip" and place.mark is None
         if lenient and _registry.family_of(array) == "jax":
-            shapes = self.stored.shapes(entry) if (entry := self.stored.reader.find(name)) else ()
+            entry = self.stored.reader.find(self.stored.name(path))
+            shapes = self.stored.shapes(entry) if entry else ()
             is_key = str(array.dtype).startswith("key<")  # whose bits have a further axis
             if len(shapes) == 1 and array.shape not in shapes and not is_key:
                 return None
